@@ -1,0 +1,1 @@
+"""Publishes Google Dataform pipelines to the Blindata data catalog."""

@@ -1,0 +1,1 @@
+"""Reads table and routine metadata from BigQuery, or from a file."""

@@ -1,0 +1,62 @@
+"""What BigQuery says of a table or routine."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from dataform_catalog.names import TableName
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnMetadata:
+    name: str
+    type: str
+    """The whole GoogleSQL type, such as `ARRAY<STRUCT<id INT64>>`."""
+    description: str | None = None
+    policy_tags: tuple[str, ...] = ()
+    """Its own and those of its nested fields, sorted."""
+
+
+@dataclass(frozen=True, slots=True)
+class TableMetadata:
+    name: TableName
+    """As BigQuery spells it. A wildcard keeps its star."""
+    type: str | None
+    columns: tuple[ColumnMetadata, ...]
+    description: str | None = None
+    labels: tuple[tuple[str, str], ...] = ()
+    sample_shard: str | None = None
+    """For a wildcard, the table that the rest comes from."""
+
+
+@dataclass(frozen=True, slots=True)
+class RoutineMetadata:
+    type: str
+    """PROCEDURE or FUNCTION."""
+    definition: str | None = None
+    description: str | None = None
+
+
+class Reason(Enum):
+    NOT_FOUND = auto()
+    """BigQuery answered 404."""
+    UNREADABLE = auto()
+    NO_SHARD = auto()
+    """A wildcard whose dataset is too large to list, or holds no all-digit shard."""
+    SWITCHED_OFF = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Unavailable:
+    reason: Reason
+    message: str = ""
+    """The cause and the remedy."""
+
+
+class MetadataSource(Protocol):
+    """Answers for every name asked. Raises `SyncError` only when no table could be read at all."""
+
+    def tables(self, names: Collection[TableName]) -> dict[TableName, TableMetadata | Unavailable]: ...
+
+    def routines(self, names: Collection[TableName]) -> dict[TableName, RoutineMetadata | Unavailable]: ...

@@ -1,0 +1,1 @@
+"""The catalog: its objects, and two back ends behind one protocol."""

@@ -1,0 +1,76 @@
+"""What every catalog can do."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from dataform_catalog.catalog.objects import (
+    CatalogObject,
+    Check,
+    Entity,
+    EntityKey,
+    Field,
+    Flow,
+    Routine,
+    Suite,
+    System,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    before: CatalogObject | None
+    after: CatalogObject | None
+
+    @property
+    def operation(self) -> Literal["create", "update", "remove"]:
+        return "create" if self.before is None else "remove" if self.after is None else "update"
+
+    @property
+    def subject(self) -> CatalogObject:
+        subject = self.after or self.before
+        assert subject is not None
+        return subject
+
+
+OnApplied = Callable[[Change, str | None], None]
+"""Told of each change once it is settled, with the reason if the catalog refused it."""
+
+
+class Catalog(Protocol):
+    """Reads are fresh, exact whatever a server's filters do, and empty for parents that do not exist."""
+
+    def require(self, kinds: Collection[type[CatalogObject]]) -> None:
+        """Raises `SyncError` unless objects of these kinds can be stored. It writes nothing."""
+
+    def systems(self) -> list[System]: ...
+
+    def entities(self, keys: Collection[EntityKey]) -> list[Entity]:
+        """Those of `keys` that exist."""
+
+    def entities_of(self, system: str, schema: str | None = None) -> list[Entity]: ...
+
+    def fields(self, entities: Collection[EntityKey]) -> list[Field]: ...
+
+    def routines(self, keys: Collection[EntityKey]) -> list[Routine]:
+        """Those of `keys` that exist."""
+
+    def routines_of(self, system: str) -> list[Routine]: ...
+
+    def flows(self, scope: str | None = None) -> list[Flow]:
+        """The flows of exactly that scope, or all."""
+
+    def suites(self, prefix: str = "") -> list[Suite]:
+        """Suites whose code starts with `prefix`."""
+
+    def checks(self, suite: str) -> list[Check]: ...
+
+    def apply(self, changes: Sequence[Change], on_applied: OnApplied) -> None:
+        """Makes changes that do not depend on each other, in any order.
+
+        An update writes only the attributes, properties and links that differ between `before` and
+        `after`, so whatever else is stored by then survives. Only flows and entities are removed.
+        `on_applied` runs in the caller's thread, also for the changes made before a `SyncError`.
+        """
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Reads Dataform repositories, hosted or on disk, into snapshots."""

@@ -1,0 +1,161 @@
+"""One repository as plain records. Nothing downstream can tell which reader made them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from dataform_catalog.names import RepositoryName, TableName
+from dataform_catalog.report import RunWarning
+
+
+class Kind(StrEnum):
+    TABLE = "TABLE"
+    INCREMENTAL_TABLE = "INCREMENTAL_TABLE"
+    VIEW = "VIEW"
+    MATERIALIZED_VIEW = "MATERIALIZED_VIEW"
+    OPERATIONS = "OPERATIONS"
+    DATA_PREPARATION = "DATA_PREPARATION"
+    DECLARATION = "DECLARATION"
+    ASSERTION = "ASSERTION"
+    NOTEBOOK = "NOTEBOOK"
+    UNIT_TEST = "UNIT_TEST"
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnDoc:
+    path: tuple[str, ...]
+    description: str | None = None
+    policy_tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    """SQL that BigQuery runs as one script. `query` is the SELECT whose rows the action stores."""
+
+    before: tuple[str, ...] = ()
+    query: str | None = None
+    after: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    kind: Kind
+    target: TableName
+    canonical_target: TableName
+    file_path: str | None = None
+    tags: tuple[str, ...] = ()
+    disabled: bool = False
+    description: str | None = None
+    columns: tuple[ColumnDoc, ...] = ()
+    labels: tuple[tuple[str, str], ...] = ()
+    dependencies: tuple[TableName, ...] = ()
+    """Real targets. They order the work and are not lineage."""
+    scripts: tuple[Script, ...] = ()
+    """One script; an incremental table has its incremental form as a second. Operations fill `before`."""
+    has_output: bool = False
+    unique_key: tuple[str, ...] = ()
+    protected: bool = False
+    partition_by: str | None = None
+    cluster_by: tuple[str, ...] = ()
+    table_format: str | None = None
+    storage_uri: str | None = None
+    load_mode: str | None = None
+    parent: TableName | None = None
+    """The table of a built-in assertion."""
+    contents: str | None = None
+    """A notebook's JSON, or a data preparation's YAML."""
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    name: str
+    actions: tuple[Action, ...]
+    default_project: str
+    """The project of table names that SQL writes without one."""
+    commit: str | None = None
+    core_version: str | None = None
+    compiled_at: datetime | None = None
+    whole: bool = True
+    """False when actions may be missing or wrong, as after compilation errors."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseConfig:
+    id: str
+    git_commitish: str | None = None
+    schedule: str | None = None
+    time_zone: str | None = None
+    disabled: bool = False
+    overrides: tuple[tuple[str, str], ...] = ()
+    """Those that are set of the default database, schema and location, the suffixes and the prefix."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkflowConfig:
+    id: str
+    release_config: str | None = None
+    schedule: str | None = None
+    time_zone: str | None = None
+    disabled: bool = False
+    targets: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    with_dependencies: bool = False
+    with_dependents: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ActionRun:
+    environment: str
+    target: TableName
+    state: str
+    """PENDING, RUNNING, SKIPPED, DISABLED, SUCCEEDED, CANCELLED or FAILED."""
+    invoked_at: datetime
+    """When its invocation began; an action that never started has no time of its own."""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    failure: str | None = None
+    bigquery_job_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    repository: RepositoryName
+    environments: tuple[Environment, ...] = ()
+    """Those that were read, in `environment_order`."""
+    unread: frozenset[str] = frozenset()
+    """Environments that exist but were filtered out or could not be read."""
+    hosted: bool = False
+    """Whether it came from the API, which alone knows commits, runs and the attributes below."""
+    display_name: str | None = None
+    is_pipeline: bool = False
+    git_url: str | None = None
+    """Without credentials."""
+    default_branch: str | None = None
+    release_configs: tuple[ReleaseConfig, ...] = ()
+    workflow_configs: tuple[WorkflowConfig, ...] | None = None
+    """None when they could not be read."""
+    runs: tuple[ActionRun, ...] = ()
+    """With `runMetadata`: every action of the recent invocations, newest invocation first."""
+    warnings: tuple[RunWarning, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """Which repositories there are."""
+
+    selected: tuple[RepositoryName, ...] = ()
+    """Those to sync, in the order of their resource names."""
+    present: frozenset[RepositoryName] = frozenset()
+    """All that were seen, with those that a filter leaves out."""
+    complete: dict[str, frozenset[str] | None] = field(default_factory=dict)
+    """Projects whose listing was complete and not empty, each with the locations covered; None is all."""
+    failures: dict[str, Exception] = field(default_factory=dict)
+    """Projects that could not be listed, and local repositories that could not be named."""
+    warnings: tuple[RunWarning, ...] = ()
+
+    def is_gone(self, repository: RepositoryName) -> bool:
+        # No listing covers `locations/local`: another configuration may sync other folders.
+        if repository in self.present or repository.is_local or repository.project not in self.complete:
+            return False
+        locations = self.complete[repository.project]
+        return locations is None or repository.location in locations
