@@ -264,7 +264,7 @@ class Config(Section):
 
 
 class _Loader(yaml.SafeLoader):
-    """Keeps scalars as typed, for pydantic to convert: YAML would read the suffix `010` as 8, `no` as false."""
+    """Leaves scalars for pydantic to convert: YAML would read the suffix `010` as 8, and `no` as false."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -279,7 +279,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def config_path(given: Path | None = None) -> Path:
