@@ -7,6 +7,11 @@ from typing import Protocol
 
 from dataform_catalog.names import TableName
 
+ROLE = "roles/bigquery.metadataViewer"
+WITHOUT_THE_API = (
+    "To do without the API, set capabilities.bigQueryMetadata to false, or give a bigquery.tablesFile."
+)
+
 
 @dataclass(frozen=True, slots=True)
 class ColumnMetadata:

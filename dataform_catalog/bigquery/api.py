@@ -1,0 +1,171 @@
+"""Metadata from the BigQuery API. It starts no job and reads no rows."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+
+from google.cloud import bigquery
+
+from dataform_catalog import gcp
+from dataform_catalog.bigquery.calls import Caller, Request
+from dataform_catalog.bigquery.metadata import (
+    WITHOUT_THE_API,
+    Reason,
+    RoutineMetadata,
+    TableMetadata,
+    Unavailable,
+)
+from dataform_catalog.bigquery.resources import table_metadata
+from dataform_catalog.bigquery.wildcards import as_wildcard, newest_shard
+from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.names import TableName
+from dataform_catalog.patience import Patience
+
+_LARGEST_PAGE = 1000
+_NO_RETRY = gcp.retry(Patience(attempts=1))
+"""`Caller` retries. The client's default would go on for ten minutes."""
+
+_PROJECT = re.compile(r"([a-z0-9][a-z0-9.-]*:)?[\w-]+", re.ASCII)
+_DATASET = re.compile(r"\w{1,1024}", re.ASCII)
+_TABLE_CATEGORIES = ("L", "M", "N", "Pc", "Pd", "Zs")
+_MAX_TABLE_BYTES = 1024
+
+_Dataset = tuple[str, str]
+
+
+class BigQueryApi:
+    def __init__(self, connect: Callable[[], bigquery.Client], max_listed: int, patience: Patience) -> None:
+        self._connect = connect
+        self._max_listed = max_listed
+        self._caller = Caller(patience)
+        self._connection: bigquery.Client | SyncError | None = None
+
+    def tables(self, names: Collection[TableName]) -> dict[TableName, TableMetadata | Unavailable]:
+        found: dict[TableName, TableMetadata | Unavailable] = {**_misnamed(names)}
+        sound = [name for name in names if name not in found]
+        if not sound:
+            return found
+        client = self._client()
+        # tables.get makes up an answer for a wildcard, so a wildcard is never asked for by name.
+        wildcards = [name for name in sound if name.is_wildcard]
+        plain = [name for name in sound if not name.is_wildcard]
+        listings: dict[_Dataset, list[str] | Unavailable] = {}
+
+        def read(key: _Dataset | TableName) -> None:
+            if isinstance(key, TableName):
+                found[key] = self._table(client, key)
+            else:
+                listings[key] = self._table_ids(client, key)
+
+        # In one batch, so that an outage is waited for once.
+        batch: list[_Dataset | TableName] = [*(name[:2] for name in wildcards), *plain]
+        self._caller.each(read, batch)
+        shards = {name: self._shard(name, listings[name[:2]]) for name in wildcards}
+        self._caller.each(read, [s for s in shards.values() if isinstance(s, TableName) and s not in found])
+        for name, shard in shards.items():
+            found[name] = shard if isinstance(shard, Unavailable) else _sampled(name, found[shard])
+        return {name: found[name] for name in names}
+
+    def routines(self, names: Collection[TableName]) -> dict[TableName, RoutineMetadata | Unavailable]:
+        misnamed = _misnamed(names)
+        sound = [name for name in names if name not in misnamed]
+        found = self._caller.each(partial(self._routine, self._client()), sound) if sound else {}
+        return {**misnamed, **found}
+
+    def _client(self) -> bigquery.Client:
+        # A failed look-up of credentials takes seconds, so it is not repeated either.
+        if self._connection is None:
+            try:
+                self._connection = self._connect()
+            except InputError as error:
+                self._connection = InputError(f"bigquery.endpoint: {error}")
+            except SyncError as error:
+                self._connection = SyncError(f"Cannot read BigQuery. {error} {WITHOUT_THE_API}")
+        if isinstance(self._connection, SyncError):
+            raise self._connection
+        return self._connection
+
+    def _table(self, client: bigquery.Client, name: TableName) -> TableMetadata | Unavailable:
+        # Built from parts, since the client's parser misreads some dotted names.
+        reference = bigquery.DatasetReference(*name[:2]).table(name.name)
+
+        def send(timeout: float) -> TableMetadata:
+            resource = client.get_table(reference, retry=_NO_RETRY, timeout=timeout).to_api_repr()
+            table = table_metadata(resource)
+            # The answer's spelling is wanted, but its project could be a number.
+            return replace(table, name=table.name._replace(project=name.project))
+
+        return self._caller.call(Request(f"table {name}", "bigquery.tables.get", send))
+
+    def _table_ids(self, client: bigquery.Client, dataset: _Dataset) -> list[str] | Unavailable:
+        """Stops as soon as it has passed the limit."""
+        reference = bigquery.DatasetReference(*dataset)
+        subject = f"dataset {'.'.join(dataset)}"
+        size = min(_LARGEST_PAGE, self._max_listed + 1)
+
+        def send(token: str | None, timeout: float) -> tuple[list[str], str | None]:
+            listing = client.list_tables(
+                reference, page_token=token, page_size=size, retry=_NO_RETRY, timeout=timeout
+            )
+            return [table.table_id for table in next(listing.pages)], listing.next_page_token
+
+        table_ids: list[str] = []
+        token = None
+        # Pages can be empty, so their number has a bound of its own.
+        for _ in range(self._max_listed + _LARGEST_PAGE):
+            page = self._caller.call(Request(subject, "bigquery.tables.list", partial(send, token)))
+            if isinstance(page, Unavailable):
+                return page
+            table_ids += page[0]
+            if not page[1] or len(table_ids) > self._max_listed:
+                return table_ids
+            if page[1] == token:
+                break
+            token = page[1]
+        return Unavailable(Reason.UNREADABLE, f"The listing of {subject} never ended. Check any proxy.")
+
+    def _shard(self, wildcard: TableName, listing: list[str] | Unavailable) -> TableName | Unavailable:
+        if isinstance(listing, Unavailable):
+            return listing
+        return newest_shard(wildcard, listing, self._max_listed)
+
+    def _routine(self, client: bigquery.Client, name: TableName) -> RoutineMetadata | Unavailable:
+        reference = bigquery.DatasetReference(*name[:2]).routine(name.name)  # type: ignore[no-untyped-call]
+
+        def send(timeout: float) -> RoutineMetadata:
+            routine = client.get_routine(reference, retry=_NO_RETRY, timeout=timeout)
+            kind = "PROCEDURE" if routine.type_ == "PROCEDURE" else "FUNCTION"
+            return RoutineMetadata(kind, routine.body or None, routine.description or None)
+
+        return self._caller.call(Request(f"routine {name}", "bigquery.routines.get", send))
+
+
+def _sampled(wildcard: TableName, shard: TableMetadata | Unavailable) -> TableMetadata | Unavailable:
+    if isinstance(shard, TableMetadata):
+        return as_wildcard(wildcard, shard)
+    if shard.reason is Reason.NOT_FOUND:
+        message = f"The newest shard of {wildcard} was dropped while it was read. The next run tries again."
+        return Unavailable(Reason.UNREADABLE, message)
+    return shard
+
+
+def _misnamed(names: Collection[TableName]) -> dict[TableName, Unavailable]:
+    """The client does not escape `#`, `?` or `/`, so such a name would fetch some other resource."""
+    return {
+        name: Unavailable(
+            Reason.UNREADABLE, f"{str(name)!r} is not a name that BigQuery allows. Mend it in the project."
+        )
+        for name in names
+        if not _is_allowed(name)
+    }
+
+
+def _is_allowed(name: TableName) -> bool:
+    return bool(
+        _PROJECT.fullmatch(name.project)
+        and _DATASET.fullmatch(name.dataset)
+        and all(unicodedata.category(c).startswith(_TABLE_CATEGORIES) for c in name.name.removesuffix("*"))
+        and 0 < len(name.name.encode()) <= _MAX_TABLE_BYTES
+    )
