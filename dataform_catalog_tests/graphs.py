@@ -6,7 +6,7 @@
         unique_key("staging.orders", "id"),
     )
 
-A name is `[project.]dataset.table`; one without a project takes the graph's. Every action takes `description`,
+A name is `[project.]dataset.table`, by default in the graph's project. Every action takes `description`,
 `columns`, `tags`, `disabled`, `dependencies`, `file` and `canonical` (its name without suffix or prefix).
 `columns` maps a dotted path to a description, or to `{"description": ..., "bigqueryPolicyTags": [...]}`.
 Any other keyword is a key of the CLI's own, such as `uniqueKey`, `protected`, `preOps` or `bigquery`.

@@ -1,0 +1,117 @@
+"""From what a reader found in compilations to the environments of a snapshot, with their warnings."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from dataform_catalog.dataform.redaction import excerpt
+from dataform_catalog.dataform.snapshot import Action, Environment, Kind
+from dataform_catalog.errors import OutageError, SyncError
+from dataform_catalog.names import TableName, environment_order
+from dataform_catalog.report import Code, RunWarning
+
+_WITHOUT_SQL = frozenset({Kind.DECLARATION, Kind.NOTEBOOK, Kind.UNIT_TEST})
+_MAX_FILES_NAMED = 20
+_MAX_ERRORS_QUOTED = 3
+# Folders may hold spaces, so all is dropped up to the last separator before a quote or a colon.
+_LOCAL_FOLDER = re.compile(r"""(?<![\w:/.*])(?:[A-Za-z]:\\|/(?=\S))[^'"`:\n]*[/\\]""")
+
+
+@dataclass(frozen=True)
+class UnknownAction:
+    """An action of a kind that Dataform added after this was written."""
+
+    target: TableName
+    file_path: str | None
+
+
+@dataclass(frozen=True)
+class Compilation:
+    actions: Sequence[Action | UnknownAction]
+    default_project: str
+    errors: Sequence[tuple[str, str]] = ()
+    """Each a file and a message."""
+    core_version: str | None = None
+    commit: str | None = None
+    compiled_at: datetime | None = None
+    ambiguous: bool = False
+    """Whether it may belong to another environment than the one it was read for."""
+
+
+class NoCompilationError(SyncError):
+    """The environment has nothing to read, which is no fault of the repository."""
+
+
+@dataclass
+class Reading:
+    """The environments of one repository, as they are read."""
+
+    environments: list[Environment] = field(default_factory=list)
+    unread: set[str] = field(default_factory=set)
+    warnings: set[RunWarning] = field(default_factory=set)
+
+    def warn(self, code: Code, subject: str, message: str) -> None:
+        self.warnings.add(RunWarning(code, subject, message))
+
+    def read_all(
+        self, names: Sequence[str], selects: Callable[[str], bool], read: Callable[[str], Compilation]
+    ) -> None:
+        """An unreadable environment costs only itself, unless errors leave nothing to sync."""
+        errors: list[SyncError] = []
+        self.unread.update(names)
+        for name in sorted(filter(selects, names), key=environment_order):
+            try:
+                self._add(name, read(name))
+            except SyncError as error:
+                self.warn(Code.COMPILATION_UNAVAILABLE, name, f"Environment {name} was not read. {error}")
+                if not isinstance(error, NoCompilationError):
+                    errors.append(error)
+        if errors and not self.environments:
+            raise next((error for error in errors if isinstance(error, OutageError)), errors[0])
+
+    def _add(self, name: str, compilation: Compilation) -> None:
+        actions = []
+        for action in compilation.actions:
+            if isinstance(action, UnknownAction):
+                self._unsupported(action, "is of an unknown kind and was left out. Upgrade dataform-catalog")
+            elif action.kind is not Kind.UNIT_TEST and not all(action.target):
+                self._unsupported(action, "has no dataset or no name, and was left out. Give it both")
+            else:
+                actions.append(action)
+                if not (action.scripts or action.contents or action.kind in _WITHOUT_SQL):
+                    self._unsupported(action, "has no compiled SQL, as with jitCode. To trace it, use SQLX")
+        if compilation.errors:
+            self.warn(Code.COMPILATION_ERRORS, name, _describe_errors(name, compilation.errors))
+        self.unread.discard(name)
+        self.environments.append(
+            Environment(
+                name=name,
+                actions=tuple(sorted(actions, key=lambda action: (action.target, action.kind))),
+                default_project=compilation.default_project.lower(),
+                commit=compilation.commit,
+                core_version=compilation.core_version,
+                compiled_at=compilation.compiled_at,
+                whole=not (compilation.errors or compilation.ambiguous),
+            )
+        )
+
+    def _unsupported(self, action: Action | UnknownAction, problem: str) -> None:
+        message = f"The action in {action.file_path or 'an unnamed file'} {problem}."
+        self.warn(Code.ACTION_NOT_SUPPORTED, str(action.target), message)
+
+
+def _describe_errors(environment: str, errors: Sequence[tuple[str, str]]) -> str:
+    by_file: dict[str, str] = {}
+    for file, message in errors:
+        by_file.setdefault(_LOCAL_FOLDER.sub("", file) or "the project", message)
+    # Dataform's own entry point is blamed for what follows from a fault in another file.
+    files = sorted(by_file, key=lambda file: (file == "index.js", file))
+    named = [
+        f"{file} ({_LOCAL_FOLDER.sub('', excerpt(by_file[file]))})" for file in files[:_MAX_ERRORS_QUOTED]
+    ] + files[_MAX_ERRORS_QUOTED:_MAX_FILES_NAMED]
+    more = f" and {len(files) - len(named)} more files" if len(files) > len(named) else ""
+    return (
+        f"Environment {environment} has compilation errors in {', '.join(named)}{more}. "
+        "Its other actions were read, and nothing of it is removed until you mend these."
+    )

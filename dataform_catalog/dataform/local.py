@@ -1,0 +1,86 @@
+"""Repositories on disk: project folders and compiled graphs."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from dataform_catalog.config import Config, LocalEnvironment, LocalRepository
+from dataform_catalog.dataform.compilation import Reading
+from dataform_catalog.dataform.compiler import compile_folder, override_arguments, project_settings
+from dataform_catalog.dataform.graph_actions import translate_graph
+from dataform_catalog.dataform.graph_file import Graph, parse_graph
+from dataform_catalog.dataform.snapshot import Snapshot
+from dataform_catalog.errors import InputError
+from dataform_catalog.files import read_bytes
+from dataform_catalog.names import LOCAL, RepositoryName, environment_order
+
+
+def repository_id(path: Path) -> str:
+    """A valid id from a folder's name, or a file's without its extension."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps the name that the user gave)
+    name = path.name if is_folder(path) else path.stem
+    # macOS stores accents apart from their letters.
+    return re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFC", name)).strip("-") or "repository"
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises for a path that cannot be reached)
+
+
+def local_name(repository: LocalRepository, config: Config) -> RepositoryName:
+    """Never compiles."""
+    if "/" in repository.name:
+        return RepositoryName.parse(repository.name)
+    # Always the same environment, even if it is filtered out or unreadable. Another may have
+    # another project, and a repository that changed its name would be cataloged twice.
+    environment = repository.environments[min(repository.environments, key=environment_order)]
+    project = _default_project(environment, config.limits.max_file_bytes)
+    if not isinstance(project, str) or not re.fullmatch(r"[^/|]+", project):
+        raise InputError(
+            f"{environment.path} names no valid default project. Set defaultProject in the project's "
+            "workflow_settings.yaml, compile it with --default-database, or name the repository "
+            f"projects/PROJECT/locations/{LOCAL}/repositories/{repository.name} in the configuration."
+        )
+    return RepositoryName(project.lower(), LOCAL, repository.name)
+
+
+def _default_project(environment: LocalEnvironment, max_bytes: int) -> object:
+    if is_folder(environment.path):
+        if environment.default_database:
+            return environment.default_database
+        settings = project_settings(environment.path)
+        return settings.get("defaultProject") or settings.get("defaultDatabase")
+    graph = read_graph(environment, max_bytes)
+    built = (*graph.tables, *graph.operations, *graph.data_preparations, *graph.assertions, *graph.notebooks)
+    projects = (node.target.database for node in built)
+    return graph.project_config.default_database or next(filter(None, projects), None)
+
+
+def read_graph(environment: LocalEnvironment, max_bytes: int) -> Graph:
+    if is_folder(environment.path):
+        return compile_folder(environment, max_bytes)
+    content = read_bytes(environment.path, max_bytes)
+    if overrides := [argument.partition("=")[0] for argument in override_arguments(environment)]:
+        raise InputError(
+            f"{environment.path} is already compiled, so it cannot take overrides ({', '.join(overrides)}). "
+            "Give them to `dataform compile`, or name the project's folder instead."
+        )
+    return parse_graph(content, str(environment.path))
+
+
+def read_local(name: RepositoryName, repository: LocalRepository, config: Config) -> Snapshot:
+    reading = Reading()
+    reading.read_all(
+        list(repository.environments),
+        config.dataform.environments.selects,
+        lambda environment: translate_graph(
+            read_graph(repository.environments[environment], config.limits.max_file_bytes), name.project
+        ),
+    )
+    return Snapshot(
+        repository=name,
+        environments=tuple(reading.environments),
+        unread=frozenset(reading.unread),
+        warnings=tuple(sorted(reading.warnings)),
+    )

@@ -1,0 +1,104 @@
+"""Tries each Dataform permission that a sync would use, by making the read that needs it."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from dataform_catalog.config import Config, Dataform
+from dataform_catalog.dataform.api import DataformApi, NotFoundError, last_segment
+from dataform_catalog.dataform.discovery import list_hosted
+from dataform_catalog.errors import OutageError, SyncError
+from dataform_catalog.findings import Finding, Status
+from dataform_catalog.names import RepositoryName
+from dataform_catalog.patience import Patience
+
+_MAX_REPOSITORIES_TRIED = 5
+_FOR_ACTIONS = (
+    "repositories.get",
+    "releaseConfigs.list",
+    "releaseConfigs.get",
+    "workflowConfigs.list",
+    "compilationResults.list",
+    "compilationResults.get",
+    "compilationResults.query",
+)
+_FOR_RUNS = ("workflowInvocations.list", "workflowInvocations.query")
+_T = TypeVar("_T")
+
+
+def permission_checks(config: Config, patience: Patience) -> Iterator[Finding]:
+    subject = "Google credentials for Dataform"
+    try:
+        api = DataformApi(config.dataform.endpoint, patience)
+    except SyncError as error:
+        yield Finding(Status.FAIL, subject, str(error))
+        return
+    yield Finding(Status.PASS, subject)
+    for project in dict.fromkeys(config.dataform.projects):
+        yield from _ProjectProbe(api, project, config.capabilities.run_metadata).run(config.dataform)
+
+
+class _ProjectProbe:
+    def __init__(self, api: DataformApi, project: str, with_runs: bool) -> None:
+        self._api = api
+        self._project = project
+        self._permissions = _FOR_ACTIONS + (_FOR_RUNS if with_runs else ())
+        self._findings: dict[str, Finding] = {}
+        self._is_down = False
+
+    def run(self, settings: Dataform) -> Iterator[Finding]:
+        for repository in self._repositories(settings)[:_MAX_REPOSITORIES_TRIED]:
+            if not self._findings.keys() >= set(self._permissions):
+                self._try_on(repository)
+        for permission in self._permissions:
+            if permission not in self._findings:
+                self._record(permission, Status.UNKNOWN, "Nothing could be read to try it on.")
+        yield from self._findings.values()
+
+    def _repositories(self, settings: Dataform) -> list[RepositoryName]:
+        project = self._project
+        locations = settings.locations or self._try("locations.list", lambda: self._api.locations(project))
+        if not locations:
+            self._record("repositories.list", Status.UNKNOWN, "No location is known to try it in.")
+            return []
+        listing = list_hosted(
+            self._api, settings.model_copy(update={"projects": (project,), "locations": tuple(locations)})
+        )
+        problems = [*map(str, listing.failures.values()), *(warning.message for warning in listing.warnings)]
+        self._record("repositories.list", Status.FAIL if problems else Status.PASS, " ".join(problems))
+        return [name for name in listing.selected if settings.repositories.selects(name.id, str(name))]
+
+    def _try_on(self, name: RepositoryName) -> None:
+        api = self._api
+        self._try("repositories.get", lambda: api.repository(name))
+        releases = self._try("releaseConfigs.list", lambda: api.release_configs(name)) or []
+        if releases:
+            self._try("releaseConfigs.get", lambda: api.release_config(name, last_segment(releases[0].name)))
+        self._try("workflowConfigs.list", lambda: api.workflow_configs(name))
+        newest = self._try("compilationResults.list", lambda: next(api.compilations(name), None))
+        known = [*(release.release_compilation_result for release in releases), newest and newest.name]
+        if id_ := last_segment(next(filter(None, known), "")):
+            self._try("compilationResults.get", lambda: api.compilation(name, id_))
+            self._try("compilationResults.query", lambda: next(api.compiled_actions(name, id_), None))
+        if _FOR_RUNS[0] in self._permissions and (
+            invocation := self._try("workflowInvocations.list", lambda: next(api.invocations(name), None))
+        ):
+            actions = api.invoked_actions(name, last_segment(invocation.name))
+            self._try("workflowInvocations.query", lambda: next(actions, None))
+
+    def _try(self, permission: str, read: Callable[[], _T]) -> _T | None:
+        if self._is_down:
+            return None
+        try:
+            answer = read()
+        except SyncError as error:
+            self._is_down = isinstance(error, OutageError)
+            # A compilation can expire between two calls, which says nothing about the permission.
+            expired = isinstance(error, NotFoundError) and permission.startswith("compilationResults")
+            self._record(permission, Status.UNKNOWN if expired else Status.FAIL, str(error))
+            return None
+        if permission not in self._findings:
+            self._record(permission, Status.PASS)
+        return answer
+
+    def _record(self, permission: str, status: Status, detail: str = "") -> None:
+        self._findings[permission] = Finding(status, f"dataform.{permission} in {self._project}", detail)

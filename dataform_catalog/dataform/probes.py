@@ -1,0 +1,77 @@
+"""What `doctor` checks about Dataform. It only reads, and compiles nothing."""
+
+import shutil
+from collections.abc import Iterator
+
+from dataform_catalog.config import Config, LocalEnvironment, LocalRepository
+from dataform_catalog.dataform.compiler import (
+    PINNED_CLI,
+    cli_command,
+    override_arguments,
+    project_settings,
+    version_of,
+)
+from dataform_catalog.dataform.local import is_folder, local_name, read_graph
+from dataform_catalog.errors import SyncError
+from dataform_catalog.findings import Finding, Status
+from dataform_catalog.patience import PATIENCE, Patience
+
+
+def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
+    local = config.dataform.local
+    for repository in local:
+        yield from _local_repository(repository, config)
+    if any(is_folder(environment.path) for each in local for environment in each.environments.values()):
+        yield _node()
+        yield _dataform_cli()
+    if config.dataform.projects:
+        # Google's client takes seconds to import.
+        from dataform_catalog.dataform.permissions import permission_checks
+
+        yield from permission_checks(config, patience)
+
+
+def _local_repository(repository: LocalRepository, config: Config) -> Iterator[Finding]:
+    findings = [
+        _environment(f"Local repository {repository.name}, environment {name}", environment, config)
+        for name, environment in repository.environments.items()
+        if config.dataform.environments.selects(name)
+    ]
+    yield from findings
+    try:
+        local_name(repository, config)
+    except SyncError as error:
+        if all(finding.detail != str(error) for finding in findings):
+            yield Finding(Status.FAIL, f"Local repository {repository.name}", str(error))
+
+
+def _environment(subject: str, environment: LocalEnvironment, config: Config) -> Finding:
+    try:
+        if is_folder(environment.path):
+            project_settings(environment.path)
+            override_arguments(environment)
+        else:
+            read_graph(environment, config.limits.max_file_bytes)
+    except SyncError as error:
+        return Finding(Status.FAIL, subject, str(error))
+    return Finding(Status.PASS, subject, str(environment.path))
+
+
+def _node() -> Finding:
+    if not (node := shutil.which("node")):
+        return Finding(Status.FAIL, "Node.js", "`node` is not on the PATH. Install Node.js 20 or later.")
+    try:
+        return Finding(Status.PASS, "Node.js", version_of(node))
+    except SyncError as error:
+        return Finding(Status.FAIL, "Node.js", str(error))
+
+
+def _dataform_cli() -> Finding:
+    subject = "Dataform CLI"
+    try:
+        command = cli_command()
+        if PINNED_CLI in command:
+            return Finding(Status.UNKNOWN, subject, f"It is not installed, so npx will fetch {PINNED_CLI}.")
+        return Finding(Status.PASS, subject, version_of(command[0]))
+    except SyncError as error:
+        return Finding(Status.FAIL, subject, str(error))
