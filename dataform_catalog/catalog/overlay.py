@@ -74,7 +74,9 @@ class Overlay:
         return self._over(self._base.checks(suite), Check, [suite])
 
     def apply(self, changes: Sequence[Change], on_applied: OnApplied) -> None:
-        stored = self._read_around([change.subject for change in changes])
+        stored = self._read_around(
+            [obj for change in changes for obj in (change.before, change.after) if obj]
+        )
         names = {(check.suite, check.name): check.code for check in stored.values() if type(check) is Check}
         for change in changes:
             on_applied(change, self._settle(change, stored, names))
@@ -88,8 +90,9 @@ class Overlay:
 
     def _over(self, base: list[T], kind: type[T], shelves: Iterable[Any]) -> list[T]:
         found: dict[Any, T | None] = {obj.key: _without(self._removed_entities, obj) for obj in base}
-        for shelf in shelves:
-            found.update(self._written.get((kind, shelf), {}))
+        written = [entry for shelf in shelves for entry in self._written.get((kind, shelf), {}).items()]
+        # Removals first, since an object that moved is None on the shelf it left.
+        found.update(sorted(written, key=lambda entry: entry[1] is not None))
         return [obj for obj in found.values() if obj is not None]
 
     def _read_around(self, subjects: list[CatalogObject]) -> Stored:

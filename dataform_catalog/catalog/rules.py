@@ -18,7 +18,7 @@ from dataform_catalog.catalog.objects import (
     System,
 )
 
-Reference = tuple[type[CatalogObject], Any]
+Reference = tuple[type[Any], Any]
 """An object's class and key."""
 
 GONE = "it was removed after this run read it"

@@ -25,7 +25,7 @@ from dataform_catalog.catalog.rules import from_milliseconds, to_milliseconds
 
 T = TypeVar("T", bound=CatalogObject)
 
-_TABLES: dict[type[CatalogObject], tuple[str, str]] = {
+_TABLES: dict[type, tuple[str, str]] = {
     System: ("systems", "name = ?"),
     Entity: ("entities", "system = ? AND schema = ? AND name = ?"),
     Field: ("fields", "system = ? AND schema = ? AND entity = ? AND name = ?"),
@@ -111,7 +111,7 @@ def _to_row(obj: CatalogObject) -> tuple[object, ...]:
             return (obj.check, to_milliseconds(obj.started_at), obj.passed, finished_at)
 
 
-def _to_object(db: Connection, kind: type[CatalogObject], row: Any) -> CatalogObject:
+def _to_object(db: Connection, kind: type, row: Any) -> CatalogObject:
     if kind is Field:
         return Field(FieldKey(_entity_key(row), row[3]), row[4], row[5], row[6], _load(row[7]))
     if kind is Flow:

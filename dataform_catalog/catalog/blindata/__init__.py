@@ -1,0 +1,1 @@
+"""The Blindata catalog, over its REST API. Its uuids stay inside this package."""

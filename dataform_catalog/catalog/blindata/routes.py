@@ -1,0 +1,47 @@
+"""Whether a route is there, and what to tell the user when it is not."""
+
+from dataform_catalog.catalog.blindata.session import Session
+from dataform_catalog.catalog.blindata.transport import Reply
+from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES
+from dataform_catalog.catalog.objects import System
+from dataform_catalog.errors import SyncError
+
+ONE_ROW = {"size": 1}
+
+
+def is_page(reply: Reply) -> bool:
+    # An empty `content` may be left out, as any empty value may.
+    return (
+        reply.ok
+        and isinstance(reply.body, dict)
+        and isinstance(reply.body.get("totalElements"), int)
+        and isinstance(reply.body.get("content") or [], list)
+    )
+
+
+def unlistable(session: Session, kind: type, reply: Reply) -> SyncError:
+    """The error for a list that answered with something other than a page."""
+    label, answer = RESOURCES[kind].label, f"GET {session.path(kind)} answered {session.describe(reply)}"
+    if reply.status == 403:
+        return SyncError(
+            f"Blindata does not let this user read {label} ({answer}). Give it that permission, and "
+            "check blindata.tenant and the credentials."
+        )
+    if kind is System:
+        return SyncError(
+            f"{session.host} does not answer as Blindata's API does ({answer}). Set blindata.url to the "
+            "address of your instance, such as https://app.blindata.io."
+        )
+    spellings = (s for s in RESOURCES[kind].spellings if PREFIX + s != session.path(kind))
+    found = next((s for s in spellings if is_page(session.get(PREFIX + s, ONE_ROW))), None)
+    return SyncError(f"Blindata has no route for {label} here ({answer}). {route_remedy(kind, found)}")
+
+
+def route_remedy(kind: type, found: str | None) -> str:
+    setting = RESOURCES[kind].setting
+    if found:
+        return f"It is at {found}. Add this line under blindata.routes: `{setting}: {found}`"
+    return (
+        f"Find the path in your instance's API Docs and set it as blindata.routes.{setting}; "
+        "`dataform-catalog doctor` looks there for you."
+    )

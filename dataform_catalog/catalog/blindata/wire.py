@@ -1,0 +1,168 @@
+"""Blindata's routes, attributes, links and filters. `docs/blindata.md` says how sure each is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from dataform_catalog.catalog.objects import (
+    Check,
+    Entity,
+    EntityKey,
+    Field,
+    Flow,
+    Result,
+    Routine,
+    Suite,
+    System,
+)
+
+Json = dict[str, Any]
+Filters = dict[str, str]
+
+PREFIX = "/api/v1"
+OPENAPI_PATH = "/v3/api-docs"
+
+PROPERTIES = "additionalProperties"
+WITH_PROPERTIES = {"includeProperties": "true"}
+STABLE_ORDER = {"sort": "uuid,ASC"}
+
+SYSTEM = "system"
+ENTITY = "physicalEntity"
+SUITE = "qualitySuite"
+CHECKED_ENTITIES = "physicalEntities"
+CHECKED_FIELDS = "physicalFields"
+LAST_RUN = "lastRun"
+SOURCE = {"fromSystem": System, "fromPhysicalEntity": Entity, "fromPhysicalField": Field}
+TARGET = {"toSystem": System, "toPhysicalEntity": Entity, "toPhysicalField": Field}
+
+RESULT_COLUMNS = [
+    f"qualityResult.{name}"
+    for name in ("qualityCheckCode", "metric", "totalElements", "startedAt", "finishedAt")
+]
+DISCARDED = "rowDiscarded"
+
+
+@dataclass(frozen=True)
+class Resource:
+    label: str
+    route: str
+    """Its attribute of `blindata.routes`."""
+    spellings: tuple[str, ...]
+    """Paths to try when the configured one is missing."""
+    key: tuple[str, ...] = ()
+    """The attributes that name an object within its parent."""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """Our name for each other plain attribute, and Blindata's."""
+    links: Mapping[str, type] = field(default_factory=dict)
+    on_creation: Mapping[str, object] = field(default_factory=dict)
+    """Never written again, so that a steward's changes stay."""
+    has_properties: bool = True
+
+    @property
+    def setting(self) -> str:
+        return to_camel(self.route)
+
+
+def _same(*names: str) -> dict[str, str]:
+    return {name: name for name in (*names, "description")}
+
+
+RESOURCES: dict[type, Resource] = {
+    System: Resource("Systems", "systems", ("/systems",), ("name",), _same("subtype", "technology")),
+    Entity: Resource(
+        "physical entities",
+        "physical_entities",
+        ("/physical_entities", "/physicalentities", "/physical-entities"),
+        ("schema", "name"),
+        _same() | {"type": "tableType"},
+        {SYSTEM: System},
+    ),
+    Field: Resource(
+        "physical fields",
+        "physical_fields",
+        ("/physical_fields", "/physicalfields", "/physical-fields"),
+        ("name",),
+        _same("type") | {"position": "ordinalPosition"},
+        {ENTITY: Entity},
+    ),
+    Routine: Resource(
+        "routines",
+        "system_routines",
+        ("/system_routines", "/systemroutines", "/routines", "/system-routines"),
+        ("schema", "name"),
+        _same("type", "definition"),
+        {SYSTEM: System},
+        has_properties=False,
+    ),
+    Flow: Resource(
+        "data flows",
+        "data_flows",
+        ("/dataflows", "/data_flows", "/data-flows"),
+        ("name",),
+        _same("scope"),
+        SOURCE | TARGET,
+    ),
+    Suite: Resource(
+        "quality suites",
+        "quality_suites",
+        ("/data-quality/suites",),
+        ("code",),
+        _same("name"),
+        on_creation={"published": True},
+        has_properties=False,
+    ),
+    Check: Resource(
+        "quality checks",
+        "quality_checks",
+        ("/data-quality/checks",),
+        ("code",),
+        _same("name", "enabled"),
+        {SUITE: Suite, CHECKED_ENTITIES: Entity, CHECKED_FIELDS: Field},
+        # A result is one element that passed or failed, so it scores 100 or 0.
+        {"scoreStrategy": "PERCENTAGE", "warningThreshold": 100, "successThreshold": 100},
+    ),
+    Result: Resource("quality results", "quality_results_upload", (), has_properties=False),
+}
+
+
+def search(text: str) -> Filters:
+    # In a LIKE, `_` and `%` only widen the match, but a backslash could narrow it.
+    return {"search": max(text.split("\\"), key=len)}
+
+
+def in_system(uuid: str) -> Filters:
+    return {"systemUuid": uuid}
+
+
+def entities_in(schema: str) -> Filters:
+    return search(f"{schema}.") if schema else {}
+
+
+def entity_named(key: EntityKey) -> Filters:
+    return search(f"{key.schema}.{key.name}" if key.schema else key.name)
+
+
+def fields_in(schema: str) -> Filters:
+    return {"physicalEntitySchema": schema} if schema else {}
+
+
+def fields_of(key: EntityKey) -> Filters:
+    return fields_in(key.schema) | {"physicalEntityName": key.name}
+
+
+def field_named(name: str) -> Filters:
+    return {"physicalFieldName": name}
+
+
+def in_scope(scope: str | None) -> Filters:
+    return {"scope": scope} if scope else {}
+
+
+def in_suite(uuid: str) -> Filters:
+    return {"suiteUuid": uuid}
+
+
+def check_coded(code: str) -> Filters:
+    return {"code": code}
