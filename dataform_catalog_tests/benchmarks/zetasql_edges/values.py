@@ -1,0 +1,44 @@
+"""Where a value comes from, field by field. An array has the sources of its elements."""
+
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    table: str
+    column: str | None = None
+    required: bool = True
+
+
+def optional(sources):
+    return frozenset(source._replace(required=False) for source in sources)
+
+
+@dataclass(frozen=True)
+class Value:
+    own: frozenset = frozenset()
+    """Feeds the value and each of its fields."""
+    fields: tuple = ()
+    order: frozenset = frozenset()
+    """The ORDER BY keys of an aggregate of structs, which are optional once a field is picked."""
+
+    @property
+    def sources(self):
+        return self.own.union(self.order, *(field.sources for field in self.fields))
+
+    def pick(self, index):
+        field = self.fields[index] if index < len(self.fields) else Value()
+        return field.fed_by(self.own | optional(self.order))
+
+    def fed_by(self, sources):
+        return replace(self, own=self.own | sources)
+
+    def __or__(self, other):
+        fields = tuple(a | b for a, b in zip_longest(self.fields, other.fields, fillvalue=Value()))
+        return Value(self.own | other.own, fields, self.order | other.order)
+
+
+def struct_of(type_):
+    """The fields of a struct type or of an array of structs; none for any other type."""
+    return (type_.array_type.element_type if type_.HasField("array_type") else type_).struct_type.field
