@@ -283,7 +283,8 @@ for _tag in ("bool", "int", "float", "timestamp"):
 
 
 def config_path(given: Path | None = None) -> Path:
-    return given or Path(os.environ.get(CONFIG_VARIABLE) or DEFAULT_CONFIG)
+    named = os.environ.get(CONFIG_VARIABLE)
+    return given or (Path(named) if named else DEFAULT_CONFIG)
 
 
 def load_config(given: Path | None = None) -> Config:

@@ -1,0 +1,43 @@
+"""The configuration of a command that is given a folder or compiled graph."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from dataform_catalog.catalog.backends import open_catalog
+from dataform_catalog.catalog.protocol import Catalog
+from dataform_catalog.config import DEFAULT_CONFIG, Config, config_path, load_config, parse_config
+from dataform_catalog.dataform.repositories import repository_id
+from dataform_catalog.errors import InputError
+
+_NO_ACCOUNT = {"capabilities": {"bigQueryMetadata": False, "inferColumns": True}}
+
+
+def explicit_config(config_file: Path | None) -> Config:
+    """Only a file that is named is read, so trying a folder never writes to a team's catalog by chance."""
+    return load_config(config_file) if config_file else parse_config(_NO_ACCOUNT, Path.cwd())
+
+
+def with_path(config: Config, path: Path, overrides: dict[str, Any], name: str | None = None) -> Config:
+    """`config`, with the path as its only repository."""
+    if not path.exists():
+        raise InputError(
+            f"There is no file or folder at {path}. Name a Dataform project or its compiled graph."
+        )
+    environment = {"path": path, **{to_camel(key): value for key, value in overrides.items()}}
+    repository = {"name": name or repository_id(path), "environments": {"default": environment}}
+    dataform = parse_config({"dataform": {"local": [repository]}}, Path.cwd(), "The command").dataform
+    return config.model_copy(update={"dataform": dataform})
+
+
+def reading_config(config_file: Path | None) -> Config:
+    """For commands that only read. With no configuration, they read what `sync PATH` wrote here."""
+    default = parse_config({}, Path.cwd())
+    unconfigured = config_path(config_file) is DEFAULT_CONFIG and not DEFAULT_CONFIG.exists()
+    return default if unconfigured and default.catalog.path.exists() else load_config(config_file)
+
+
+def reading_catalog(config_file: Path | None) -> closing[Catalog]:
+    return closing(open_catalog(reading_config(config_file)))

@@ -1,0 +1,48 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path)
+
+config_option = click.option(
+    "--config",
+    type=FILE,
+    metavar="FILE",
+    help="The configuration. [default: $DATAFORM_CATALOG_CONFIG, else ./catalog.yaml]",
+)
+
+_TEXT_OVERRIDES = (
+    "default-database",
+    "default-schema",
+    "default-location",
+    "assertion-schema",
+    "database-suffix",
+    "schema-suffix",
+    "table-prefix",
+)
+
+
+def override_options(command: Command) -> Command:
+    """The Dataform CLI's own flags. The command takes them as `**overrides`."""
+    passed_on = "Passed to `dataform compile` for a folder."
+    options = [
+        *(click.option(f"--{name}", help=passed_on) for name in _TEXT_OVERRIDES),
+        click.option("--vars", metavar="A=1,B=2", multiple=True, callback=_parse_vars, help=passed_on),
+        click.option("--disable-assertions", is_flag=True, help=passed_on),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _parse_vars(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [pair.partition("=") for listed in given for pair in listed.split(",")]
+    if not all(name and equals for name, equals, _ in pairs):
+        raise click.BadParameter("write it as name=value,name=value")
+    return {name: value for name, _, value in pairs}

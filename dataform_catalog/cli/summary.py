@@ -1,0 +1,86 @@
+"""What a person reads at the end of a sync."""
+
+from dataclasses import astuple
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+
+from dataform_catalog.cli.console import text
+from dataform_catalog.config import Config
+from dataform_catalog.sync.run_report import RepositoryReport, RunReport
+
+_STYLES = {"ok": "green", "warnings": "yellow", "failed": "red"}
+
+
+def print_summary(console: Console, report: RunReport, config: Config) -> None:
+    for repository in report.repositories:
+        _print_repository(console, repository)
+    for repository in report.gone:
+        _print_repository(console, repository, " (gone)")
+    _print_problems(console, report.run)
+    for collision in sorted(report.collisions.values()):
+        builders = len(collision.repositories)
+        console.print(
+            text(
+                ("Collision ", "yellow"),
+                f"{collision.table}: {builders} repositories build it; {collision.winner} wins.",
+            )
+        )
+    failed = sum(repository.status == "failed" for repository in report.repositories)
+    catalog = config.blindata.url if config.blindata else config.catalog.path
+    done = f"{len(report.repositories) - failed} of {len(report.repositories)} repositories"
+    ending = (
+        f"Dry run of {done}; nothing was written to {catalog}."
+        if report.dry_run
+        else f"Synced {done} to {catalog}."
+    )
+    console.print(text((ending, f"bold {_STYLES[report.status]}")))
+
+
+def _print_repository(console: Console, repository: RepositoryReport, note: str = "") -> None:
+    console.print(
+        text((f"{repository.name}{note}", "bold"), "  ", (repository.status, _STYLES[repository.status]))
+    )
+    if repository.environments:
+        listed = (
+            f"{read['name']} at {read['commit'][:8]}" if read["commit"] else read["name"]
+            for read in repository.environments
+        )
+        console.print(text(f"  Environments: {', '.join(map(str, listed))}"))
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    table.add_column()
+    for heading in ("created", "updated", "unchanged", "removed"):
+        table.add_column(heading, justify="right")
+    for layer, counts in repository.counts.items():
+        if any(astuple(counts)):
+            table.add_row(
+                layer.replace("_", " "), *(f"{count:,}" if count else "-" for count in astuple(counts))
+            )
+    if table.rows:
+        console.print(Padding.indent(table, 2), soft_wrap=False)
+    if (coverage := repository.coverage).actions:
+        console.print(
+            f"  Lineage of {coverage.actions} actions: {coverage.complete} complete, "
+            f"{coverage.partial} partial, {coverage.not_analyzed} not analyzed"
+        )
+    _print_problems(console, repository)
+    console.print()
+
+
+def _print_problems(console: Console, repository: RepositoryReport) -> None:
+    for code, samples in repository.warning_samples.items():
+        count = repository.warning_counts[code]
+        console.print(text("  ", (code, "yellow"), f" ({count})"))
+        for warning in samples:
+            # An action id repeats the repository, which the heading gives.
+            subject = (
+                warning.subject.split(":", 2)[-1]
+                if warning.subject.startswith("dataform:")
+                else warning.subject
+            )
+            console.print(text("    ", (subject, "cyan"), f"  {warning.message}"))
+        if count > len(samples):
+            console.print(f"    and {count - len(samples)} more; --report FILE lists all", style="dim")
+    if repository.error:
+        console.print(text("  ", ("Error: ", "red"), repository.error))

@@ -1,0 +1,139 @@
+"""What each action of a snapshot stands for in the catalog."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from dataform_catalog.config import Config
+from dataform_catalog.dataform.snapshot import Action, Environment, Kind, Snapshot
+from dataform_catalog.lineage import definitions
+from dataform_catalog.lineage.result import Definition
+from dataform_catalog.names import RepositoryName, TableName
+
+NO_PROJECT = ""
+"""In the name of a process entity, which lives on the Dataform System and not on a project's."""
+
+
+class Role(Enum):
+    BUILDER = auto()
+    DECLARER = auto()
+    PROCESS = auto()
+    """An operation or notebook with no table of its own."""
+    NONE = auto()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Step:
+    """One action in one environment."""
+
+    action: Action
+    environment: Environment
+    id: str
+    role: Role
+    entity: TableName
+    definitions: tuple[Definition, ...]
+
+    @property
+    def has_table(self) -> bool:
+        return self.role in (Role.BUILDER, Role.DECLARER)
+
+    @property
+    def moves_data(self) -> bool:
+        return self.action.kind not in (Kind.DECLARATION, Kind.ASSERTION, Kind.UNIT_TEST)
+
+
+def repository_entity(repository: RepositoryName) -> TableName:
+    return TableName(NO_PROJECT, repository.project, repository.id)
+
+
+def process_schema(repository: RepositoryName) -> str:
+    return f"{repository.project}.{repository.id}"
+
+
+class Pipeline:
+    def __init__(self, snapshot: Snapshot, config: Config, *, force_cleanup: bool = False) -> None:
+        self.snapshot = snapshot
+        self.repository = snapshot.repository
+        self.config = config
+        self.force_cleanup = force_cleanup
+        self.steps = [
+            self._step(action, environment)
+            for environment in snapshot.environments
+            for action in environment.actions
+        ]
+        """Steps of the winning environment come first."""
+        self.tables = {step.entity for step in self.steps if step.has_table}
+        self.empty_environments = frozenset(
+            environment.name
+            for environment in snapshot.environments
+            if environment.whole and not environment.actions and not force_cleanup
+        )
+        """A compilation with no actions is more often an accident than a wish to remove everything."""
+        self.partial_environments = (
+            snapshot.unread
+            | self.empty_environments
+            | {environment.name for environment in snapshot.environments if not environment.whole}
+        )
+        self._by_target = {(step.environment.name, step.action.target): step for step in self.steps}
+
+    def is_partial(self, environment: str) -> bool:
+        """Whether this read may have missed some of the environment's actions, and so must only add."""
+        return (
+            environment in self.partial_environments
+            or not self.snapshot.environments
+            or not self.config.dataform.environments.selects(environment)
+        )
+
+    def find(self, environment: Environment, target: TableName) -> Step | None:
+        return self._by_target.get((environment.name, target))
+
+    def input_tables(self, step: Step) -> list[TableName]:
+        """The step's dependencies, less those that only order the work, such as assertions."""
+        found = (self.find(step.environment, name) for name in step.action.dependencies)
+        return [
+            other.entity
+            for other in found
+            if other and other.has_table and other.action.kind != Kind.ASSERTION
+        ]
+
+    def _step(self, action: Action, environment: Environment) -> Step:
+        created = tuple(
+            definition
+            for script in action.scripts[:1]
+            for sql in (*script.before, *script.after)
+            for definition in definitions(
+                sql,
+                default_project=environment.default_project,
+                max_sql_bytes=self.config.limits.max_sql_bytes,
+            )
+        )
+        role = self._role(action, created)
+        canonical = action.canonical_target
+        entity = action.target
+        if role is Role.PROCESS:
+            entity = TableName(
+                NO_PROJECT, process_schema(self.repository), f"{canonical.dataset}.{canonical.name}"
+            )
+        return Step(action, environment, self.repository.action_id(canonical), role, entity, created)
+
+    def _role(self, action: Action, created: tuple[Definition, ...]) -> Role:
+        match action.kind:
+            case Kind.DECLARATION:
+                return Role.DECLARER
+            case Kind.NOTEBOOK:
+                return Role.PROCESS
+            case Kind.UNIT_TEST:
+                return Role.NONE
+            case Kind.ASSERTION if not self.config.capabilities.assertion_views:
+                return Role.NONE
+            case Kind.OPERATIONS if not action.has_output or _outputs_no_table(action, created):
+                return Role.PROCESS
+        return Role.BUILDER
+
+
+def _outputs_no_table(action: Action, created: tuple[Definition, ...]) -> bool:
+    """`hasOutput` is also how an operation lets others `ref()` its routine or model."""
+    names = {definition.name for definition in created if definition.name}
+    if action.target in names or action.canonical_target in names:
+        return True
+    names_its_target = any(action.target.name in sql for script in action.scripts for sql in script.before)
+    return bool(names) and not names_its_target

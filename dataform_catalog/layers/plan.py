@@ -1,0 +1,33 @@
+"""What a layer decides."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from dataform_catalog.catalog.objects import CatalogObject
+from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.report import Code, RunWarning
+
+
+@dataclass
+class Plan:
+    stages: defaultdict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
+    """A stage is applied after those with a lower number, so an interrupted run leaves no orphan."""
+    unchanged: int = 0
+    warnings: list[RunWarning] = field(default_factory=list)
+    missing_parents: dict[str, str] = field(default_factory=dict)
+    """For a layer that has yet to write something that this one needs, one such object."""
+
+    def put(self, stored: CatalogObject | None, desired: CatalogObject, stage: int = 0) -> None:
+        if stored == desired:
+            self.unchanged += 1
+        else:
+            self.stages[stage].append(Change(stored, desired))
+
+    def remove(self, stored: CatalogObject, stage: int = 0) -> None:
+        self.stages[stage].append(Change(stored, None))
+
+    def warn(self, code: Code, subject: object, message: str) -> None:
+        self.warnings.append(RunWarning(code, str(subject), message))
+
+    def lacks(self, layer: str, parent: object) -> None:
+        self.missing_parents.setdefault(layer, str(parent))

@@ -1,0 +1,72 @@
+"""The properties that tie catalog objects back to Dataform: their names, and how values are written."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+from dataform_catalog.catalog.objects import Properties
+
+Updates = Mapping[str, str | None]
+"""Properties to set. An empty value removes the property."""
+
+PROJECT_ID = "bigQueryProjectId"
+LABELS = "bigqueryLabels"
+POLICY_TAGS = "bigqueryPolicyTags"
+ACTION_ID = "dataformActionId"
+ASSERTIONS = "dataformAssertions"
+CLUSTER_BY = "dataformClusterBy"
+COLUMNS_PENDING = "dataformColumnsPending"
+COLUMNS_USED = "dataformColumnsUsed"
+CONDITIONAL = "conditional"
+DECLARED_BY = "dataformDeclaredBy"
+DECLARED_IN = "dataformDeclaredIn"
+DESCRIPTION_HASH = "dataformDescriptionHash"
+DISABLED = "dataformDisabled"
+ENVIRONMENTS = "dataformEnvironments"
+EVIDENCE = "dataformEvidence"
+FILE_PATH = "dataformFilePath"
+GAPS = "dataformLineageGaps"
+GAP_INPUTS = "dataformLineageGapInputs"
+INFERRED = "dataformInferred"
+LINKS = "dataformLinks"
+MISSING = "dataformMissing"
+MISSING_SINCE = "dataformMissingSince"
+NESTED_FIELDS = "dataformNestedFields"
+PARTITION_BY = "dataformPartitionBy"
+REPOSITORY = "dataformRepository"
+TRANSFORMATION = "dataformTransformation"
+UNIQUE_KEY = "dataformUniqueKey"
+
+
+def merge(stored: Properties, updates: Updates) -> dict[str, str]:
+    merged = dict(stored)
+    for name, value in updates.items():
+        if value:
+            merged[name] = value
+        else:
+            merged.pop(name, None)
+    return merged
+
+
+def additions(updates: Updates) -> dict[str, str | None]:
+    """The updates that remove nothing."""
+    return {name: value for name, value in updates.items() if value}
+
+
+def join(values: Iterable[object], separator: str = ", ") -> str:
+    return separator.join(sorted({str(value) for value in values}))
+
+
+def split(properties: Properties, name: str, separator: str = ", ") -> set[str]:
+    return set(filter(None, properties.get(name, "").split(separator)))
+
+
+def flag(value: bool) -> str | None:
+    return "true" if value else None
+
+
+def labels(pairs: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in sorted(pairs))
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

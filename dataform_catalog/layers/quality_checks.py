@@ -1,0 +1,156 @@
+"""Assertions as quality checks: a suite per environment, a check per assertion, a result per run."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from dataform_catalog.catalog.objects import Check, Entity, EntityKey, FieldKey, Result, Suite
+from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.dataform.snapshot import ActionRun
+from dataform_catalog.layers import properties, removal
+from dataform_catalog.layers.analysis import Analysis
+from dataform_catalog.layers.assertions import Assertion, find_assertions
+from dataform_catalog.layers.descriptions import Texts, describe
+from dataform_catalog.layers.fields import StoredFields
+from dataform_catalog.layers.plan import Plan
+from dataform_catalog.layers.project_systems import SystemMap
+from dataform_catalog.layers.properties import join
+from dataform_catalog.names import RepositoryName, TableName, fold, shorten
+
+_SUITES, _CHECKS, _RESULTS = range(3)
+
+
+def suite_code(repository: RepositoryName, environment: str) -> str:
+    return shorten(f"{repository.scope}:{environment}")
+
+
+def environment_of(check: Check) -> str | None:
+    """None for a check that someone else put in one of our suites."""
+    return check.properties.get(properties.ENVIRONMENTS) if properties.ACTION_ID in check.properties else None
+
+
+def disabled(check: Check, is_disabled: bool = True) -> Check:
+    """The property marks the checks that we disabled, so one that a steward disabled is never enabled."""
+    if is_disabled:
+        marked = properties.merge(check.properties, {properties.DISABLED: "true"})
+        return replace(check, enabled=False, properties=marked) if check.enabled else check
+    unmarked = properties.merge(check.properties, {properties.DISABLED: None})
+    return replace(
+        check, enabled=check.enabled or properties.DISABLED in check.properties, properties=unmarked
+    )
+
+
+def plan_quality_checks(
+    analysis: Analysis,
+    systems: SystemMap,
+    entities: Mapping[EntityKey, Entity],
+    fields: StoredFields,
+    stored_suites: Mapping[str, list[Check]],
+) -> Plan:
+    layer = _Checks(analysis, systems, entities, fields)
+    return layer.plan_against(stored_suites)
+
+
+class _Checks:
+    def __init__(
+        self,
+        analysis: Analysis,
+        systems: SystemMap,
+        entities: Mapping[EntityKey, Entity],
+        fields: StoredFields,
+    ) -> None:
+        self._plan = Plan()
+        self._analysis = analysis
+        self._pipeline = analysis.pipeline
+        self._systems = systems
+        self._entities = entities
+        self._fields = fields
+        self._runs: defaultdict[tuple[str, TableName], list[ActionRun]] = defaultdict(list)
+        for run in self._pipeline.snapshot.runs:
+            self._runs[run.environment, run.target].append(run)
+
+    def plan_against(self, stored_suites: Mapping[str, list[Check]]) -> Plan:
+        repository = self._pipeline.repository
+        stored = {check.code: check for checks in stored_suites.values() for check in checks}
+        suites = set(stored_suites)
+        codes: set[str] = set()
+        for assertion in find_assertions(self._analysis):
+            environment = assertion.step.environment.name
+            suite = suite_code(repository, environment)
+            if suite not in suites:
+                suites.add(suite)
+                description = f"The assertions of the Dataform repository {repository.id} in {environment}."
+                self._plan.put(None, Suite(suite, suite, description), _SUITES)
+            name = assertion.name
+            if shorten(f"{suite}:{name}") in codes:  # The same name in two projects, or one key twice.
+                name = str(assertion.step.action.canonical_target)
+            codes.add(code := shorten(f"{suite}:{name}"))
+            check = self._desired(assertion, stored.get(code) or Check(code, suite, shorten(name)))
+            self._plan.put(stored.get(code), check, _CHECKS)
+            self._add_results(assertion, check)
+        self._disable_deleted([check for check in stored.values() if check.code not in codes], len(codes))
+        return self._plan
+
+    def _desired(self, assertion: Assertion, check: Check) -> Check:
+        step = assertion.step
+        check = self._with_links(assertion, disabled(check, step.action.disabled))
+        updates = {
+            properties.ACTION_ID: step.id,
+            properties.ENVIRONMENTS: step.environment.name,
+            properties.FILE_PATH: step.action.file_path,
+            "dataformAssertionKind": assertion.kind,
+            "dataformTags": join(step.action.tags),
+        }
+        check = replace(check, properties=properties.merge(check.properties, updates))
+        keep_edits = self._pipeline.config.catalog.descriptions == "keepEdits"
+        return describe(
+            check, Texts(step.action.description, assertion.rule), self._plan, keep_edits=keep_edits
+        )
+
+    def _with_links(self, assertion: Assertion, check: Check) -> Check:
+        entities: set[EntityKey] = set()
+        fields: set[FieldKey] = set()
+        for table, columns in assertion.tested.items():
+            if (key := self._systems.key(table)) not in self._entities:
+                self._plan.lacks("entities", key)
+                continue
+            entities.add(key)
+            stored = self._fields[key]
+            fields.update(stored[name].key for name in map(fold, columns) if name in stored)
+            if columns and not stored and self._analysis.tables[table].schema.columns:
+                self._plan.lacks("fields", key)
+        # The property tells our links from a steward's, so only ours are ever dropped.
+        linked = properties.split(check.properties, properties.LINKS, "\n")
+        lineage = self._analysis.lineage.get(assertion.step)
+        is_whole = (
+            lineage
+            and not lineage.trace.gaps
+            and not self._pipeline.is_partial(assertion.step.environment.name)
+        )
+        dropped, still_linked = (linked, set()) if is_whole else (set(), linked)
+        links = join({*entities, *fields, *still_linked}, "\n")
+        return replace(
+            check,
+            entities=frozenset(entities | {key for key in check.entities if str(key) not in dropped}),
+            fields=frozenset(fields | {key for key in check.fields if str(key) not in dropped}),
+            properties=properties.merge(check.properties, {properties.LINKS: links}),
+        )
+
+    def _add_results(self, assertion: Assertion, check: Check) -> None:
+        for run in reversed(self._runs[assertion.step.environment.name, assertion.step.action.target]):
+            started = run.started_at or run.invoked_at
+            # Catalogs keep milliseconds; a finer time would look newer on every run.
+            started = started.replace(microsecond=started.microsecond // 1000 * 1000)
+            if run.state in ("SUCCEEDED", "FAILED") and (check.last_run is None or started > check.last_run):
+                result = Result(check.code, started, run.state == "SUCCEEDED", run.finished_at)
+                self._plan.stages[_RESULTS].append(Change(None, result))
+
+    def _disable_deleted(self, unclaimed: list[Check], current: int) -> None:
+        live = [(check, name) for check in unclaimed if check.enabled and (name := environment_of(check))]
+        unread = removal.unread_environments(self._plan, self._pipeline, {name for _, name in live})
+        deleted = [check for check, environment in live if environment not in unread]
+        if removal.allows_objects(
+            self._plan, self._pipeline, "checks", stale=len(deleted), own=current + len(live)
+        ):
+            for check in deleted:
+                self._plan.put(check, disabled(check), _CHECKS)

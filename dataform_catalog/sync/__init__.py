@@ -1,0 +1,1 @@
+"""The ordered steps of a sync. The command line and Dagster both drive these."""
