@@ -73,6 +73,26 @@ class Trace:
     unresolved: set[ColumnName] = field(default_factory=set)
     """For each name that no table in scope has, the columns that it could have meant."""
 
+    def merge(self, other: "Trace") -> "Trace":
+        """Adds what the other found to this one, and returns this one."""
+        certain = {
+            edge
+            for trace in (self, other)
+            for edge in (*trace.table_edges, *trace.column_edges)
+            if edge not in trace.conditional
+        }
+        self.conditional = (self.conditional | other.conditional) - certain
+        self.table_edges |= other.table_edges
+        self.column_edges |= other.column_edges
+        self.gaps = list(dict.fromkeys([*self.gaps, *other.gaps]))
+        for edge, kind in other.transformations.items():
+            self.transformations[edge] = max(kind, self.transformations.get(edge, kind))
+        for table, columns in other.reads.items():
+            self.reads[table] = self.reads.get(table, set()) | columns
+        self.writes = self.writes | {t: s for t, s in other.writes.items() if t not in self.writes}
+        self.unresolved |= other.unresolved
+        return self
+
 
 @dataclass(frozen=True, slots=True)
 class Definition:

@@ -1,0 +1,102 @@
+"""The texts that an expression can have when it is built from constants, for dynamic SQL."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from math import prod
+
+from dataform_catalog.lineage.parsing import syntax as s
+from dataform_catalog.lineage.resolving.session import MAX_TEXTS, Binding, any_text
+
+Texts = tuple[str, ...] | None
+_SPECIFIER = re.compile(r"%(0?\d{0,3})(.?)", re.DOTALL)
+
+
+class _NotConstantError(Exception):
+    pass
+
+
+def texts_of(expression: s.Expression, bindings: Mapping[str, Binding], limit: int) -> Texts:
+    """None unless each is a constant of at most `limit` characters. NULL has no text at all."""
+
+    def of(node: s.Expression) -> Texts:
+        match node:
+            case s.Constant(text=text, kind=kind):
+                return () if kind == "NULL" else None if text is None else (text,)
+            case s.Path(parts=[name]) | s.Parameter(name=name):
+                binding = bindings.get(name.lower())
+                return binding.texts if binding else None
+            case s.Cast(operand=operand, type="STRING", format=[]):
+                return of(operand)
+            case s.Case(results=options) | s.Call(name="IF", arguments=[_, *options]):
+                return any_text(map(of, options))
+            case s.Call(name="COALESCE" | "IFNULL", arguments=options):
+                return any_text(map(of, options))
+            case s.Call(name="ARRAY_TO_STRING", arguments=[s.ArrayOf(elements=elements), separator]):
+                return _applied(_joined, [of(separator), *map(of, elements)], limit)
+            case s.Call(name=name, arguments=arguments) if name in _FUNCTIONS and arguments:
+                return _applied(_FUNCTIONS[name], [of(argument) for argument in arguments], limit)
+            case s.Subquery(s.Query(None, s.Select([s.Item(inner)], source=None), []), "SCALAR"):
+                return of(inner)
+        return None
+
+    return of(expression)
+
+
+def _applied(function: Callable[[Sequence[str], int], str], arguments: list[Texts], limit: int) -> Texts:
+    known = [texts for texts in arguments if texts is not None]
+    if len(known) < len(arguments) or prod(map(len, known)) > MAX_TEXTS:
+        return None
+    if sum(max(map(len, texts), default=0) for texts in known) > limit:
+        return None
+    try:
+        return tuple(dict.fromkeys(function(texts, limit) for texts in product(*known)))
+    except _NotConstantError:
+        return None
+
+
+def _joined(texts: Sequence[str], limit: int) -> str:
+    if len(texts[0]) * len(texts) > limit:
+        raise _NotConstantError
+    return texts[0].join(texts[1:])
+
+
+def _replaced(texts: Sequence[str], limit: int) -> str:
+    if len(texts) != 3 or (texts[1] and texts[0].count(texts[1]) * len(texts[2]) > limit):
+        raise _NotConstantError
+    return texts[0].replace(texts[1], texts[2]) if texts[1] else texts[0]
+
+
+def _formatted(texts: Sequence[str], limit: int) -> str:
+    arguments = iter(texts[1:])
+
+    def filled(specifier: re.Match[str]) -> str:
+        width, letter = specifier.groups()
+        if letter == "%":
+            return "%"
+        text = next(arguments, None)
+        if text is None or letter not in ("s", "d", "i", "f", "t", "T"):
+            raise _NotConstantError
+        # %T writes a literal, and no literal's value bears on lineage.
+        return "''" if letter == "T" else text.rjust(int(width or 0), "0" if width[:1] == "0" else " ")
+
+    return _SPECIFIER.sub(filled, texts[0])
+
+
+def _unary(function: Callable[[str], str]) -> Callable[[Sequence[str], int], str]:
+    def applied(texts: Sequence[str], limit: int) -> str:
+        if len(texts) != 1:
+            raise _NotConstantError
+        return function(texts[0])
+
+    return applied
+
+
+_FUNCTIONS: dict[str, Callable[[Sequence[str], int], str]] = {
+    **dict.fromkeys(("||", "CONCAT"), lambda texts, _: "".join(texts)),
+    "REPLACE": _replaced,
+    "FORMAT": _formatted,
+    "LOWER": _unary(str.lower),
+    "UPPER": _unary(str.upper),
+    "TRIM": _unary(str.strip),
+}

@@ -1,0 +1,131 @@
+"""Follows what a script writes back to the tables it reads."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from dataform_catalog.lineage.resolving.values import HIDDEN, Hole, Scan, Source, Value
+from dataform_catalog.lineage.result import ColumnEdge, Gap, TableEdge, Trace, Transformation
+from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.report import Code
+
+_KINDS = tuple(Transformation)
+
+
+@dataclass(slots=True)
+class Write:
+    table: TableName
+    columns: list[tuple[str | None, Value]]
+    """Without a name where it is not known which column the value goes to."""
+    rows: Value
+    conditional: bool
+
+
+@dataclass
+class Findings:
+    """Followed only at the script's end, when every loop has fed its values back."""
+
+    writes: list[Write] = field(default_factory=list)
+    exports: list[tuple[str, Value]] = field(default_factory=list)
+    faults: list[Hole] = field(default_factory=list)
+    """Gaps of the whole script, unless they turn out to reach a table."""
+    unattributed: list[Hole] = field(default_factory=list)
+    """Gaps of the whole script in any case: statements that could have written anywhere."""
+    trace: Trace = field(default_factory=Trace)
+
+    def finish(self, used: list[Value], scanned: Iterable[TableName]) -> Trace:
+        trace = self.trace
+        gaps: dict[Gap, None] = {}
+        certain: set[TableEdge | ColumnEdge] = set()
+        for write in self.writes:
+            edges = self._follow(write, gaps)
+            (trace.conditional if write.conditional else certain).update(edges)
+            used += [value for _, value in write.columns]
+        trace.conditional -= certain
+        trace.column_edges = set(trace.transformations)
+        reported = {gap.message for gap in gaps}
+        for hole in (*(hole for hole in self.faults if hole.message not in reported), *self.unattributed):
+            gaps[Gap(hole.code, hole.message, None, hole.table)] = None
+        trace.gaps = [*gaps, *(_export_gap(place, value) for place, value in self.exports)]
+        trace.reads = {table: set() for table in scanned}
+        for leaf in _leaves(used):
+            if isinstance(leaf, Source):
+                trace.reads.setdefault(leaf.column.table, set()).add(leaf.column.name)
+        return trace
+
+    def _follow(self, write: Write, gaps: dict[Gap, None]) -> list[TableEdge | ColumnEdge]:
+        target, transformations = write.table, self.trace.transformations
+        edges: list[TableEdge | ColumnEdge] = []
+        tables = set()
+        for name, value in write.columns:
+            column = ColumnName(target, name or "")
+            for leaf, kind in _origins(value, 0 if name else HIDDEN):
+                if isinstance(leaf, Hole):
+                    gaps[Gap(leaf.code, leaf.message, target, leaf.table)] = None
+                elif not isinstance(leaf, Source) or leaf.column.table == target:
+                    continue
+                elif kind == HIDDEN:
+                    gaps[_unknown_fields(leaf.column, target)] = None
+                else:
+                    edge = ColumnEdge(leaf.column, column)
+                    if transformations.get(edge, -1) < kind:
+                        transformations[edge] = _KINDS[kind]
+                    edges.append(edge)
+                    tables.add(leaf.column.table)
+        for leaf in _leaves([write.rows]):
+            if isinstance(leaf, Scan):
+                tables.add(leaf.table)
+            elif isinstance(leaf, Hole):
+                gaps[Gap(leaf.code, leaf.message, target, leaf.table)] = None
+        table_edges = [TableEdge(table, target) for table in tables if table != target]
+        self.trace.table_edges.update(table_edges)
+        return edges + table_edges
+
+
+def _origins(value: Value, kind: int) -> list[tuple[Value, int]]:
+    """The leaves under a value, each with the greatest kind along every path to it."""
+    if not value.inputs:
+        return [(value, kind)]
+    origins, pending = [], [(value, kind)]
+    seen: dict[Value, int] = {}
+    for value, kind in pending:
+        if value.kind > kind:
+            kind = value.kind
+        kinds = seen.get(value, 0)
+        if not kinds >> kind & 1:
+            seen[value] = kinds | 1 << kind
+            if value.inputs:
+                pending += [(inner, kind) for inner in value.inputs]
+            else:
+                origins.append((value, kind))
+    return origins
+
+
+def _leaves(values: list[Value]) -> Iterator[Value]:
+    seen, pending = set(), list(values)
+    for value in pending:
+        if value not in seen:
+            seen.add(value)
+            if value.inputs:
+                pending += value.inputs
+            else:
+                yield value
+
+
+def _unknown_fields(column: ColumnName, target: TableName) -> Gap:
+    message = (
+        f"The fields of a value computed from {column} are not known, so a star over them cannot be traced. "
+        "Make the table's schema readable, or name the fields in the SQL."
+    )
+    return Gap(Code.COLUMNS_UNAVAILABLE, message, target, column.table)
+
+
+def _export_gap(place: str, value: Value) -> Gap:
+    leaves = list(_leaves([value]))
+    columns = {leaf.column for leaf in leaves if isinstance(leaf, Source)}
+    tables = {leaf.table for leaf in leaves if isinstance(leaf, Scan)} - {column.table for column in columns}
+    names = ", ".join(sorted(map(str, (*columns, *tables)))) or "no table"
+    message = (
+        f"EXPORT DATA at {place} sends data out of BigQuery, where lineage ends. It reads {names}. "
+        "Record the destination in the catalog if it matters."
+    )
+    return Gap(Code.DATA_EXPORTED, message)

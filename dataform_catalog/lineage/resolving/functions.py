@@ -1,0 +1,96 @@
+"""What lineage needs to know about BigQuery's functions. Any other is fed by all its arguments."""
+
+from collections.abc import Callable, Sequence
+
+from dataform_catalog.lineage.resolving.merging import either
+from dataform_catalog.lineage.resolving.types import PLAIN
+from dataform_catalog.lineage.resolving.values import TRANSFORMATION, Array, Row, Value
+
+_AGGREGATES = """AGG ANY_VALUE APPROX_COUNT_DISTINCT APPROX_QUANTILES APPROX_TOP_COUNT APPROX_TOP_SUM ARRAY_AGG
+ARRAY_CONCAT_AGG AVG BIT_AND BIT_OR BIT_XOR CORR COUNT COUNTIF COVAR_POP COVAR_SAMP FIRST LAST LOGICAL_AND
+LOGICAL_OR MAX MAX_BY MIN MIN_BY PERCENTILE_CONT PERCENTILE_DISC ST_CENTROID_AGG ST_EXTENT ST_UNION_AGG STDDEV
+STDDEV_POP STDDEV_SAMP STRING_AGG SUM VAR_POP VAR_SAMP VARIANCE HLL_COUNT.INIT HLL_COUNT.MERGE
+HLL_COUNT.MERGE_PARTIAL KLL_QUANTILES.INIT_INT64 KLL_QUANTILES.INIT_FLOAT64 KLL_QUANTILES.MERGE_PARTIAL
+KLL_QUANTILES.MERGE_INT64 KLL_QUANTILES.MERGE_FLOAT64 KLL_QUANTILES.MERGE_POINT_INT64
+KLL_QUANTILES.MERGE_POINT_FLOAT64"""
+AGGREGATES = frozenset(_AGGREGATES.split())
+
+KEYWORD_ARGUMENT = {
+    **{f"{type_}_TRUNC": 1 for type_ in ("DATE", "DATETIME", "TIME", "TIMESTAMP")},
+    **{f"{type_}_DIFF": 2 for type_ in ("DATE", "DATETIME", "TIME", "TIMESTAMP")},
+    **dict.fromkeys(("LAST_DAY", "NORMALIZE", "NORMALIZE_AND_CASEFOLD"), 1),
+}
+"""The position of an argument that looks like a column and is a word, such as MONTH or NFC."""
+
+_PLAIN_NAMESPACES = ("NET.", "HLL_COUNT.", "KLL_QUANTILES.", "KEYS.", "AEAD.")
+_BOX = "STRUCT<xmin FLOAT64, ymin FLOAT64, xmax FLOAT64, ymax FLOAT64>"
+_TYPES = {"ST_BOUNDINGBOX": _BOX, "ST_EXTENT": _BOX, "ST_REGIONSTATS": None, "FLATTEN": None}
+
+_Rule = Callable[[list[Value], list[Value], int], Value]
+
+
+def _one_of(*places: int) -> _Rule:
+    """The result is one of the arguments in these places, or of all when none is given."""
+
+    def rule(arguments: list[Value], keys: list[Value], kind: int) -> Value:
+        if not places:
+            return either(arguments, keys, kind)
+        options = [value for place, value in enumerate(arguments) if place in places]
+        others = [value for place, value in enumerate(arguments) if place not in places]
+        return either(options, others + keys, kind)
+
+    return rule
+
+
+def _element(arguments: list[Value], keys: list[Value], kind: int) -> Value:
+    return either([arguments[0].element()], arguments[1:] + keys, kind)
+
+
+def _array_of(arguments: list[Value], keys: list[Value], kind: int) -> Value:
+    return Array(either(arguments[:1], arguments[1:] + keys, kind))
+
+
+def _transformed(arguments: list[Value], keys: list[Value], kind: int) -> Value:
+    return Array(either(arguments[-1:], keys, kind), arguments)
+
+
+def _top(measure: str) -> _Rule:
+    def rule(arguments: list[Value], keys: list[Value], kind: int) -> Value:
+        value = either(arguments[:1], arguments[1:] + keys, kind)
+        return Array(Row(["value", measure], [value, Value(arguments + keys, kind)]))
+
+    return rule
+
+
+_FIRST_ARGUMENT = """ANY_VALUE MIN MAX MIN_BY MAX_BY FIRST LAST FIRST_VALUE LAST_VALUE NTH_VALUE NULLIF
+NULLIFERROR ARRAY_CONCAT_AGG ARRAY_REVERSE ARRAY_SLICE ARRAY_FILTER"""
+_RULES: dict[str, _Rule] = {
+    **dict.fromkeys(_FIRST_ARGUMENT.split(), _one_of(0)),
+    **dict.fromkeys(("COALESCE", "IFNULL", "IFERROR", "ARRAY_CONCAT", "||"), _one_of()),
+    **dict.fromkeys(("LAG", "LEAD"), _one_of(0, 2)),
+    **dict.fromkeys(("ARRAY_FIRST", "ARRAY_LAST"), _element),
+    "IF": _one_of(1, 2),
+    "ARRAY_AGG": _array_of,
+    "ARRAY_TRANSFORM": _transformed,
+    "APPROX_TOP_COUNT": _top("count"),
+    "APPROX_TOP_SUM": _top("sum"),
+}
+
+
+def result(name: str, arguments: list[Value], keys: list[Value], kind: int) -> Value:
+    """`keys` are those of the window and of HAVING MIN or MAX."""
+    rule = _RULES.get(name)
+    if rule and arguments:
+        return rule(arguments, keys, kind)
+    is_routine = "." in name and not name.startswith(_PLAIN_NAMESPACES)
+    return Value(arguments + keys, kind, None if is_routine else _TYPES.get(name, PLAIN))
+
+
+def ordered(value: Value, order: Sequence[Value], kind: int) -> Value:
+    """An aggregate's ORDER BY feeds its result, but not the fields picked from a struct in it.
+
+    That is how rows are deduplicated, and there the key is a filter, as it is in QUALIFY.
+    """
+    if isinstance(value, Array) and isinstance(value.item, Row):
+        return Array(value.item.fed_by(order, kind), (value,), TRANSFORMATION)
+    return either([value], order, kind)

@@ -1,0 +1,144 @@
+"""Finds what a name means, and never guesses between tables whose columns are unknown."""
+
+from collections.abc import Iterable
+
+from dataform_catalog.lineage.parsing.syntax import Path
+from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.session import Session
+from dataform_catalog.lineage.resolving.values import (
+    AMBIGUOUS,
+    CONSTANT,
+    IDENTITY,
+    Hole,
+    OpenTable,
+    Row,
+    Value,
+)
+from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.report import Code
+
+_PSEUDO_COLUMNS = frozenset(
+    {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "_change_type", "_change_timestamp"}
+    | {"_change_is_for_update", "_change_sequence_number"}
+    | {"current_date", "current_datetime", "current_time", "current_timestamp"}
+)
+
+
+class Lookup:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.rows: list[Value] = []
+        """Leads to the tables that the statement, or the CTE being resolved, reads."""
+        self.holes: list[Hole] = []
+        """The statement's faults. Unlike other holes, they are gaps even if they reach no column."""
+        self.used: list[Value] = []
+        self.unresolved: set[ColumnName] = set()
+
+    def fault(self, hole: Hole) -> Hole:
+        self.holes.append(hole)
+        return hole
+
+    def path(self, path: Path, scope: Scope) -> Value:
+        parts = path.parts
+        if scope.seen is not None:
+            scope.seen.add(parts[len(parts) > 1 and parts[0].lower() in scope.ranges].lower())
+        value = self.name(parts[0], scope, path.at)
+        for name in parts[1:]:
+            value = self.field(value, name, path.at)
+        self.used.append(value)
+        return value
+
+    def name(self, name: str, scope: Scope, at: int) -> Value:
+        key = name.lower()
+        level: Scope | None = scope
+        open_levels: list[Scope] = []
+        while level:
+            if found := level.ranges.get(key):
+                return found
+            if found := level.columns.get(key):
+                if not open_levels and found is not AMBIGUOUS:
+                    return found
+                break
+            if level.rests:
+                open_levels.append(level)
+            level = level.parent
+        if found is AMBIGUOUS:
+            return self.fault(self._ambiguous(name, at))
+        if not found and key in _PSEUDO_COLUMNS:
+            return CONSTANT
+        if not found and (variable := self.variable(key)):
+            return variable
+        return self._among_unknown(name, open_levels, found, at) or self._missing(name, _tables(scope), at)
+
+    def variable(self, key: str) -> Value | None:
+        binding = self.session.bindings.get(key)
+        if not binding:
+            return None
+        self.rows.append(binding.rows)
+        return binding.value
+
+    def _among_unknown(self, name: str, levels: list[Scope], outer: Value | None, at: int) -> Value | None:
+        """`levels`, innermost first, hold tables with unknown columns. `outer` is a column beyond them."""
+        key = name.lower()
+        offers = [
+            (level, wholes)
+            for level in levels
+            if (wholes := list(dict.fromkeys(r.whole for r in level.rests if key not in r.excluded)))
+        ]
+        if not offers:
+            return outer
+        level, nearest = offers[0]
+        if proven := _proven(nearest, key):
+            return proven
+        if len(nearest) > 1:
+            return self.fault(self._ambiguous(name, at))
+        if not outer and all(wholes == nearest for _, wholes in offers):
+            return nearest[0].field(name)
+        if level.value is not nearest[0]:
+            return self._ambiguous(name, at)
+        # In `(SELECT value FROM UNNEST(params))` the array feeds the result wherever the name is from,
+        # and without an alias there is no other way to use its elements.
+        field = nearest[0].field(name)
+        is_clear = not outer and not level.ranges
+        return field if is_clear else Value((field, self._ambiguous(name, at)), IDENTITY, None)
+
+    def field(self, value: Value, name: str, at: int) -> Value:
+        if not isinstance(value, Row):
+            return value.field(name)
+        key = name.lower()
+        if found := value.index.get(key):
+            return self.fault(self._ambiguous(name, at)) if found is AMBIGUOUS else found
+        if key in _PSEUDO_COLUMNS:
+            return CONSTANT
+        wholes = value.candidates(key)
+        if len(wholes) > 1:
+            return _proven(wholes, key) or self.fault(self._ambiguous(name, at))
+        return wholes[0].field(name) if wholes else self._missing(name, value.tables, at)
+
+    def _missing(self, name: str, tables: Iterable[TableName], at: int) -> Hole:
+        self.unresolved.update(ColumnName(table, name) for table in tables)
+        message = (
+            f"No table in scope has the column `{name}` at {self.session.place(at)}. "
+            "Correct the name, or rebuild the table if its schema is behind the SQL."
+        )
+        return self.fault(Hole(Code.UNRESOLVED_COLUMN, message))
+
+    def _ambiguous(self, name: str, at: int) -> Hole:
+        message = (
+            f"The column `{name}` at {self.session.place(at)} could come from more than one table or array. "
+            "Qualify it with an alias, or make the tables' schemas readable."
+        )
+        return Hole(Code.UNRESOLVED_COLUMN, message)
+
+
+def _proven(wholes: list[Value], key: str) -> Value | None:
+    """The column, if the script has already shown that one of these tables has it."""
+    found = [whole.named[key] for whole in wholes if isinstance(whole, OpenTable) and key in whole.named]
+    return found[0] if len(found) == 1 else None
+
+
+def _tables(scope: Scope | None) -> Iterable[TableName]:
+    while scope:
+        for row in scope.parts:
+            yield from row.tables
+        scope = scope.parent
