@@ -1,6 +1,5 @@
 """The rules that both readers share, so that a project gives the same actions from either."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -44,7 +43,7 @@ def script(query: str, before: Iterable[str] = (), after: Iterable[str] = ()) ->
 
 
 def query_scripts(full: Script, incremental: Script | None = None) -> tuple[Script, ...]:
-    """None at all without a query, which is how an action compiled just in time arrives."""
+    """No script without a query, which is how an action compiled just in time arrives."""
     if full.query is None:
         return ()
     if incremental is None or incremental == Script():
@@ -59,8 +58,7 @@ def operation_scripts(queries: Sequence[str]) -> tuple[Script, ...]:
 
 def load_mode(load: object) -> str | None:
     """The mode in a data preparation's `load`, such as `{maximum: {columnName: day}}`."""
-    modes = list(load) if isinstance(load, dict) else []
-    return str(modes[0]).upper() if modes and re.fullmatch(r"\w+", str(modes[0])) else None
+    return str(next(iter(load))).upper() if isinstance(load, dict) and load else None
 
 
 def yaml_load_mode(contents: str) -> str | None:

@@ -29,6 +29,7 @@ ROLE = "roles/dataform.viewer"
 _PAGE_SIZE = 1000
 _MAX_PAGES = 10_000
 _FAILURES_THAT_MAKE_AN_OUTAGE = 3
+_PROBE_ATTEMPTS = 3
 _CLIENT_ERRORS = (google.GoogleAPICallError, GoogleAuthError, ParseError, OSError, ValueError)
 _T = TypeVar("_T")
 
@@ -64,7 +65,7 @@ class DataformApi:
         """Locations that did not answer a probe since the last answer."""
         self._next_probe = 0.0
 
-    def locations(self, project: str) -> list[str]:
+    def locations(self, project: str) -> tuple[str, ...]:
         # Not through the client, which refuses a location that has a field it does not know.
         def page(token: str) -> tuple[list[str], str]:
             url = f"{self._transport.host}/v1/projects/{quote(project, safe='')}/locations"
@@ -82,7 +83,7 @@ class DataformApi:
 
         name = f"projects/{project}"
         pages = _pages(lambda token: self._call("locations.list", name, partial(page, token)), name)
-        return [location for locations in pages for location in locations]
+        return tuple(location for locations in pages for location in locations)
 
     def repository_pages(self, project: str, location: str) -> Iterator[Message]:
         """Whole pages, since each has its own `unreachable`."""
@@ -188,7 +189,7 @@ class DataformApi:
         request = {"parent": _location(repository), "page_size": 1}
         send = partial(self._client.list_repositories, request=request, timeout=self._patience.timeout)
         try:
-            gcp.retry(replace(self._patience, attempts=2))(send)()
+            gcp.retry(replace(self._patience, attempts=min(self._patience.attempts, _PROBE_ATTEMPTS)))(send)()
         except _CLIENT_ERRORS as error:
             if gcp.is_transient(error):
                 self._down.add(_location(repository))

@@ -75,7 +75,7 @@ class Reading:
         for action in compilation.actions:
             if isinstance(action, UnknownAction):
                 self._unsupported(action, "is of an unknown kind and was left out. Upgrade dataform-catalog")
-            elif action.kind is not Kind.UNIT_TEST and not all(action.target):
+            elif _names_a_table(action) and not all(action.target):
                 self._unsupported(action, "has no dataset or no name, and was left out. Give it both")
             else:
                 actions.append(action)
@@ -99,6 +99,11 @@ class Reading:
     def _unsupported(self, action: Action | UnknownAction, problem: str) -> None:
         message = f"The action in {action.file_path or 'an unnamed file'} {problem}."
         self.warn(Code.ACTION_NOT_SUPPORTED, str(action.target), message)
+
+
+def _names_a_table(action: Action) -> bool:
+    """Other actions need no dataset, and have none in a project without a default one."""
+    return action.has_output or action.kind not in (Kind.OPERATIONS, Kind.NOTEBOOK, Kind.UNIT_TEST)
 
 
 def _describe_errors(environment: str, errors: Sequence[tuple[str, str]]) -> str:

@@ -100,7 +100,8 @@ def compile_folder(environment: LocalEnvironment, max_bytes: int) -> Graph:
     command = cli_command()
     with tempfile.TemporaryDirectory(prefix="dataform-catalog-", ignore_cleanup_errors=True) as name:
         scratch = Path(name)
-        project = folder
+        # The CLI copies the project, and would copy a link to it as a link.
+        project = folder.resolve()
         if not settings.get("dataformCoreVersion") and _needs_install(folder):
             project = _copy(folder, scratch / "project")
             if _run([*command, "install", str(project)], scratch):

@@ -142,7 +142,7 @@ class Orchestrated:
                 Code.NO_ENVIRONMENT,
                 str(self._compilations.repository),
                 f"It has no release configuration and no recent compilation of {self._default_branch}. "
-                "Create a release configuration, or describe your orchestrator's in dataform.environments.match.",
+                "Create a release configuration, or name its environments in dataform.environments.match.",
             )
             return
         variants = {_overrides(result) for result in recent if self._environments_of(result)}

@@ -61,7 +61,7 @@ class _ProjectProbe:
             self._record("repositories.list", Status.UNKNOWN, "No location is known to try it in.")
             return []
         listing = list_hosted(
-            self._api, settings.model_copy(update={"projects": (project,), "locations": tuple(locations)})
+            self._api, settings.model_copy(update={"projects": (project,), "locations": locations})
         )
         problems = [*map(str, listing.failures.values()), *(warning.message for warning in listing.warnings)]
         self._record("repositories.list", Status.FAIL if problems else Status.PASS, " ".join(problems))

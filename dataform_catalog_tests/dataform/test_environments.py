@@ -1,0 +1,159 @@
+import pytest
+
+from dataform_catalog.dataform.environments import MAX_COMPILATIONS_LISTED
+from dataform_catalog.errors import OutageError
+from dataform_catalog_tests.dataform.support import SHOP, codes, hosted, on, tables
+from dataform_catalog_tests.graphs import graph, table
+from dataform_catalog_tests.standins.server import Answer
+
+
+def building(*names):
+    return graph(*(table(f"d.{name}") for name in names))
+
+
+def read(dataform, **environments):
+    return hosted(dataform, environments=environments).read(SHOP)
+
+
+def test_an_environment_is_its_live_compilation_even_after_a_rollback(dataform):
+    dataform.release(SHOP, "production", building("live"))
+    dataform.compile(SHOP, building("newer"), release_config="production")
+    assert tables(read(dataform)) == {"production": ["live"]}
+    assert not any(call.path.endswith("compilationResults") for call in dataform.calls)
+
+
+def test_without_a_live_compilation_its_newest_is_read(dataform):
+    dataform.release(SHOP, "production")
+    dataform.compile(SHOP, building("old"), release_config="production")
+    dataform.compile(SHOP, building("new"), release_config="production")
+    dataform.compile(SHOP, building("branch"))
+    assert tables(read(dataform)) == {"production": ["new"]}
+
+
+def test_a_release_with_no_compilation_is_unread(dataform):
+    dataform.release(SHOP, "production")
+    snapshot = read(dataform)
+    assert (tables(snapshot), snapshot.unread, codes(snapshot)) == (
+        {},
+        {"production"},
+        ["COMPILATION_UNAVAILABLE"],
+    )
+
+
+@pytest.mark.parametrize(("order", "expected"), [(1, ["RELEASE_FAILING"]), (-1, [])])
+def test_a_release_is_failing_when_its_latest_attempt_failed(dataform, order, expected):
+    records = [
+        {"errorStatus": {"code": 9, "message": "No https://me:hunter2@git.example"}},
+        {"compilationResult": "c"},
+    ]
+    dataform.release(SHOP, "production", building("t"), recentScheduledReleaseRecords=records[::order])
+    snapshot = read(dataform)
+    assert (tables(snapshot), codes(snapshot)) == ({"production": ["t"]}, expected)
+    assert "hunter2" not in repr(snapshot)
+
+
+def test_filtered_and_unreadable_environments_are_unread(dataform):
+    compilations = {
+        name: dataform.release(SHOP, name, building(name)) for name in ("a", "dev", "production", "qa")
+    }
+    dataform.fail(500, on(compilations["dev"]))
+    snapshot = read(dataform, exclude=["qa"])
+    assert (list(tables(snapshot)), snapshot.unread) == (["production", "a"], {"dev", "qa"})
+    assert codes(snapshot) == ["COMPILATION_UNAVAILABLE"]
+
+
+def test_the_repository_fails_when_errors_leave_no_environment(dataform):
+    dataform.release(SHOP, "production", building("t"))
+    dataform.fail(500, on(":query"))
+    with pytest.raises(OutageError, match=r"compilationResults\.query"):
+        read(dataform)
+
+
+def test_a_compilation_replaced_mid_read_is_read_again_whole(dataform):
+    old = dataform.release(SHOP, "production", building("a", "b", "c", "d"))
+
+    def replace_it(call):
+        if old in call.path and call.param("pageToken"):
+            dataform.delete(old)
+            dataform.release(SHOP, "production", building("new"), commit="new")
+
+    dataform.faults.append(replace_it)
+    snapshot = read(dataform)
+    assert (tables(snapshot), snapshot.environments[0].commit) == ({"production": ["new"]}, "new")
+
+
+def test_a_live_compilation_that_stays_missing_gives_way_to_the_newest(dataform):
+    dataform.compile(SHOP, building("other"), release_config="production")
+    dataform.delete(dataform.release(SHOP, "production", building("live")))
+    assert tables(read(dataform)) == {"production": ["other"]}
+
+
+def test_default_is_the_newest_compilation_of_the_default_branch(dataform):
+    dataform.add_repository(SHOP, "https://git.example/shop", "trunk")
+    dataform.compile(SHOP, building("old"), git_commitish="trunk")
+    dataform.compile(SHOP, building("new"), git_commitish="trunk")
+    dataform.compile(SHOP, building("branch"), git_commitish="main", overrides={"schemaSuffix": "pr"})
+    dataform.compile(SHOP, building("draft"), workspace="ann")
+    snapshot = read(dataform)
+    assert (tables(snapshot), snapshot.environments[0].whole, codes(snapshot)) == (
+        {"default": ["new"]},
+        True,
+        [],
+    )
+
+
+@pytest.mark.parametrize("overrides", [{"schemaSuffix": "dev"}, {"vars": {"env": "dev"}}])
+def test_differing_overrides_make_default_a_partial_read(dataform, overrides):
+    dataform.compile(SHOP, building("old"))
+    dataform.compile(SHOP, building("new"), overrides=overrides)
+    snapshot = read(dataform)
+    assert (tables(snapshot), codes(snapshot)) == ({"default": ["new"]}, ["AMBIGUOUS_ENVIRONMENT"])
+    assert not snapshot.environments[0].whole
+
+
+@pytest.mark.parametrize(
+    "source", [{"workspace": "ann"}, {"release_config": "deleted"}, {"git_commitish": "pr"}]
+)
+def test_no_other_compilation_stands_in_for_default(dataform, source):
+    dataform.compile(SHOP, building("t"), **source)
+    snapshot = read(dataform)
+    assert (tables(snapshot), snapshot.unread, codes(snapshot)) == ({}, {"default"}, ["NO_ENVIRONMENT"])
+
+
+def test_release_configs_listed_empty_by_accident_are_an_outage(dataform):
+    dataform.compile(SHOP, building("branch"))
+    dataform.release(SHOP, "production", building("t"))
+    dataform.fail(Answer(body={}), lambda call: call.path.endswith("releaseConfigs"))
+    with pytest.raises(OutageError, match="production exists"):
+        read(dataform)
+
+
+def test_the_search_for_a_compilation_is_bounded(dataform):
+    dataform.page_size = 100
+    dataform.compile(SHOP, building("too_old"))
+    for _ in range(MAX_COMPILATIONS_LISTED):
+        dataform.compile(SHOP, graph(), workspace="ann")
+    assert codes(read(dataform)) == ["NO_ENVIRONMENT"]
+    assert sum(map(on("compilationResults"), dataform.calls)) == 10
+
+
+def test_match_takes_the_newest_compilation_that_each_environment_describes_best(dataform):
+    dataform.compile(SHOP, building("old"))
+    dataform.compile(SHOP, building("prod"), git_commitish="refs/heads/main")
+    for _ in range(60):
+        dataform.compile(SHOP, building("dev"), overrides={"vars": {"env": "dev", "day": str(dataform.now)}})
+    match = {
+        "production": {"gitCommitish": "main"},
+        "dev": {"gitCommitish": "main", "vars": {"env": "dev"}},
+        "qa": {"defaultDatabase": "acme-qa"},
+    }
+    snapshot = read(dataform, match=match)
+    assert (tables(snapshot), snapshot.unread) == ({"production": ["prod"], "dev": ["dev"]}, {"qa"})
+    assert codes(snapshot) == ["COMPILATION_UNAVAILABLE"]
+
+
+def test_match_does_not_apply_to_a_repository_with_release_configs(dataform):
+    dataform.release(SHOP, "live", building("t"))
+    dataform.compile(SHOP, building("branch"))
+    snapshot = read(dataform, match={"production": {"gitCommitish": "main"}})
+    assert (tables(snapshot), snapshot.unread) == ({"live": ["t"]}, set())

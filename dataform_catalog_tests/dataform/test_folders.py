@@ -1,0 +1,132 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from dataform_catalog.dataform import compiler
+from dataform_catalog.errors import InputError, OutageError, SyncError
+from dataform_catalog_tests.dataform.support import codes, read_path, tables
+from dataform_catalog_tests.graphs import graph, table
+
+
+def test_overrides_are_single_arguments(cli, folder):
+    read_path(folder, tablePrefix="--watch; $(x)", vars={"a": "1", "b": "two words"}, disableAssertions=True)
+    assert cli.calls[0]["arguments"] == [
+        "compile",
+        str(folder),
+        "--json",
+        "--timeout=120s",
+        "--disable-assertions",
+        "--table-prefix=--watch; $(x)",
+        "--vars=a=1,b=two words",
+    ]
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [{"vars": {"a": "se,cret"}}, {"vars": {"a": "se=cret"}}, {"vars": {"a,b": ""}}, {"schemaSuffix": "42"}],
+)
+def test_an_override_that_the_cli_would_mangle_is_refused(cli, folder, overrides):
+    with pytest.raises(InputError, match="workflow_settings") as caught:
+        read_path(folder, **overrides)
+    assert "cret" not in str(caught.value)
+    assert not cli.calls
+
+
+def test_the_cli_gets_what_npm_needs_and_no_secret(cli, folder, monkeypatch):
+    secrets = ["BLINDATA_API_KEY", "BLINDATA_CLIENT_SECRET", "GOOGLE_APPLICATION_CREDENTIALS", "ANY_OTHER"]
+    needed = ["HOME", "https_proxy", "NODE_EXTRA_CA_CERTS", "npm_config_offline"]
+    for name in secrets + needed:
+        monkeypatch.setenv(name, "x")
+    read_path(folder)
+    assert cli.calls[0]["variables"].keys() & {*secrets, *needed} == set(needed)
+
+
+def test_without_the_cli_npx_runs_the_pinned_one(bare_path, folder):
+    bare_path.install("npx")
+    assert tables(read_path(folder)) == {"production": ["orders"]}
+    assert bare_path.calls[0]["arguments"][:3] == ["--yes", compiler.PINNED_CLI, "compile"]
+
+
+def test_without_node_the_error_says_what_to_install(bare_path, folder):
+    with pytest.raises(SyncError, match=r"Install Node\.js"):
+        read_path(folder)
+
+
+def test_errors_in_files_give_a_partial_read(cli, folder):
+    cli.reply(json.dumps(graph(table("d.t"), errors=["definitions/a.sqlx"])), "errors", status=1)
+    snapshot = read_path(folder)
+    assert (tables(snapshot), codes(snapshot)) == ({"production": ["t"]}, ["COMPILATION_ERRORS"])
+
+
+@pytest.mark.parametrize("stdout", ["", '{"tables": []}'])
+def test_a_fatal_error_is_quoted_without_colours_or_stack(cli, folder, stdout):
+    cli.reply(stdout, "\x1b[91mDataform encountered an error: bad settings\x1b[0m\n    at x (/cli.js:1)", 1)
+    with pytest.raises(InputError, match=r"error: bad settings\. Mend"):
+        read_path(folder)
+
+
+def test_an_unreachable_registry_may_pass_and_shows_no_token(cli, folder):
+    cli.reply(stderr="npm error ECONNREFUSED https://me:hunter2@npm.example/core", status=1)
+    with pytest.raises(OutageError, match=r"https://npm\.example/core"):
+        read_path(folder)
+
+
+def test_a_cli_that_hangs_is_stopped(cli, folder, monkeypatch):
+    monkeypatch.setattr(compiler, "COMMAND_SECONDS", 1)
+    cli.reply(sleep=60)
+    with pytest.raises(OutageError, match="did not finish"):
+        read_path(folder)
+    with pytest.raises(ProcessLookupError):
+        os.kill(cli.calls[0]["pid"], 0)
+
+
+def test_packages_are_installed_in_a_copy(cli, folder):
+    (folder / "workflow_settings.yaml").write_text("defaultProject: acme")
+    (folder / "package.json").write_text("{}")
+    before = sorted(folder.rglob("*"))
+    read_path(folder)
+    (install, copy), (compile_, compiled) = (call["arguments"][:2] for call in cli.calls)
+    assert (install, compile_, compiled) == ("install", "compile", copy)
+    assert sorted(folder.rglob("*")) == before
+    assert not Path(copy).exists()
+
+
+def test_installed_packages_are_used_in_place(cli, folder):
+    (folder / "workflow_settings.yaml").write_text("defaultProject: acme")
+    (folder / "package.json").write_text("{}")
+    (folder / "node_modules/@dataform/core").mkdir(parents=True)
+    read_path(folder)
+    assert [call["arguments"][:2] for call in cli.calls] == [["compile", str(folder)]]
+
+
+def test_a_folder_that_is_no_project_is_refused(cli, folder):
+    with pytest.raises(InputError, match="not a Dataform project"):
+        read_path(folder / "definitions")
+
+
+def test_broken_settings_name_their_file(cli, folder):
+    (folder / "workflow_settings.yaml").write_text("defaultProject: [")
+    with pytest.raises(InputError, match=r"workflow_settings\.yaml is not valid YAML"):
+        read_path(folder)
+
+
+@pytest.mark.stack
+def test_the_real_cli_compiles_with_overrides_logs_and_errors(folder, tmp_path):
+    files = {
+        "orders.sqlx": 'config { type: "view" }\nselect "${dataform.projectConfig.vars.env}" as env',
+        "prep.dp.sqlx": 'config { type: "dataPreparation", name: "prep" }\nFROM ${ref("orders")}',
+        "log.js": "console.log(JSON.stringify({tables: []}))",
+        "broken.js": "publish(",
+    }
+    for name, text in files.items():
+        (folder / "definitions" / name).write_text(text)
+    (tmp_path / "link").symlink_to(folder)
+    before = sorted(folder.rglob("*"))
+    snapshot = read_path(tmp_path / "link", schemaSuffix="dev", vars={"env": "two words"})
+    orders, prep = snapshot.environments[0].actions
+    assert (str(orders.target), str(prep.target)) == ("acme.staging_dev.orders", "acme.staging_dev.prep")
+    assert '"two words"' in orders.scripts[0].query
+    assert "definitions/broken.js" in snapshot.warnings[0].message
+    assert sorted(folder.rglob("*")) == before
