@@ -1,8 +1,14 @@
 """Chooses the catalog that the configuration names."""
 
+from collections.abc import Iterator
+from contextlib import closing
+
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.catalog.sqlite import SqliteCatalog
+from dataform_catalog.catalog.sqlite_file import VERSION
 from dataform_catalog.config import Config
+from dataform_catalog.errors import SyncError
+from dataform_catalog.findings import Finding, Status
 from dataform_catalog.patience import PATIENCE, Patience
 
 
@@ -14,3 +20,22 @@ def open_catalog(config: Config, patience: Patience = PATIENCE) -> Catalog:
     from dataform_catalog.catalog.blindata.catalog import BlindataCatalog
 
     return BlindataCatalog(config.blindata, patience)
+
+
+def check_catalog(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
+    """`doctor`'s checks of whichever catalog is configured. They write and create nothing."""
+    if config.blindata is not None:
+        from dataform_catalog.catalog.blindata.probes import checks
+
+        yield from checks(config, patience)
+        return
+    path, subject = config.catalog.path, "Embedded catalog"
+    try:
+        with closing(SqliteCatalog(path)) as catalog:
+            catalog.require(())
+            count = len(catalog.systems())
+    except SyncError as error:
+        yield Finding(Status.FAIL, subject, str(error))
+    else:
+        state = f"can be read and written (version {VERSION})" if count else "is empty until the first sync"
+        yield Finding(Status.PASS, subject, f"{path} {state}.")

@@ -1,5 +1,7 @@
 """Whether a route is there, and what to tell the user when it is not."""
 
+from collections.abc import Sequence
+
 from dataform_catalog.catalog.blindata.session import Session
 from dataform_catalog.catalog.blindata.transport import Reply
 from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES
@@ -19,7 +21,7 @@ def is_page(reply: Reply) -> bool:
     )
 
 
-def unlistable(session: Session, kind: type, reply: Reply) -> SyncError:
+def unlistable(session: Session, kind: type, reply: Reply, documented: Sequence[str] = ()) -> SyncError:
     """The error for a list that answered with something other than a page."""
     label, answer = RESOURCES[kind].label, f"GET {session.path(kind)} answered {session.describe(reply)}"
     if reply.status == 403:
@@ -32,7 +34,7 @@ def unlistable(session: Session, kind: type, reply: Reply) -> SyncError:
             f"{session.host} does not answer as Blindata's API does ({answer}). Set blindata.url to the "
             "address of your instance, such as https://app.blindata.io."
         )
-    spellings = (s for s in RESOURCES[kind].spellings if PREFIX + s != session.path(kind))
+    spellings = (s for s in (*RESOURCES[kind].spellings, *documented) if PREFIX + s != session.path(kind))
     found = next((s for s in spellings if is_page(session.get(PREFIX + s, ONE_ROW))), None)
     return SyncError(f"Blindata has no route for {label} here ({answer}). {route_remedy(kind, found)}")
 
@@ -43,5 +45,5 @@ def route_remedy(kind: type, found: str | None) -> str:
         return f"It is at {found}. Add this line under blindata.routes: `{setting}: {found}`"
     return (
         f"Find the path in your instance's API Docs and set it as blindata.routes.{setting}; "
-        "`dataform-catalog doctor` looks there for you."
+        "`dataform-catalog doctor` names it if the instance publishes an OpenAPI document."
     )
