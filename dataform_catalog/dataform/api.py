@@ -52,6 +52,17 @@ class _Transport(DataformRestTransport):
         self.last = threading.local()
         self.session.hooks["response"].append(lambda answer, **_: setattr(self.last, "answer", answer))
 
+    def attempt(self, send: Callable[[], _T]) -> _T:
+        self.last.answer = None
+        try:
+            return send()
+        # The client trips over an error in another shape than Google's, such as a gateway's.
+        except (AttributeError, TypeError):
+            if (answer := self.last.answer) is None or answer.ok:
+                raise
+            message = f"GET {answer.url}: {answer.text}"
+            raise google.from_http_status(answer.status_code, message, response=answer) from None  # type: ignore[no-untyped-call]
+
 
 class DataformApi:
     def __init__(self, endpoint: str | None, patience: Patience) -> None:
@@ -164,7 +175,7 @@ class DataformApi:
         repository = RepositoryName(*parts[1:6:2]) if len(parts) >= 6 else None
         patience = self._patience_for(repository) if repository else self._patience
         try:
-            answer = gcp.retry(patience)(send)()
+            answer = gcp.retry(patience)(self._transport.attempt)(send)
         except _CLIENT_ERRORS as error:
             if repository and gcp.is_transient(error):
                 self._failing.add(repository)
@@ -188,8 +199,9 @@ class DataformApi:
         """Tells a broken repository from a broken service, by a call that names no repository."""
         request = {"parent": _location(repository), "page_size": 1}
         send = partial(self._client.list_repositories, request=request, timeout=self._patience.timeout)
+        patience = replace(self._patience, attempts=min(self._patience.attempts, _PROBE_ATTEMPTS))
         try:
-            gcp.retry(replace(self._patience, attempts=min(self._patience.attempts, _PROBE_ATTEMPTS)))(send)()
+            gcp.retry(patience)(self._transport.attempt)(send)
         except _CLIENT_ERRORS as error:
             if gcp.is_transient(error):
                 self._down.add(_location(repository))

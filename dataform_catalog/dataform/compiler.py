@@ -34,6 +34,7 @@ _PASSED_ON = re.compile(
     re.IGNORECASE,
 )
 _READ_AS_A_NUMBER = re.compile(r"0|[1-9]\d*(e\d+)?|0x[\da-fA-F]+")
+_STACK_HEADING = re.compile(r"\n\S*Error(?: \[\w+\])?: ")
 _REGISTRY_OUTAGE = re.compile(r"\b(ENOTFOUND|EAI_AGAIN|ECONN[A-Z]+|ETIMEDOUT|ENETUNREACH|E429|E50[0234])\b")
 _COMPILE_ELSEWHERE = "or give the file that `dataform compile --json` writes"
 
@@ -193,6 +194,8 @@ def _text(file: Path) -> str:
 def _failure(folder: Path, scratch: Path, step: str) -> SyncError:
     said = _text(scratch / "stderr").replace(str(scratch / "project"), str(folder))
     said = re.sub(r"(?m)^npm (warn|notice).*", "", said)
+    if "Dataform encountered an error" in said:
+        said = _STACK_HEADING.split(said)[0]  # It says the same again.
     cause = f"The Dataform CLI could not {step} {folder}: {excerpt(said) or 'it gave no reason'}."
     if _REGISTRY_OUTAGE.search(said):
         return OutageError(f"{cause} Check that npm reaches its registry, {_COMPILE_ELSEWHERE}.")

@@ -62,8 +62,9 @@ def test_errors_in_files_give_a_partial_read(cli, folder):
 
 @pytest.mark.parametrize("stdout", ["", '{"tables": []}'])
 def test_a_fatal_error_is_quoted_without_colours_or_stack(cli, folder, stdout):
-    cli.reply(stdout, "\x1b[91mDataform encountered an error: bad settings\x1b[0m\n    at x (/cli.js:1)", 1)
-    with pytest.raises(InputError, match=r"error: bad settings\. Mend"):
+    stack = "\x1b[91mError: bad settings\n    at x (/cli.js:1)"
+    cli.reply(stdout, f"\x1b[91mDataform encountered an error: bad settings\x1b[0m\n{stack}", 1)
+    with pytest.raises(InputError, match=r"an error: bad settings\. Mend"):
         read_path(folder)
 
 

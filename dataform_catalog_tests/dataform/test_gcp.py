@@ -50,7 +50,10 @@ def test_a_malformed_endpoint_is_refused(typed):
         gcp.api_endpoint(typed)
 
 
-@pytest.mark.parametrize("fault", [429, 500, 502, 503, 504, RESET, STALL, LOST_ANSWER, Answer(body=b'{"na')])
+ODD_ANSWERS = [Answer(body=b'{"cut off'), Answer(502, b"<html>"), Answer(503, {"error": "A gateway's own."})]
+
+
+@pytest.mark.parametrize("fault", [429, 500, 502, 503, 504, RESET, STALL, LOST_ANSWER, *ODD_ANSWERS])
 def test_a_fault_that_can_pass_is_retried(dataform, fault):
     dataform.fail(fault, times=2)
     patience = Patience(timeout=0.2, attempts=4, backoff=0.001)
