@@ -13,6 +13,8 @@ from dataform_catalog.errors import InputError
 _REMEDY = "Write it again with `dataform compile --json > graph.json`."
 _OBJECT_ON_A_NEW_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 _MAX_OBJECTS_AFTER_THE_GRAPH = 20
+# In protobuf's JSON, null means absent.
+_DECODER = json.JSONDecoder(object_pairs_hook=lambda pairs: {k: v for k, v in pairs if v is not None})
 
 
 class Shape(BaseModel):
@@ -161,11 +163,11 @@ def parse_graph(content: bytes, source: str) -> Graph:
 def _find_graph(text: str) -> dict[str, Any] | None:
     """Project code may log anything ahead of the graph, even JSON, so the search runs from the end."""
     try:
-        document = json.loads(text)
+        document = _DECODER.decode(text)
     except json.JSONDecodeError:
         starts = [match.start() for match in _OBJECT_ON_A_NEW_LINE.finditer(text)]
         for start in reversed(starts[-_MAX_OBJECTS_AFTER_THE_GRAPH:]):
-            if _is_graph(document := json.JSONDecoder().raw_decode(text, start)[0]):
+            if _is_graph(document := _DECODER.raw_decode(text, start)[0]):
                 return dict(document)
         return None
     return document if _is_graph(document) else None

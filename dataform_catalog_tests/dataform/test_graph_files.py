@@ -64,6 +64,11 @@ def test_a_file_that_is_no_graph_names_the_cause(tmp_path, content, cause):
         read(tmp_path, content)
 
 
+def test_null_means_absent(tmp_path):
+    content = TEXT.replace('"Café {ouvert}"', "null").encode()
+    assert [action.description for action in read(tmp_path, content).environments[0].actions] == [None] * 4
+
+
 def test_a_missing_file_names_its_path(tmp_path):
     with pytest.raises(InputError, match=r"Cannot read .*nothing\.json"):
         read_path(tmp_path / "nothing.json")
