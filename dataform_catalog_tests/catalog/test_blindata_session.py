@@ -157,3 +157,10 @@ def test_a_route_spelled_differently_gives_the_line_to_add(blindata, connect, we
         connect().require([Routine])
     connect(routes={"dataFlows": "/data_flows"}).require([System, Flow])
     assert blindata.writes == []
+
+
+def test_a_server_that_is_gone_is_an_outage(connect):
+    with BlindataStandIn() as gone:
+        pass
+    with pytest.raises(OutageError, match="could not be reached"):
+        connect(url=gone.url).systems()

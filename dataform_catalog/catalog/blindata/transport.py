@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from requests.structures import CaseInsensitiveDict
-from urllib3.exceptions import InvalidHeader, LocationValueError
+from urllib3 import BaseHTTPResponse, exceptions
 from urllib3.util import Retry
 
 from dataform_catalog.errors import OutageError, SyncError
@@ -46,16 +45,16 @@ class PassingError(Exception):
 
 
 class Transport:
-    """Sends through requests' adapter rather than its session.
+    """requests sets up each host's connection pool, with the environment's proxy and CA bundle, just once.
 
-    So no redirect is followed with a secret, no `.netrc` replaces a token, and proxies and CA bundles are
-    read from the environment once for each host, which otherwise costs as much as the call.
+    Calls then go straight to the pool. That saves CPU, which is what slows a first sync, and it means that
+    no redirect is followed with a secret and no `.netrc` replaces a token.
     """
 
     def __init__(self, connections: int, patience: Patience) -> None:
         self.patience = patience
         self._adapter = HTTPAdapter(pool_maxsize=connections + 1)
-        self._environments: dict[str, Any] = {}
+        self._pools: dict[str, tuple[Any, bool]] = {}
         self._failure: SyncError | None = None
         self._failed = threading.Event()
 
@@ -63,17 +62,23 @@ class Transport:
         """One try."""
         if self._failure is not None:
             raise type(self._failure)(*self._failure.args)
-        request = requests.PreparedRequest()
-        request.method, request.url, request.body = method, url, body
-        request.headers = CaseInsensitiveDict(headers)
-        request.prepare_content_length(body)
+        scheme, host, path, query, _ = urlsplit(url)
         try:
-            response = self._adapter.send(request, timeout=self.patience.timeout, **self._environment(url))
-            content = response.content
-        except (OSError, LocationValueError) as error:
+            pool, wants_whole_url = self._pool(f"{scheme}://{host}/")
+            response = pool.urlopen(
+                method,
+                url if wants_whole_url else f"{path or '/'}{'?' if query else ''}{query}",
+                body,
+                headers,
+                retries=False,
+                redirect=False,
+                assert_same_host=False,
+                timeout=self.patience.timeout,
+            )
+        except (OSError, ValueError, exceptions.HTTPError) as error:
             # The error's own text can hold a proxy's password.
             raise _explained(url, error) from None
-        return _reply(url, response, content)
+        return _reply(url, response)
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         patience, tries = self.patience, 0
@@ -101,21 +106,27 @@ class Transport:
         raise failure from None
 
     def close(self) -> None:
-        self._adapter.close()
+        for pool, _ in self._pools.values():
+            pool.close()
 
-    def _environment(self, url: str) -> Any:
-        host = urlsplit(url).netloc
-        if host not in self._environments:
+    def _pool(self, origin: str) -> tuple[Any, bool]:
+        """The host's pool, and whether it leads to a proxy that must be told whole URLs."""
+        if origin not in self._pools:
             with requests.Session() as session:
-                self._environments[host] = session.merge_environment_settings(url, {}, None, None, None)
-        return self._environments[host]
+                environment = session.merge_environment_settings(origin, {}, None, None, None)
+            verify, proxies = environment["verify"], environment["proxies"]
+            request = requests.Request("GET", origin).prepare()
+            pool = self._adapter.get_connection_with_tls_context(request, verify, proxies)
+            self._adapter.cert_verify(pool, origin, verify, None)  # type: ignore[no-untyped-call]
+            self._pools[origin] = pool, self._adapter.request_url(request, proxies) != "/"
+        return self._pools[origin]
 
 
-def _reply(url: str, response: requests.Response, content: bytes) -> Reply:
-    status = response.status_code
+def _reply(url: str, response: BaseHTTPResponse) -> Reply:
+    status, content = response.status, response.data
     if status in (408, 429) or (status >= 500 and status != 501):
         retry_after = 0.0
-        with suppress(InvalidHeader):
+        with suppress(exceptions.InvalidHeader):
             retry_after = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
         raise PassingError(url, f"answered {status}", retry_after, unserved=status == 429)
     try:
@@ -137,13 +148,13 @@ def _explained(url: str, error: Exception) -> Exception:
             f"The TLS certificate of {host} is not trusted: {cause.verify_message}. Check the URL. "
             "If your network has its own certificate authority, name its file in REQUESTS_CA_BUNDLE."
         )
-    if isinstance(error, ValueError) or not isinstance(error, requests.RequestException):
+    if isinstance(error, ValueError) or not isinstance(error, exceptions.HTTPError):
         return SyncError(
             f"Cannot call {host}. Check that URL, and the proxy and certificate file that "
             "HTTPS_PROXY and REQUESTS_CA_BUNDLE name."
         )
-    if isinstance(error, requests.Timeout):
+    if isinstance(error, exceptions.ReadTimeoutError):
         return PassingError(url, "did not answer in time")
-    if isinstance(error, requests.exceptions.ProxyError):
+    if isinstance(error, exceptions.ProxyError):
         return PassingError(url, "could not be reached through the proxy")
     return PassingError(url, "could not be reached, or cut the connection")
