@@ -118,6 +118,7 @@ class Query:
     def _table_scan(self, node):
         table = self.state.tables[node.table.name]
         self.reads |= table.reads
+        self.filter(node.for_system_time_expr)
         self._bind(node.column_list, [table.values.get(column.name, Value()) for column in node.column_list])
 
     def _limit_offset_scan(self, node):
