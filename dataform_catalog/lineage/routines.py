@@ -6,7 +6,7 @@ from dataform_catalog.lineage.parsing import commands as c
 from dataform_catalog.lineage.parsing.blocks import Span, spans, split
 from dataform_catalog.lineage.parsing.statements import StatementParser
 from dataform_catalog.lineage.parsing.tokens import STRING, SqlError, Tokens, is_too_long
-from dataform_catalog.lineage.resolving.constants import texts_of
+from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.result import Definition
 from dataform_catalog.names import TableName
 
@@ -25,12 +25,14 @@ def definitions(sql: str, *, default_project: str, max_sql_bytes: int) -> list[D
     except SqlError:
         return []
     parser, found = StatementParser(stream), []
+    constants, size = Constants(max_sql_bytes), len(sql.encode(errors="replace"))
     for span in statements:
         parser.start(span.start)
         try:
             if parser.peek() == "EXECUTE":
-                for text in _dynamic_texts(parser, len(sql) - 1):
-                    found += definitions(text, default_project=default_project, max_sql_bytes=max_sql_bytes)
+                for text in _dynamic_texts(parser, constants):
+                    # Only a shorter text, since dynamic SQL can run itself forever.
+                    found += definitions(text, default_project=default_project, max_sql_bytes=size - 1)
             elif definition := _definition(parser, span, sql, default_project):
                 found.append(definition)
         except (SqlError, ValueError, RecursionError):
@@ -38,9 +40,9 @@ def definitions(sql: str, *, default_project: str, max_sql_bytes: int) -> list[D
     return found
 
 
-def _dynamic_texts(parser: StatementParser, limit: int) -> tuple[str, ...]:
+def _dynamic_texts(parser: StatementParser, constants: Constants) -> tuple[str, ...]:
     command = parser.statement()
-    return (isinstance(command, c.Execute) and texts_of(command.text, {}, limit)) or ()
+    return (isinstance(command, c.Execute) and constants.texts(command.text, {})) or ()
 
 
 def _definition(parser: StatementParser, span: Span, sql: str, default_project: str) -> Definition | None:

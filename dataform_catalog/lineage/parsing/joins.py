@@ -47,7 +47,9 @@ class JoinParser(ExpressionParser):
         while not self.take("JOIN"):
             if self.peek() == "NATURAL":
                 self.fail()
-            side = self.take_any(("LEFT", "RIGHT", "FULL")) or (self.word() and side)
+            if self.peek() in ("LEFT", "RIGHT", "FULL"):
+                side = self.peek()
+            self.at += 1
         self.skip_hint()
         join = self.from_item()
         join.side = side
@@ -97,7 +99,7 @@ class JoinParser(ExpressionParser):
         elif self.take_all("FOR", "SYSTEM_TIME", "AS", "OF") or self.take_all(
             "FOR", "SYSTEM", "TIME", "AS", "OF"
         ):
-            self.expression()
+            join.moment = self.expression()
             join.alias = self.alias() or join.alias
         elif self.peek() == "TABLESAMPLE":
             self.skip_sample()
@@ -130,8 +132,11 @@ class JoinParser(ExpressionParser):
             is_table, at = self.name().upper() == "TABLE", self.at
             path = s.Path(self.table_path(), at)
             return s.Argument(name, table=path if is_table else None)
-        if self.take_all("TABLE", "("):
-            self.at -= 1
+        if self.peek(1) == "(" and self.take("DESCRIPTOR"):
+            self.skip_brackets()
+            return s.Argument(name)
+        if self.peek(1) == "(":
+            self.take("TABLE")
         if self.at_subquery():
             return s.Argument(name, table=self.subquery())
         return s.Argument(name, self.expression())
@@ -142,19 +147,20 @@ class JoinParser(ExpressionParser):
             self.expect("NULLS")
         self.expect("(")
         self.descend()
-        read = {"PIVOT": self._pivot, "UNPIVOT": self._unpivot, "MATCH_RECOGNIZE": self._match_recognize}
-        reshape = read[key]()
+        if key == "MATCH_RECOGNIZE":
+            reshape: s.Reshape = self._match_recognize()
+        else:
+            reshape = self._pivot() if key == "PIVOT" else self._unpivot()
         self.expect(")")
         self.depth -= 1
         return reshape
 
     def _pivot(self) -> s.Pivot:
-        at = self.at
         aggregates = self.listed(self.item)
         self.expect("FOR")
         key = self.expression(stop="IN")
         self.expect("IN")
-        return s.Pivot(aggregates, key, self.bracketed(self.item), at)
+        return s.Pivot(aggregates, key, self.bracketed(self.item))
 
     def _unpivot(self) -> s.Unpivot:
         names = self.bracketed(self.name) if self.peek() == "(" else [self.name()]
@@ -176,13 +182,13 @@ class JoinParser(ExpressionParser):
         return group
 
     def _match_recognize(self) -> s.MatchRecognize:
-        partition = self.listed(self.item_without_alias) if self.take_all("PARTITION", "BY") else []
+        partition = self.listed(self.item) if self.take_all("PARTITION", "BY") else []
         conditions = self.listed(self.sort_key) if self.take_all("ORDER", "BY") else []
         self.expect("MEASURES")
         measures = self.listed(self.item)
         self.skip_to(("DEFINE",))
         self.expect("DEFINE")
-        symbols = []
+        symbols: list[str] = []
         while not symbols or self.take(","):
             symbols.append(self.name())
             self.expect("AS")
@@ -190,7 +196,3 @@ class JoinParser(ExpressionParser):
         if self.take("OPTIONS"):
             self.skip_brackets()
         return s.MatchRecognize(partition, measures, symbols, conditions)
-
-    def item_without_alias(self) -> s.Item:
-        expression = self.expression()
-        return s.Item(expression, s.implicit_name(expression))

@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.parser import Parser
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from dataform_catalog.lineage.parsing import syntax as s
 from dataform_catalog.lineage.parsing.tokens import SqlError
@@ -17,7 +17,7 @@ class Marker:
     """Stands in an argument list for syntax that was taken out of it."""
 
     role: str
-    """ORDER, KEY and FILTER hold from here on; LAMBDA and LET for the next argument; AS for the last."""
+    """ORDER, KEY and FILTER hold from here on; LAMBDA and LET for the next argument; AS, TYPE the last."""
     names: list[str]
 
 

@@ -224,7 +224,7 @@ class QueryParser(JoinParser):
                 return s.Filter([])
             case "DISTINCT" | "STATIC_DESCRIBE":
                 return s.Filter([], distinct=key == "DISTINCT")
-        self.fail()
+        return self.fail()
 
     def _aggregate(self) -> s.Select:
         aggregates = []

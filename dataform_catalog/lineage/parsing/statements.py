@@ -62,7 +62,7 @@ class StatementParser(QueryParser):
         temporary = not qualifiers.isdisjoint(("TEMP", "TEMPORARY"))
         if self.take("FUNCTION"):
             return self._function("AGGREGATE" in qualifiers) if temporary else None
-        if self.take_any(_OTHER_OBJECTS) or self.take_all("TABLE", "FUNCTION"):
+        if self.take_any(_OTHER_OBJECTS) or (self.peek(1) == "FUNCTION" and self.peek(2) not in (".", "-")):
             return None
         if self.take("MODEL"):
             return self._model()

@@ -171,7 +171,6 @@ class Pivot:
     aggregates: list[Item]
     key: Expression
     values: list[Item]
-    at: int
 
 
 @dataclass(slots=True)
@@ -200,6 +199,8 @@ class Join:
     at: int
     alias: str | None = None
     offset: str | None = None
+    moment: Expression | None = None
+    """After FOR SYSTEM_TIME AS OF."""
     reshapes: tuple[tuple[Reshape, str | None], ...] = ()
     lateral: bool = False
     side: str | None = None

@@ -1,17 +1,19 @@
 """SQL text as tokens, and a cursor over them."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Container, Iterable
 from typing import ClassVar, NoReturn, TypeVar
 
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 T = TypeVar("T")
 
 MAX_DEPTH = 200
 """How deep brackets, CASE expressions, subqueries and blocks may nest."""
+_RECURSION_LIMIT = 1000 + 25 * MAX_DEPTH
 
 # The keys of tokens that are neither a word nor punctuation.
 QUOTED, STRING, NUMBER, BROKEN = "`", "'", "0", "\0"
@@ -91,6 +93,8 @@ class Tokens:
     """One or more labelled texts as a single stream, each closed by semicolons."""
 
     def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
+        # Python's default is too low for MAX_DEPTH. Calls between Python functions take no C stack.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
         self.tokens: list[Token] = []
         self.starts: list[int] = []
         self._labels: list[str] = []

@@ -16,43 +16,66 @@ class _NotConstantError(Exception):
     pass
 
 
-def texts_of(expression: s.Expression, bindings: Mapping[str, Binding], limit: int) -> Texts:
-    """None unless each is a constant of at most `limit` characters. NULL has no text at all."""
+class Constants:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        # Each of a script's statements could otherwise build a text as long as the limit.
+        self._budget = 16 * limit
 
-    def of(node: s.Expression) -> Texts:
-        match node:
-            case s.Constant(text=text, kind=kind):
-                return () if kind == "NULL" else None if text is None else (text,)
-            case s.Path(parts=[name]) | s.Parameter(name=name):
-                binding = bindings.get(name.lower())
-                return binding.texts if binding else None
-            case s.Cast(operand=operand, type="STRING", format=[]):
-                return of(operand)
-            case s.Case(results=options) | s.Call(name="IF", arguments=[_, *options]):
-                return any_text(map(of, options))
-            case s.Call(name="COALESCE" | "IFNULL", arguments=options):
-                return any_text(map(of, options))
-            case s.Call(name="ARRAY_TO_STRING", arguments=[s.ArrayOf(elements=elements), separator]):
-                return _applied(_joined, [of(separator), *map(of, elements)], limit)
-            case s.Call(name=name, arguments=arguments) if name in _FUNCTIONS and arguments:
-                return _applied(_FUNCTIONS[name], [of(argument) for argument in arguments], limit)
-            case s.Subquery(s.Query(None, s.Select([s.Item(inner)], source=None), []), "SCALAR"):
-                return of(inner)
-        return None
+    def texts(self, expression: s.Expression, bindings: Mapping[str, Binding]) -> Texts:
+        """None unless each is a constant within the limit. NULL has no text at all."""
 
-    return of(expression)
+        def of(node: s.Expression) -> Texts:
+            match node:
+                case s.Constant(text=text, kind=kind):
+                    return () if kind == "NULL" else None if text is None else (text,)
+                case s.Path(parts=[name]) | s.Parameter(name=name):
+                    binding = bindings.get(name.lower())
+                    return binding.texts if binding else None
+                case s.Cast(operand=operand, type="STRING", format=[]):
+                    return of(operand)
+                case (
+                    s.Case(results=options)
+                    | s.Call("IF", [_, *options])
+                    | s.Call("COALESCE" | "IFNULL", options)
+                ):
+                    return any_text(map(of, options))
+                case s.Call("ARRAY_TO_STRING", [s.ArrayOf(elements), separator]):
+                    return self._applied(_joined, [of(separator), *map(of, elements)])
+                case s.Subscript(
+                    s.Call("SPLIT", [whole, separator]), s.Call("OFFSET" | "SAFE_OFFSET", [index])
+                ):
+                    return self._applied(_part, [of(whole), of(separator), of(index)])
+                case s.Call(name, arguments) if name in _FUNCTIONS and arguments:
+                    return self._applied(_FUNCTIONS[name], [of(argument) for argument in arguments])
+                case s.Subquery(s.Query(None, s.Select([s.Item(inner)], source=None), []), "SCALAR"):
+                    return of(inner)
+            return None
+
+        return of(expression)
+
+    def _applied(self, function: Callable[[Sequence[str], int], str], arguments: list[Texts]) -> Texts:
+        known = [texts for texts in arguments if texts is not None]
+        count = prod(map(len, known))
+        if len(known) < len(arguments) or count > MAX_TEXTS or self._budget < 0:
+            return None
+        size = sum(max(map(len, texts), default=0) for texts in known)
+        if size > self._limit:
+            return None
+        try:
+            texts = tuple(dict.fromkeys(function(texts, self._limit) for texts in product(*known)))
+        except _NotConstantError:
+            texts = None
+        self._budget -= max(size * count, sum(map(len, texts or ())))
+        return texts
 
 
-def _applied(function: Callable[[Sequence[str], int], str], arguments: list[Texts], limit: int) -> Texts:
-    known = [texts for texts in arguments if texts is not None]
-    if len(known) < len(arguments) or prod(map(len, known)) > MAX_TEXTS:
-        return None
-    if sum(max(map(len, texts), default=0) for texts in known) > limit:
-        return None
-    try:
-        return tuple(dict.fromkeys(function(texts, limit) for texts in product(*known)))
-    except _NotConstantError:
-        return None
+def _part(texts: Sequence[str], limit: int) -> str:
+    whole, separator, index = texts
+    parts = whole.split(separator) if separator else []
+    if not index.isdecimal() or len(index) > 9 or int(index) >= len(parts):
+        raise _NotConstantError
+    return parts[int(index)]
 
 
 def _joined(texts: Sequence[str], limit: int) -> str:

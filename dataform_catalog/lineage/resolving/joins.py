@@ -41,6 +41,8 @@ class JoinResolver(ExpressionResolver):
                 scope.merge(join.using, merged)
         else:
             self._add(join, scope, scope, outer)
+        if join.moment:
+            self.value(join.moment, outer)
         if join.conditions:
             self.values(join.conditions, scope)
 
@@ -67,7 +69,10 @@ class JoinResolver(ExpressionResolver):
             if len(source.parts) > 1 and left.has(source.parts[0].lower()):
                 array = self.path(source, left)
             else:
-                scope.add(self.table(source, outer), alias)
+                scope.add(relation := self.table(source, outer), alias)
+                if not join.alias:
+                    # BigQuery also takes the whole quoted path, as in `project.dataset.table`.column.
+                    scope.ranges[source.parts[-1].lower()] = relation.value or relation.row
         elif isinstance(source, s.Unnest):
             array = self.value(source.array, left)
         elif isinstance(source, s.Query):
@@ -75,7 +80,8 @@ class JoinResolver(ExpressionResolver):
         elif isinstance(source, s.TableCall):
             scope.add(self.table_call(source, left if join.lateral else outer), alias)
         if array:
-            scope.add(Relation.of_value(array.element()), alias)
+            scope.add(Relation.of_value(element := array.element()), alias)
+            scope.elements.append((element, alias))
             if join.offset:
                 scope.add(Relation(Row([join.offset], [Value((array,))])))
 

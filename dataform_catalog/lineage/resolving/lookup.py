@@ -90,16 +90,20 @@ class Lookup:
         level, nearest = offers[0]
         if proven := _proven(nearest, key):
             return proven
-        if len(nearest) > 1:
+        elements = dict(level.elements)
+        are_elements = all(whole in elements for whole in nearest)
+        # Arrays nested in one another count as the same column, whichever has the name.
+        if len(nearest) > 1 and not (are_elements and len(set(map(_root, nearest))) == 1):
             return self.fault(self._ambiguous(name, at))
         if not outer and all(wholes == nearest for _, wholes in offers):
             return nearest[0].field(name)
-        if level.value is not nearest[0]:
+        if not are_elements:
+            # No fault: as the filter of a subquery, it hides no edge.
             return self._ambiguous(name, at)
         # In `(SELECT value FROM UNNEST(params))` the array feeds the result wherever the name is from,
         # and without an alias there is no other way to use its elements.
         field = nearest[0].field(name)
-        is_clear = not outer and not level.ranges
+        is_clear = not outer and not elements[nearest[0]]
         return field if is_clear else Value((field, self._ambiguous(name, at)), IDENTITY, None)
 
     def field(self, value: Value, name: str, at: int) -> Value:
@@ -135,6 +139,12 @@ def _proven(wholes: list[Value], key: str) -> Value | None:
     """The column, if the script has already shown that one of these tables has it."""
     found = [whole.named[key] for whole in wholes if isinstance(whole, OpenTable) and key in whole.named]
     return found[0] if len(found) == 1 else None
+
+
+def _root(value: Value) -> Value:
+    while len(value.inputs) == 1:
+        value = value.inputs[0]
+    return value
 
 
 def _tables(scope: Scope | None) -> Iterable[TableName]:

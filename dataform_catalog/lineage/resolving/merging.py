@@ -18,8 +18,9 @@ from dataform_catalog.lineage.resolving.values import (
 from dataform_catalog.names import fold
 from dataform_catalog.report import Code
 
-_MAX_PARTS = 20_000
+_MAX_PARTS = 1000
 """Structs that hold each other twice grow exponentially. Past this many parts, the rest are taken whole."""
+_SHAPES = frozenset({Row, Array})
 
 
 def mismatch() -> Hole:
@@ -40,28 +41,30 @@ def by_position(rows: Sequence[Row]) -> Row:
 
 
 class _Merger:
-    __slots__ = ("budget", "keys", "kind")
+    __slots__ = ("keys", "kind", "merged")
 
     def __init__(self, keys: Sequence[Value], kind: int) -> None:
-        self.keys, self.kind, self.budget = keys, kind, _MAX_PARTS
+        self.keys, self.kind = keys, kind
+        self.merged: dict[tuple[Value, ...], Value] = {}
 
     def values(self, options: Sequence[Value]) -> Value:
         live = [option for option in dict.fromkeys(options) if option is not NULL]
         if not self.keys and (not live or (len(live) == 1 and not self.kind)):
             return live[0] if live else NULL
-        shapes = set(map(type, live))
-        inputs = [*live, *self.keys]
-        if Row in shapes and self.budget > 0:
-            self.budget -= 1
-            rows = [row for option in live if (row := option.row())]
-            return self.rows(rows, [option for option in live if option.type == PLAIN]).fed_by(
-                inputs, self.kind
-            )
-        if Array in shapes and self.budget > 0:
-            self.budget -= 1
-            item = self.values([option.element() for option in live])
+        if _SHAPES.isdisjoint(map(type, live)) or len(self.merged) > _MAX_PARTS:
+            return Value([*live, *self.keys], self.kind, _common_type(live))
+        if (key := tuple(live)) not in self.merged:
+            self.merged[key] = self._shaped(live)
+        return self.merged[key]
+
+    def _shaped(self, options: list[Value]) -> Value:
+        inputs = [*options, *self.keys]
+        if Row not in map(type, options):
+            item = self.values([option.element() for option in options])
             return Array(item, inputs, max(self.kind, TRANSFORMATION))
-        return Value(inputs, self.kind, _common_type(live))
+        rows = [option.row() for option in options]
+        others = [option for option, row in zip(options, rows, strict=True) if not row]
+        return self.rows([row for row in rows if row], others).fed_by(inputs, self.kind)
 
     def rows(self, rows: Sequence[Row], others: Sequence[Value] = ()) -> Row:
         first = rows[0]
@@ -93,19 +96,31 @@ def _common_type(options: Sequence[Value]) -> str | None:
 class Blend(Value):
     """Several structs with unknown fields, whose fields correspond by name."""
 
-    __slots__ = ("keys", "options", "picked")
+    __slots__ = ("keys", "options", "origin", "picked")
 
     def __init__(self, options: list[Value], keys: Sequence[Value] = (), kind: int = IDENTITY) -> None:
         super().__init__([*options, *keys], kind, None)
         self.options, self.keys = options, keys
+        self.origin = _origin(options[0])
+        """The struct that names its fields."""
         self.picked: dict[str, Value] = {}
 
     def field(self, name: str) -> Value:
-        key = fold(name)
-        if key not in self.picked:
-            fields = [option.field(name) for option in self.options]
-            self.picked[key] = Value([*fields, *self.keys], self.kind, None)
-        return self.picked[key]
+        """Without recursion: a chain of CTEs makes a chain of blends, and a loop makes a cycle."""
+        key, pending = fold(name), []
+
+        def pick(value: Value) -> Value:
+            if not isinstance(value, Blend):
+                return value.field(name)
+            if key not in value.picked:
+                value.picked[key] = Value((), value.kind, None)
+                pending.append(value)
+            return value.picked[key]
+
+        result = pick(self)
+        for blend in pending:
+            blend.picked[key].inputs = [*map(pick, blend.options), *blend.keys]
+        return result
 
     def add(self, option: Value) -> None:
         self.options.append(option)
@@ -138,9 +153,7 @@ def _layout(row: Row) -> tuple[object, ...]:
 
 
 def _origin(whole: Value) -> Value:
-    while type(whole) is Blend:
-        whole = whole.options[0]
-    return whole
+    return whole.origin if isinstance(whole, Blend) else whole
 
 
 def by_name(rows: Sequence[Row], mode: str, columns: list[str] | None = None) -> Row:
@@ -188,29 +201,28 @@ def retyped(value: Value, type_: str | None, kind: int = IDENTITY) -> Value:
     return value
 
 
-def cell(value: Value, cells: dict[Value, Value] | None = None) -> Value:
+def cell(value: Value, made: list[Value] | None = None) -> Value:
     """A stand-in of the same shape. Whatever `feed` adds to it later also reaches those who read it now."""
+    made = [] if made is None else made
     if type(value) is Rest:
         return Rest(Blend([value.whole]), value.excluded)
-    if not isinstance(value, Row | Array):
+    has_parts = isinstance(value, Row | Array) or "STRUCT<" in (value.type or "")
+    if not has_parts or len(made) > _MAX_PARTS:
         return Value((value,), IDENTITY, None if value is NULL else value.type)
-    cells = {} if cells is None else cells
-    if value not in cells or len(cells) < _MAX_PARTS:
-        cells[Value(())] = value
-        if isinstance(value, Array):
-            cells[value] = Array(cell(value.item, cells), (value,))
-        else:
-            rests: dict[Value, Value] = {rest: cell(rest) for rest in value.rests}
-            parts = [rests.get(part) or cell(part, cells) for part in value.values]
-            cells[value] = Row.of(value.names, parts, (value,)).fed_by((value,), IDENTITY)
-    return cells[value]
+    made.append(value)
+    if row := value.row():
+        rests: dict[Value, Value] = {rest: cell(rest) for rest in row.rests}
+        parts = [rests.get(part) or cell(part, made) for part in row.values]
+        shaped: Value = Row.of(row.names, parts, (row,)).fed_by((value,), IDENTITY)
+    else:
+        shaped = Array(cell(value.element(), made), (value,))
+    shaped.type = value.type
+    return shaped
 
 
-def feed(target: Value, value: Value, fed: set[tuple[Value, Value]] | None = None) -> None:
-    fed = set() if fed is None else fed
-    if target is value or (target, value) in fed:
+def feed(target: Value, value: Value) -> None:
+    if target is value:
         return
-    fed.add((target, value))
     if isinstance(target, Rest) and isinstance(target.whole, Blend):
         whole = value.whole if type(value) is Rest else value
         if whole is not target.whole:
@@ -218,7 +230,7 @@ def feed(target: Value, value: Value, fed: set[tuple[Value, Value]] | None = Non
         return
     target.inputs = [*target.inputs, value]
     if isinstance(target, Array):
-        feed(target.item, value.element(), fed)
+        feed(target.item, value.element())
     elif isinstance(target, Row) and (row := value.row()):
         for part, source in zip(target.values, aligned(target, row), strict=True):
-            feed(part, source, fed)
+            feed(part, source)

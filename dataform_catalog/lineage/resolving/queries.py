@@ -6,8 +6,10 @@ from dataform_catalog.lineage.resolving.joins import JoinResolver
 from dataform_catalog.lineage.resolving.merging import by_name, by_position, cell, either, feed
 from dataform_catalog.lineage.resolving.reshaping import reshaped
 from dataform_catalog.lineage.resolving.scope import Cte, Scope, check_width
-from dataform_catalog.lineage.resolving.values import Relation, Rest, Row, Value
+from dataform_catalog.lineage.resolving.values import NULL, Relation, Rest, Row, Value
 from dataform_catalog.names import fold
+
+_Aliases = list[tuple[str | None, Value]]
 
 
 class QueryResolver(JoinResolver):
@@ -105,8 +107,9 @@ class QueryResolver(JoinResolver):
         if step.distinct or step.operator != "UNION":
             self.used += rows
         if step.operator == "EXCEPT":
+            # Its right side supplies no value, though BY NAME it has a say in the columns.
             relations = relations[:1]
-            rows[1:] = [Row.of(row.names, [either(())] * len(row.names)) for row in rows[1:] if not row.rests]
+            rows[1:] = [Row.of(row.names, [NULL] * len(row.names)) for row in rows[1:] if not row.rests]
         if step.by_name:
             return Relation(by_name(rows, step.by_name, step.columns))
         if first.value:
@@ -119,37 +122,41 @@ class QueryResolver(JoinResolver):
             self.value(select.where, scope)
         row, aliases = self._select_list(select.items, scope)
         if select.later:
-            later = Scope(scope)
-            later.ranges = {name.lower(): value for name, value in aliases}
-            self._later_clauses(select.later, later, scope)
+            self._later_clauses(select.later, aliases, scope)
         if select.distinct:
             self.used.append(row)
         if not select.packing:
             return Relation(row)
         return Relation(row, row) if select.packing == "STRUCT" else Relation.of_value(Relation(row).single())
 
-    def _later_clauses(self, expressions: list[s.Expression], later: Scope, scope: Scope) -> None:
-        # `SELECT o.a AS o ... ORDER BY o.b` still means the table.
-        for key in later.ranges.keys() & scope.ranges.keys():
-            del later.ranges[key]
-        self.values(expressions, later)
+    def _later_clauses(self, expressions: list[s.Expression], aliases: _Aliases, scope: Scope) -> None:
+        named = {name.lower(): value for name, value in aliases if name}
+        later = Scope(scope)
+        # After `SELECT o.a AS o`, a bare `o` is the alias, and `o.b` is still the table's.
+        later.ranges = {key: value for key, value in named.items() if key not in scope.ranges}
+        for expression in expressions:
+            is_bare = isinstance(expression, s.Path) and len(parts := expression.parts) == 1
+            if is_bare and (value := named.get(parts[0].lower())):
+                self.used.append(value)
+            else:
+                self.value(expression, later)
 
-    def _select_list(self, items: list[s.Item | s.Star], scope: Scope) -> tuple[Row, list[tuple[str, Value]]]:
+    def _select_list(self, items: list[s.Item | s.Star], scope: Scope) -> tuple[Row, _Aliases]:
         """The row, and the names that later clauses see in it."""
         names: list[str | None] = []
         values: list[Value] = []
-        stars, aliases = [], []
+        stars: list[Row] = []
+        aliases: _Aliases = []
         for item in items:
             if isinstance(item, s.Item):
                 value = self.value(item.expression, scope)
                 names.append(item.name)
                 values.append(value)
-                if item.name:
-                    aliases.append((item.name, value))
+                aliases.append((item.name, value))
                 continue
             row = self._star(item, scope)
             if item.base or item.replaced or item.dropped:
-                aliases += [pair for pair in zip(row.names, row.values, strict=True) if pair[0]]  # type: ignore[misc]
+                aliases += zip(row.names, row.values, strict=True)
             if len(items) == 1:
                 return row, aliases
             stars.append(row)
@@ -192,7 +199,7 @@ class QueryResolver(JoinResolver):
                 self.used.append(value)
         else:
             value = self.value(base, scope)
-        return value.row() or Row([s.implicit_name(base)], [value])
+        return value.row() or Row.open(value)
 
 
 def _as_columns(relation: Relation, first: Relation) -> Row:

@@ -29,6 +29,7 @@ class Scope:
         "_merged",
         "columns",
         "ctes",
+        "elements",
         "parent",
         "parts",
         "ranges",
@@ -44,11 +45,13 @@ class Scope:
         """Table aliases, which win over columns. Also select aliases and lambda parameters."""
         self.columns: dict[str, Value] = {}
         self.parts: list[Row] = []
-        self.rests: tuple[Rest, ...] = ()
+        self.rests: list[Rest] = []
         self.value: Value | None = None
         """Set while it holds a single value table."""
         self.ctes: dict[str, Cte] | None = None
         self.windows: dict[str, Window] | None = None
+        self.elements: list[tuple[Value, str | None]] = []
+        """What its UNNESTs give, with their aliases."""
         self.seen: set[str] | None = None
         """When set, collects the columns that are named."""
         self._merged: list[tuple[list[str], list[Value], int]] | None = None
@@ -82,6 +85,9 @@ class Scope:
         self._merged = self._merged or []
         self._merged.append((names, values, len(self.parts)))
         self.columns.update(zip(map(fold, names), values, strict=True))
+        for key in map(fold, names):
+            if not isinstance(self.ranges.get(key), Row):
+                self.ranges.pop(key, None)
 
     def star(self) -> Row:
         if len(self.parts) == 1:

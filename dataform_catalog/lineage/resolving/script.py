@@ -1,6 +1,5 @@
 """Runs through a script: every branch counts, and variables and temp tables carry their sources along."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,32 +8,31 @@ from dataform_catalog.lineage.parsing import commands as c
 from dataform_catalog.lineage.parsing import syntax as s
 from dataform_catalog.lineage.parsing.blocks import Block, Node, Span, spans, split
 from dataform_catalog.lineage.parsing.statements import QUERY_STARTS, StatementParser
-from dataform_catalog.lineage.parsing.tokens import MAX_DEPTH, TOO_DEEP, SqlError, Tokens
+from dataform_catalog.lineage.parsing.tokens import TOO_DEEP, SqlError, Tokens
 from dataform_catalog.lineage.resolving import flow
-from dataform_catalog.lineage.resolving.constants import texts_of
+from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.resolving.merging import aligned, either, retyped
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.session import Binding, Session, Temp
-from dataform_catalog.lineage.resolving.values import IDENTITY, NULL, UNTRACED, Hole, Relation, Row, Value
+from dataform_catalog.lineage.resolving.values import IDENTITY, NULL, UNTRACED, Hole, Row, Value
 from dataform_catalog.lineage.resolving.writing import Writer
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.report import Code
 
-_FRAMES_PER_LEVEL = 25
 _MAX_DYNAMIC_DEPTH = 8
 
 
 class Script(Writer):
     def __init__(self, session: Session, max_sql_bytes: int) -> None:
         super().__init__(session)
-        self.max_sql_bytes = max_sql_bytes
+        self.constants = Constants(max_sql_bytes)
         self.dynamic_budget = max_sql_bytes
         self.dynamic_depth = 0
+        self.declared: list[str] = []
+        """The variables of the innermost block, which end with it."""
         self.result: Binding | None = None
         """The last query's, for EXECUTE IMMEDIATE ... INTO."""
-        # Python's default limit is below what MAX_DEPTH needs. Calls between Python functions take no C stack.
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + MAX_DEPTH * _FRAMES_PER_LEVEL))
 
     def trace(self, stream: Tokens, query: int | None, target: TableName | None, appends: bool) -> Trace:
         """`query` is the index of the text whose last query fills the target."""
@@ -79,13 +77,12 @@ class Script(Writer):
 
     def _binding(self, expression: s.Expression, scope: Scope) -> Binding:
         value = self.value(expression, scope)
-        return Binding(
-            value, self.all_rows(), texts_of(expression, self.session.bindings, self.max_sql_bytes)
-        )
+        return Binding(value, self.all_rows(), self.constants.texts(expression, self.session.bindings))
 
     def _declare(self, declare: c.Declare, scope: Scope) -> None:
         binding = self._binding(declare.value, scope) if declare.value else Binding(NULL, texts=())
         for name in declare.names:
+            self.declared.append(name.lower())
             self.session.bind(name.lower(), binding._replace(value=retyped(binding.value, declare.type)))
 
     def _assign(self, assign: c.Assign, scope: Scope) -> None:
@@ -119,8 +116,8 @@ class Script(Writer):
         if call.name.upper().startswith("BQ."):
             return  # BigQuery's own procedures move no data.
         message = (
-            f"The procedure {call.name}, called at {self.session.place(at)}, is not analyzed, so what it reads "
-            "and writes is unknown. To trace it, write its statements in the action."
+            f"The procedure {call.name}, called at {self.session.place(at)}, is not analyzed, so what it "
+            "reads and writes is unknown. To trace it, write its statements in the action."
         )
         hole = Hole(Code.ROUTINE_NOT_ANALYZED, message)
         for argument in call.arguments:
@@ -214,8 +211,12 @@ class _Run:
         except SqlError as error:
             self.script.findings.unattributed.append(self._not_analyzed(error, 0))
             return
-        if target and query is not None and (span := self._filling_span(nodes, query)):
-            self.fills = span, target, appends
+        if target and query is not None:
+            if span := self._filling_span(nodes, query):
+                self.fills = span, target, appends
+            else:
+                self.script.fault(self._not_analyzed(SqlError("it is empty"), self.stream.starts[query]))
+                self.script.add_to(target, [])
         self._nodes(nodes)
 
     def _filling_span(self, nodes: list[Node], query: int) -> Span | None:
@@ -224,14 +225,18 @@ class _Run:
         first, end = [*self.stream.starts, len(keys)][query : query + 2]
         within = [span for span in spans(nodes) if first <= span.start < end]
         queries = [span for span in within if keys[span.start] in (*QUERY_STARTS, "@")]
-        return (queries or within or [None])[-1]
+        return (queries or within)[-1] if within else None
 
     def _nodes(self, nodes: list[Node]) -> None:
         for node in nodes:
             if isinstance(node, Span):
                 self._attempt(node.start, partial(self._statement, node))
             else:
+                outer, self.script.declared = self.script.declared, []
                 self._block(node)
+                for key in self.script.declared:
+                    self.session.bindings.pop(key, None)
+                self.script.declared = outer
 
     def _attempt(self, at: int, action: Callable[[Scope], None]) -> None:
         script = self.script
@@ -290,13 +295,15 @@ class _Run:
 
     def _loop_variable(self, scope: Scope) -> None:
         self.parser.filled = [name := self.parser.name()]
+        self.script.declared.append(name.lower())
         self.parser.expect("IN")
-        relation: Relation = self.script.query(self.parser.subquery(), scope)
+        relation = self.script.query(self.parser.subquery(), scope)
         self.session.bind(name.lower(), Binding(relation.value or relation.row, self.script.all_rows()))
 
     def _assigned(self, block: Block) -> set[str]:
         """The variables that a loop may change, which are no constants in it."""
-        keys, tokens, names = self.stream.keys, self.stream.tokens, set()
+        keys, tokens = self.stream.keys, self.stream.tokens
+        names: set[str] = set()
         for span in spans([block]):
             words = keys[span.start : span.end]
             start, end = span.start, span.start

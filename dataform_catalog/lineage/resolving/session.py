@@ -124,9 +124,7 @@ class Session:
             row = _known_columns(table, schema)
             if not schema.complete:
                 rest = Rest(self.open(table))
-                # On both sides, since the known columns of an incomplete schema have no known position.
-                sides = ([None, *row.names, None], [rest, *row.values, rest])
-                row = Row(*(sides if row.values else ([None], [rest])), (rest,), row.tables)
+                row = row.among(rest) if row.values else Row([None], [rest], (rest,), row.tables)
             self._rows[table] = row
         return self._rows[table]
 

@@ -87,7 +87,7 @@ def columns(lookup: Lookup, call: s.TableCall, arguments: Arguments) -> Row:
         searched += picked(tables[1], arguments.strings("query_column_to_search", 3) or column)
         return Row(["query", "base", "distance"], [tables[1], first, Value(searched)])
     if name in _PROMPTS:
-        return _beside(first, Value(picked(first, [_PROMPTS[name]]), TRANSFORMATION, None))
+        return first.among(Rest(Value(picked(first, [_PROMPTS[name]]), TRANSFORMATION, None)))
     lookup.used += tables
     if not name.startswith(("ML.", "AI.")):
         return _stored(lookup, call)
@@ -96,22 +96,17 @@ def columns(lookup: Lookup, call: s.TableCall, arguments: Arguments) -> Row:
         "which is not analyzed. They have table lineage only."
     )
     hole = Hole(Code.ROUTINE_NOT_ANALYZED, message)
-    return _beside(first, hole) if name in _KEEP_THEIR_INPUT else Row.open(hole)
+    return first.among(Rest(hole)) if name in _KEEP_THEIR_INPUT else Row.open(hole)
 
 
 def _with(row: Row, names: list[str | None], values: list[Value]) -> Row:
     return Row(row.names + names, row.values + values, row.rests, row.tables)
 
 
-def _beside(row: Row, unknown: Value) -> Row:
-    rest = Rest(unknown)
-    return Row.of([None, *row.names, None], [rest, *row.values, rest], (row,))
-
-
 def _stored(lookup: Lookup, call: s.TableCall) -> Row:
     message = (
-        f"The table function {call.name} at {lookup.session.place(call.at)} is not analyzed, so what it reads "
-        "and returns is unknown. To trace it, write its query in the action or in a view."
+        f"The table function {call.name} at {lookup.session.place(call.at)} is not analyzed, so what it "
+        "reads and returns is unknown. To trace it, write its query in the action or in a view."
     )
     hole = Hole(Code.ROUTINE_NOT_ANALYZED, message)
     lookup.rows.append(hole)

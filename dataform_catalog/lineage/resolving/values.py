@@ -178,6 +178,10 @@ class Row(Value):
         row.inputs, row.kind = [self, *inputs], kind
         return row
 
+    def among(self, rest: Rest) -> Row:
+        """With unknown columns on both sides, so that none of its own has a known position."""
+        return Row([None, *self.names, None], [rest, *self.values, rest], (rest, *self.rests), self.tables)
+
     def without(self, keys: frozenset[str]) -> Row:
         rests = {rest: Rest(rest.whole, rest.excluded | keys) for rest in self.rests}
         names, values = [], []

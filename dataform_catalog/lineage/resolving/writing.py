@@ -111,9 +111,9 @@ class Writer(QueryResolver):
             own = Relation(self.read(table))
             scopes["TARGET"] = Scope.of(outer, own, alias)
             both = scopes["BOTH"] = Scope.of(outer, own, alias)
-            if isinstance(change.source[0].source if change.source else None, s.Unnest):
-                # In UPDATE, an array in FROM may be the target's own.
-                scopes["SOURCE"] = self.joins(change.source, scopes["TARGET"])
+            if not change.alias:
+                whole_path = change.table.parts[-1].lower()
+                both.ranges[whole_path] = scopes["TARGET"].ranges[whole_path] = own.row
             if change.source:
                 both.add(scopes["SOURCE"].relation())
                 both.ranges.update(scopes["SOURCE"].ranges)
@@ -225,11 +225,10 @@ def _empty(columns: Sequence[Column]) -> Row:
 
 
 def _emptied(value: Value) -> Value:
-    return Value((), IDENTITY, value.type) if not isinstance(value, Row) else _emptied_row(value)
-
-
-def _emptied_row(row: Row) -> Value:
-    return UNTRACED if row.rests else Row(row.names, [Value((), IDENTITY, v.type) for v in row.values])
+    """Keeps the names of a struct's fields, which later inserts fill by position."""
+    if isinstance(value, Row) and not value.rests:
+        return Row(value.names, [Value((), IDENTITY, field.type) for field in value.values])
+    return Value((), IDENTITY, value.type)
 
 
 def _placed(value: Value, fields: list[str], column: Value | None) -> Value:
