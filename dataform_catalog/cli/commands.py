@@ -72,3 +72,81 @@ def export(config: Path | None) -> None:
 
     with reading_catalog(config) as catalog:
         print_json(export(catalog))
+
+
+@main.command()
+@config_option
+def doctor(config: Path | None) -> None:
+    """Check the configuration, credentials and permissions. It only reads."""
+    from dataform_catalog.cli.doctor import run_doctor
+
+    sys.exit(run_doctor(config))
+
+
+@main.command()
+@click.argument("name", required=False)
+@config_option
+@click.option("--policy-tag", metavar="TAG", help="Start from the columns with this tag: its name, id or a glob.")
+@click.option("--upstream", is_flag=True, help="Show what it depends on instead.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def impact(
+    name: str | None, config: Path | None, policy_tag: str | None, upstream: bool, as_json: bool
+) -> None:
+    """Show what depends on a table or column.
+
+    NAME is project.dataset.table[.column], or a glob such as '*.email'.
+    """
+    from dataform_catalog.cli.impact import run_impact
+
+    run_impact(name, policy_tag, config, upstream=upstream, as_json=as_json)
+
+
+@main.command()
+@click.argument("old", type=FILE)
+@click.argument("new", type=FILE)
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--markdown", is_flag=True, help="Print a pull-request comment.")
+@click.option(
+    "--with-catalog", is_flag=True, help="Read source columns and other repositories' readers from the catalog."
+)
+@override_options
+def diff(
+    old: Path,
+    new: Path,
+    config: Path | None,
+    as_json: bool,
+    markdown: bool,
+    with_catalog: bool,
+    **overrides: Any,
+) -> None:
+    """Compare two versions of a project, and find what the change breaks.
+
+    OLD and NEW are folders or compiled graphs. It needs no account, and exits with 1 on a break.
+    """
+    from dataform_catalog.cli.diff import print_diff, read_diff
+
+    if as_json and markdown:
+        raise InputError("Give either --json or --markdown.")
+    found = read_diff(old, new, config, overrides, with_catalog=with_catalog)
+    print_diff(found, as_json=as_json, markdown=markdown)
+    sys.exit(1 if found.breaks else 0)
+
+
+@main.command()
+@config_option
+@click.option("--output", type=FILE, metavar="FILE", default="catalog.html", help="[default: catalog.html]")
+def explore(config: Path | None, output: Path) -> None:
+    """Write the catalog as one HTML page that works offline."""
+    from dataform_catalog.cli.explore import run_explore
+
+    run_explore(config, output)
+
+
+@main.command()
+@config_option
+def init(config: Path | None) -> None:
+    """Write catalog.yaml, workspace.yaml and dagster.yaml, overwriting nothing."""
+    from dataform_catalog.cli.init import run_init
+
+    run_init(config)

@@ -10,7 +10,7 @@ from dataform_catalog.layers.plan import Plan
 from dataform_catalog.names import digest, fold
 from dataform_catalog.report import Code
 
-Described = TypeVar("Described", Entity, Field, Check)
+Described = TypeVar("Described", bound=Entity | Field | Check)
 
 # A hash starts with where the text came from, since only a copy follows its original.
 _DOCUMENTED, _COPY = "dataform", "copy"
@@ -28,7 +28,7 @@ class Texts:
 def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) -> Described:
     """`subject`, which holds the stored description, with the one it should have."""
     stored = subject.description or ""
-    written_paths: set[str] = properties.split(subject.properties, properties.NESTED_FIELDS)
+    written_paths = properties.split(subject.properties, properties.NESTED_FIELDS)
     if texts.nested is None and written_paths:
         return subject
     nested = texts.nested or {}
@@ -44,7 +44,7 @@ def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) 
     elif texts.fallback and (origin == _COPY or not base.strip()):
         base, new_origin = texts.fallback, _COPY
     lines = [f"`{path}`: {' '.join(text.split())}" for path, text in nested.items()]
-    text = "\n".join(filter(None, [base, *lines]))
+    text = "\n".join(filter(None, [base.strip(), *lines])) if lines else base
 
     if keep_edits and not origin and stored.strip():
         unedited = {candidate.strip() for candidate in (documented, texts.fallback) if candidate}

@@ -110,9 +110,8 @@ class Pipeline:
         canonical = action.canonical_target
         entity = action.target
         if role is Role.PROCESS:
-            entity = TableName(
-                NO_PROJECT, process_schema(self.repository), f"{canonical.dataset}.{canonical.name}"
-            )
+            name = ".".join(filter(None, canonical[1:]))  # An action with no output needs no dataset.
+            entity = TableName(NO_PROJECT, process_schema(self.repository), name)
         return Step(action, environment, self.repository.action_id(canonical), role, entity, created)
 
     def _role(self, action: Action, created: tuple[Definition, ...]) -> Role:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
+from dataform_catalog.catalog import merge as stored_marks
 from dataform_catalog.catalog.objects import Properties
 
 Updates = Mapping[str, str | None]
@@ -14,19 +15,18 @@ POLICY_TAGS = "bigqueryPolicyTags"
 ACTION_ID = "dataformActionId"
 ASSERTIONS = "dataformAssertions"
 CLUSTER_BY = "dataformClusterBy"
-COLUMNS_PENDING = "dataformColumnsPending"
+COLUMNS_PENDING, INFERRED = stored_marks.CREATION_MARKS
 COLUMNS_USED = "dataformColumnsUsed"
 CONDITIONAL = "conditional"
 DECLARED_BY = "dataformDeclaredBy"
 DECLARED_IN = "dataformDeclaredIn"
-DESCRIPTION_HASH = "dataformDescriptionHash"
+DESCRIPTION_HASH = stored_marks.DESCRIPTION_HASH
 DISABLED = "dataformDisabled"
 ENVIRONMENTS = "dataformEnvironments"
 EVIDENCE = "dataformEvidence"
 FILE_PATH = "dataformFilePath"
 GAPS = "dataformLineageGaps"
 GAP_INPUTS = "dataformLineageGapInputs"
-INFERRED = "dataformInferred"
 LINKS = "dataformLinks"
 MISSING = "dataformMissing"
 MISSING_SINCE = "dataformMissingSince"

@@ -1,8 +1,8 @@
 """Runs the tracer over a pipeline, until every action has been traced with the best known columns."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from graphlib import CycleError, TopologicalSorter
 
 from dataform_catalog.dataform.snapshot import Kind, Script
 from dataform_catalog.layers.pipeline import Pipeline, Role, Step
@@ -14,7 +14,7 @@ from dataform_catalog.names import TableName, fold
 from dataform_catalog.report import Code
 from dataform_catalog.sync.tables import KnownTables
 
-# A round settles everything that `ref()` orders. Only hard-coded names of later tables need more.
+# Two or three rounds settle all but tables that feed each other.
 _MAX_ROUNDS = 20
 
 
@@ -45,8 +45,9 @@ class Tracing:
         self._writers: defaultdict[TableName, dict[Step, Schema]] = defaultdict(dict)
 
     def run(self) -> dict[Step, Trace]:
-        steps = [step for step in _in_build_order(self._pipeline) if self._is_traced(step)]
+        steps = [step for step in self._pipeline.steps if self._is_traced(step)]
         for _ in range(_MAX_ROUNDS):
+            steps = _inputs_first(steps, self._inputs)
             changed = [step for step in steps if self._update(step)]
             if not (self._tables.load_mentioned() or changed):
                 break
@@ -61,6 +62,15 @@ class Tracing:
         if step.action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage:
             return False
         return not step.action.disabled and (capabilities.lineage or capabilities.infer_columns)
+
+    def _inputs(self, step: Step) -> Iterator[Step]:
+        """Its dependencies and, once it has been traced, the writers of tables that it names without them."""
+        for name in step.action.dependencies:
+            if (other := self._pipeline.find(step.environment, name)) and self._is_traced(other):
+                yield other
+        for trace in self._parts.get(step, ()):
+            for table in trace.reads:
+                yield from self._writers.get(table, ())
 
     def _update(self, step: Step) -> bool:
         """Traces what is out of date, and tells whether that changed any table's inferred columns."""
@@ -186,12 +196,17 @@ def _merged(parts: list[Trace]) -> Trace:
     return merged
 
 
-def _in_build_order(pipeline: Pipeline) -> list[Step]:
-    by_environment: defaultdict[str, dict[Step, list[Step]]] = defaultdict(dict)
-    for step in pipeline.steps:
-        found = (pipeline.find(step.environment, name) for name in step.action.dependencies)
-        by_environment[step.environment.name][step] = [other for other in found if other]
-    try:
-        return [step for graph in by_environment.values() for step in TopologicalSorter(graph).static_order()]
-    except CycleError:  # Dataform reports it as a compilation error.
-        return pipeline.steps
+def _inputs_first(steps: list[Step], inputs: Callable[[Step], Iterator[Step]]) -> list[Step]:
+    """A topological order that, unlike graphlib's, tolerates cycles: scripts often feed each other."""
+    ordered: list[Step] = []
+    seen: set[Step] = set()
+    stack: list[tuple[Step | None, Iterator[Step]]] = [(None, iter(steps))]
+    while stack:
+        step, pending = stack[-1]
+        if unseen := next((other for other in pending if other not in seen), None):
+            seen.add(unseen)
+            stack.append((unseen, inputs(unseen)))
+        else:
+            stack.pop()
+            ordered += [step] if step else []
+    return ordered

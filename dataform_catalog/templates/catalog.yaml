@@ -1,0 +1,50 @@
+# dataform-catalog's configuration. Paths are relative to this file.
+# Commented values are the defaults, except where marked as examples. Check it with `dataform-catalog doctor`.
+
+dataform:
+  # Google Cloud projects whose Dataform repositories are read, with Application Default Credentials.
+  projects: []
+  # locations: []                                 # empty: every location of the project
+  # repositories: {include: ["*"], exclude: []}   # globs on the id or the resource name
+  # environments: {include: ["*"], exclude: []}
+  #
+  # Example: a repository on disk. A path is a project folder or the output of `dataform compile --json`.
+  # local:
+  #   - name: shop
+  #     environments:
+  #       production: {path: ./shop}
+  #       dev: {path: ./shop, schemaSuffix: dev}
+
+# Example: without this block, everything goes to the embedded catalog.
+# blindata:
+#   url: https://app.blindata.io
+#   tenant: 00000000-0000-0000-0000-000000000000  # Settings > Profile
+#   user: dataform-sync                           # its key is read from BLINDATA_API_KEY
+
+# catalog:
+#   path: .dataform-catalog/catalog.db
+#   descriptions: dataform                        # keepEdits leaves a description that someone edited
+
+# systems:
+#   projectSystems: {}                            # project id -> System name
+#   projectSystemNamePattern: "{projectId}"
+#   dataformSystem: Google Dataform
+#   create: ["*"]                                 # projects that may get a new System
+
+# capabilities:
+#   processLayer: true
+#   bigQueryMetadata: true                        # with no Google account: false, and inferColumns: true
+#   lineage: true
+#   columnLineage: true
+#   notebookLineage: true
+#   qualityChecks: true
+#   assertionViews: false
+#   runMetadata: false
+#   inferColumns: false
+
+# cleanup: {enabled: false, graceDays: 7, maxRemovedShare: 0.5}
+
+# sync:
+#   intervalMinutes: 60                           # the pace of Dagster's sensor
+#   schedule: null                                # a cron for a full sweep
+#   failOn: []                                    # warning codes that fail a repository
