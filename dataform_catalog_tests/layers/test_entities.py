@@ -1,0 +1,256 @@
+import pytest
+
+from dataform_catalog_tests.graphs import (
+    assertion,
+    data_preparation,
+    declaration,
+    graph,
+    incremental,
+    notebook,
+    operation,
+    row_conditions,
+    table,
+    unique_key,
+    unit_test,
+    view,
+)
+from dataform_catalog_tests.standins.blindata import properties
+from dataform_catalog_tests.world import resource_name
+
+SHOP = resource_name("shop")
+KINDS = [
+    (table("d.t"), "TABLE", "TABLE"),
+    (incremental("d.t"), "INCREMENTAL_TABLE", "TABLE"),
+    (view("d.t"), "VIEW", "VIEW"),
+    (view("d.t", materialized=True), "MATERIALIZED_VIEW", "MATERIALIZED_VIEW"),
+    (operation("d.t", "create table d.t (id int64)", has_output=True), "OPERATIONS", None),
+    (data_preparation("d.t", "select 1 as id"), "DATA_PREPARATION", "TABLE"),
+    (declaration("d.t"), "DECLARATION", None),
+]
+
+
+@pytest.mark.parametrize(("action", "relation_type", "default_type"), KINDS)
+def test_the_type_is_bigquerys_else_the_kinds_default(world, action, relation_type, default_type):
+    world.release(action)
+    entity = world.settle().entity("acme.d.t")
+    assert (entity["type"], entity["properties"]["dataformRelationType"]) == (default_type, relation_type)
+    assert world.report.warnings("METADATA_UNAVAILABLE")[0]["subject"] == "acme.d.t"
+    world.bigquery.add_table("acme.d.t", {"id": "INT64"}, type="EXTERNAL")
+    assert world.settle().entity("acme.d.t")["type"] == "EXTERNAL"
+
+
+def test_a_stored_type_is_never_replaced_by_a_default(world):
+    world.crawl("acme.d.t", tableType="SNAPSHOT")
+    world.release(view("d.t"))
+    assert world.settle().entity("d.t")["type"] == "SNAPSHOT"
+
+
+def test_assertion_views_are_entities_only_on_request(world):
+    world.release(assertion("checks.fresh"))
+    assert "acme.checks.fresh" not in world.settle().names
+    world.configure(capabilities={"assertionViews": True})
+    entity = world.settle().entity("checks.fresh")
+    assert (entity["type"], entity["properties"]["dataformRelationType"]) == ("VIEW", "ASSERTION")
+
+
+def test_names_keep_the_case_that_bigquery_uses(world):
+    world.bigquery.case_insensitive.add("acme.Raw")
+    world.tables("Raw.Orders", "mart.t", "mart.T")
+    world.release(declaration("raw.orders"), table("mart.t", "select id from RAW.ORDERS"), table("mart.T"))
+    export = world.settle()
+    assert {name for name in export.names if name.startswith("acme.")} == {
+        "acme.Raw.Orders",
+        "acme.mart.t",
+        "acme.mart.T",
+    }
+    assert set(export.column_flows) == {"Orders.id > t.id"}
+
+
+def test_a_table_carries_every_property_that_is_not_empty(world):
+    bigquery = {
+        "partitionBy": "DATE(at)",
+        "clusterBy": ["z", "a"],
+        "tableFormat": "ICEBERG",
+        "storageUri": "gs://b/t",
+    }
+    world.release(
+        incremental("d.t", tags=["b", "a"], uniqueKey=["z", "id"], protected=True, bigquery=bigquery),
+        unique_key("d.t", "id"),
+        row_conditions("d.t", "id > 0"),
+        assertion("checks.fresh", "select id from d.t"),
+    )
+    world.bigquery.add_table("acme.d.t", {"id": "INT64"}, labels={"tier": "gold", "pii": ""})
+    assert world.settle().properties("d.t") == {
+        "bigqueryLabels": "pii=, tier=gold",
+        "dataformActionId": "dataform:acme/eu/shop:acme.d.t",
+        "dataformAssertions": "manual:fresh;rowConditions:d_t_assertions_rowConditions;"
+        "uniqueKey:d_t_assertions_uniqueKey_0",
+        "dataformClusterBy": "z, a",
+        "dataformCoreVersion": "3.0.62",
+        "dataformEnvironments": "production",
+        "dataformFilePath": "definitions/t.sqlx",
+        "dataformGitCommit": "c0ffee",
+        "dataformPartitionBy": "DATE(at)",
+        "dataformProtected": "true",
+        "dataformRelationType": "INCREMENTAL_TABLE",
+        "dataformRepository": SHOP,
+        "dataformRepositoryUrl": "https://console.cloud.google.com/bigquery/dataform"
+        "/locations/eu/repositories/shop/details/workspaces?project=acme",
+        "dataformStorageUri": "gs://b/t",
+        "dataformTableFormat": "ICEBERG",
+        "dataformTags": "a, b",
+        "dataformUniqueKey": "z, id",
+    }
+
+
+def test_a_data_preparation_carries_its_load_mode(world):
+    world.release(data_preparation("d.t", "select 1 as id", load={"append": {}}))
+    assert world.settle().properties("d.t")["dataformLoadMode"] == "APPEND"
+
+
+def test_a_property_that_no_longer_applies_is_removed_and_others_stay(world):
+    world.crawl("acme.d.t", additionalProperties=properties(steward=["ann", "bo"]))
+    world.release(table("d.t", tags=["daily"]))
+    world.sync()
+    world.release(table("d.t"))
+    found = world.settle().properties("d.t")
+    assert "dataformTags" not in found
+    assert found["steward"] == "ann, bo"
+
+
+def test_an_unreadable_table_is_published_with_the_values_already_stored(world):
+    world.bigquery.add_table("acme.d.t", {"id": "INT64"}, labels={"a": "b"}, description="From BigQuery")
+    world.tables("d.source")
+    world.release(declaration("d.source"), table("d.t", "select id from d.source", labels={"x": "y"}))
+    before = world.settle()
+    world.bigquery.deny("acme")
+    assert world.settle() == before
+    assert world.report.codes == {"METADATA_UNAVAILABLE"}
+
+
+def test_an_unreadable_declaration_never_touches_a_crawled_table(world):
+    world.crawl("src.raw.t", {"id": "INT64"}, tableType="VIEW", description="Crawled")
+    before = world.export().entity("raw.t")
+    world.release(declaration("src.raw.t", description="Declared", columns={"id": "Key", "other": "More"}))
+    assert world.settle().entity("raw.t") == before
+
+
+def test_a_readable_declaration_enriches_a_crawled_table(world):
+    world.crawl("src.raw.t", {"id": "INT64"})
+    world.tables("src.raw.t")
+    world.release(declaration("src.raw.t", description="Declared"))
+    entity = world.settle().entity("raw.t")
+    assert (entity["description"], entity["properties"]["dataformDeclaredBy"]) == ("Declared", SHOP)
+    assert not {"dataformRepository", "dataformEnvironments"} & entity["properties"].keys()
+
+
+def test_a_wildcard_is_one_entity_with_the_fields_of_its_newest_shard(world):
+    world.tables("ga.events_20240101", old="STRING")
+    world.tables("ga.events_20240102", name="STRING")
+    world.tables("ga.events_intraday_20240103", other="STRING")
+    world.release(declaration("ga.events_*"))
+    export = world.settle()
+    found = export.properties("ga.events_*")
+    assert (found["dataformWildcard"], found["dataformWildcardSampleShard"]) == ("true", "events_20240102")
+    assert list(export.fields("ga.events_*")) == ["name"]
+
+
+@pytest.mark.parametrize("tables", [["ga.events_x"], ["ga.events_1", "ga.events_2", "ga.events_3"]])
+def test_a_wildcard_with_no_shard_or_too_many_tables_has_no_fields(world, tables):
+    world.tables(*tables)
+    world.configure(limits={"maxTablesListedPerDataset": 2})
+    world.release(declaration("ga.events_*", columns={"id": "Key"}))
+    assert world.settle().fields("ga.events_*") == {}
+    assert world.report.codes == {"WILDCARD_SCHEMA_UNAVAILABLE"}
+
+
+def test_a_repository_is_an_entity_even_with_no_environment(world):
+    world.dataform.add_repository(SHOP, labels={"bigquery-workflow": "x"})
+    entity = world.settle().entity("Google Dataform.acme.shop")
+    assert entity["type"] == "DATAFORM_REPOSITORY"
+    assert entity["properties"]["dataformRepositoryKind"] == "BigQuery pipeline"
+    assert world.report.codes == {"NO_ENVIRONMENT"}
+
+
+def test_a_repository_carries_its_remote_and_its_schedules(world):
+    world.dataform.add_repository(SHOP, git_url="https://me:secret@git.example/shop.git", displayName="Shop")
+    world.dataform.release(
+        SHOP, "dev", graph(table("d.t")), commit="old", disabled=True, overrides={"schemaSuffix": "dev"}
+    )
+    world.release(table("d.t"), cronSchedule="0 7 * * *", timeZone="Europe/Rome")
+    selection = {"includedTags": ["daily"], "transitiveDependenciesIncluded": True}
+    world.dataform.add_workflow(
+        SHOP, "daily", "production", cronSchedule="0 8 * * *", invocationConfig=selection
+    )
+    assert world.settle().properties("acme.shop") == {
+        "dataformCoreVersion": "3.0.62",
+        "dataformDefaultBranch": "main",
+        "dataformDisplayName": "Shop",
+        "dataformGitUrl": "https://git.example/shop.git",
+        "dataformLastCompiledCommit": "c0ffee",
+        "dataformLocation": "eu",
+        "dataformReleaseConfigs": "dev: git=main; disabled; schemaSuffix=dev\n"
+        "production: git=main; schedule=0 7 * * * (Europe/Rome)",
+        "dataformRepository": SHOP,
+        "dataformRepositoryKind": "Dataform repository",
+        "dataformWorkflowConfigs": "daily: release=production; schedule=0 8 * * *; tags=daily; with dependencies",
+    }
+
+
+def test_operations_and_notebooks_are_process_entities_under_their_canonical_name(world):
+    world.release(
+        table("d.t"),
+        operation(
+            "ops_dev.grant", "select 1", "select 2", canonical="ops.grant", tags=["x"], description="Grants"
+        ),
+        notebook("nb.report", "x = 1", dependencies=["d.t"]),
+    )
+    export = world.settle()
+    grant, report = (
+        export.entity(f"Google Dataform.acme.shop.{name}") for name in ("ops.grant", "nb.report")
+    )
+    assert (grant["schema"], grant["name"], grant["type"]) == (
+        "acme.shop",
+        "ops.grant",
+        "DATAFORM_OPERATIONS",
+    )
+    assert (grant["description"], grant["properties"]["dataformQueryCount"]) == ("Grants", "2")
+    assert (report["type"], report["properties"]["dataformDependencies"]) == ("DATAFORM_NOTEBOOK", "acme.d.t")
+
+
+@pytest.mark.parametrize("sql", ["create function d.f() as (1)", "create model d.f as select 1 as label"])
+def test_an_operation_whose_output_is_a_routine_or_model_is_no_table(world, sql):
+    world.release(operation("d.f", sql, has_output=True))
+    assert world.settle().names == {"Google Dataform.acme.shop", "Google Dataform.acme.shop.d.f"}
+
+
+def test_unit_tests_are_only_counted(world):
+    world.release(unit_test("tests.one"), table("d.t"))
+    assert world.settle().names == {"Google Dataform.acme.shop", "acme.d.t"}
+    assert world.report.repository()["unitTests"] == 1
+
+
+def test_a_renamed_or_deleted_action_leaves_its_entity(world):
+    world.configure(cleanup={"enabled": True, "graceDays": 0})
+    world.tables("d.old", "d.new")
+    world.release(table("d.old"))
+    old = world.settle().entity("d.old")
+    world.release(table("d.new"))
+    export = world.settle()
+    assert export.entity("d.old") == old
+    assert "acme.d.new" in export.names
+
+
+def test_a_mentioned_table_gets_bigquerys_facts_alone(world):
+    world.tables("d.t")
+    world.bigquery.add_table("acme.raw.t", {"id": "INT64"}, labels={"a": "b"})
+    world.release(table("d.t", "select id from raw.t"))
+    export = world.settle()
+    assert (export.properties("raw.t"), list(export.fields("raw.t"))) == ({"bigqueryLabels": "a=b"}, ["id"])
+
+
+def test_temp_tables_and_information_schema_are_never_entities(world):
+    sql = "create temp table x as select table_name from d.INFORMATION_SCHEMA.TABLES; select * from x"
+    world.release(operation("ops.look", sql))
+    assert world.settle().names == {"Google Dataform.acme.shop", "Google Dataform.acme.shop.ops.look"}
+    assert world.bigquery.calls == []

@@ -1,0 +1,122 @@
+import pytest
+
+from dataform_catalog_tests.graphs import declaration, operation, table
+from dataform_catalog_tests.standins.blindata import properties
+
+
+@pytest.fixture(autouse=True)
+def shop(world):
+    world.release(table("mart.orders"))
+    world.tables("mart.orders")
+
+
+def seed(world, name, project=None, **raw):
+    carried = properties(bigQueryProjectId=project) if project else []
+    return world.blindata.seed("systems", name=name, additionalProperties=carried, **raw)
+
+
+def systems(export):
+    return {system["name"]: system for system in export["systems"]}
+
+
+def test_every_project_read_or_written_gets_a_database_system(world):
+    world.release(declaration("public.open.users"), table("mart.orders", "select id from other.raw.orders"))
+    world.tables("public.open.users", "other.raw.orders")
+    found = systems(world.settle())
+    assert set(found) == {"acme", "public", "other", "Google Dataform"}
+    assert (found["public"]["subtype"], found["public"]["technology"]) == ("DATABASE", "Google BigQuery")
+    assert found["public"]["properties"] == {"bigQueryProjectId": "public"}
+
+
+def test_a_new_system_is_named_by_the_pattern(world):
+    world.configure(systems={"projectSystemNamePattern": "BQ {projectId} {x}"})
+    assert world.settle().entity("orders")["system"] == "BQ acme {x}"
+
+
+def test_a_pinned_system_comes_before_one_that_carries_the_project_id(world):
+    seed(world, "Pinned"), seed(world, "Carrier", "acme")
+    world.configure(systems={"projectSystems": {"acme": "Pinned"}})
+    assert world.settle().entity("orders")["system"] == "Pinned"
+    assert world.report.codes == set()
+
+
+def test_a_system_that_carries_the_project_id_comes_before_one_of_that_name(world):
+    seed(world, "acme"), seed(world, "Carrier", "acme")
+    export = world.settle()
+    assert export.entity("orders")["system"] == "Carrier"
+    assert systems(export)["acme"]["properties"] == {}
+
+
+def test_a_pinned_system_that_does_not_exist_is_created(world):
+    world.configure(systems={"projectSystems": {"acme": "Warehouse"}})
+    assert systems(world.settle())["Warehouse"]["properties"] == {"bigQueryProjectId": "acme"}
+
+
+def test_a_reused_system_gains_the_property_and_nothing_else(world):
+    before = world.blindata.seed(
+        "systems",
+        name="acme",
+        description="Ours",
+        team={"code": "t"},
+        additionalProperties=properties(tier="1"),
+    )
+    world.settle()
+    added = properties(tier="1", bigQueryProjectId="acme")
+    assert world.blindata.one("systems", name="acme") == before | {"additionalProperties": added}
+
+
+def test_a_system_that_carries_another_project_id_is_left_as_it_is(world):
+    before = seed(world, "acme", "elsewhere")
+    assert world.settle().entity("orders")["system"] == "acme"
+    assert world.blindata.one("systems", name="acme") == before
+    assert world.report.codes == {"SYSTEM_PROJECT_MISMATCH"}
+
+
+def test_of_two_systems_with_one_project_id_the_first_by_name_is_used(world):
+    seed(world, "Zulu", "acme"), seed(world, "Alpha", "acme")
+    assert world.settle().entity("orders")["system"] == "Alpha"
+    assert world.report.codes == {"AMBIGUOUS_PROJECT_SYSTEM"}
+
+
+def test_a_project_that_may_not_get_a_system_fails_its_repository_before_a_write(world):
+    world.release(table("mart.orders", "select id from other.raw.orders"))
+    world.tables("other.raw.orders")
+    world.configure(systems={"create": ["ac*"]})
+    report = world.sync(may_fail=True)
+    assert "other has no System" in report.repository()["error"]
+    assert world.blindata.writes == []
+
+
+def test_the_dataform_system_is_a_service_under_the_configured_name(world):
+    world.configure(systems={"dataformSystem": "Pipelines"})
+    system = systems(world.settle())["Pipelines"]
+    assert (system["subtype"], system["technology"]) == ("SERVICE", "Google Dataform")
+
+
+def test_without_the_process_layer_there_is_no_dataform_system(world):
+    world.release(table("mart.orders"), operation("ops.grant", "select 1"))
+    world.configure(capabilities={"processLayer": False})
+    export = world.settle()
+    assert (set(systems(export)), export.names) == ({"acme"}, {"acme.mart.orders"})
+
+
+def test_a_systems_description_and_technology_are_written_only_at_creation(world):
+    world.sync()
+    for name in ("acme", "Google Dataform"):
+        world.edit("systems", name, description="Edited", technology="Other")
+    assert {(one["description"], one["technology"]) for one in world.settle()["systems"]} == {
+        ("Edited", "Other")
+    }
+
+
+def test_projects_pinned_to_one_system_share_its_entities(world):
+    world.release(table("zeta.mart.orders", description="Zeta's"), repository="zoo")
+    world.tables("zeta.mart.orders")
+    world.configure(systems={"projectSystems": {"acme": "One", "zeta": "One"}})
+    assert world.settle().entity("One.mart.orders")["description"] == "Zeta's"
+    assert {found["winner"].rpartition("/")[2] for found in world.report["targetCollisions"]} == {"zoo"}
+
+
+def test_a_refused_system_fails_the_repository(world):
+    world.blindata.fail(403, lambda call: call.method == "POST")
+    assert "refused to create this system" in world.sync(may_fail=True).repository()["error"]

@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import pytest
+
+from dataform_catalog_tests.graphs import table
+from dataform_catalog_tests.standins.server import LOST_ANSWER, RESET
+from dataform_catalog_tests.sync.scenario import first_version, second_version
+
+
+def history(world):
+    for version in (first_version, second_version):
+        version(world)
+        world.sync()
+    return outcome(world)
+
+
+def outcome(world):
+    for service in world.services:
+        service.faults.clear()
+    return (
+        world.export(),
+        {kind: len(stored) for kind, stored in world.blindata.objects.items()},
+        world.blindata.results,
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_a_tenth_of_all_calls_failing_the_catalog_equals_a_clean_runs(new_world, seed):
+    flaky = new_world(unique=bool(seed % 2))
+    flaky.patience = replace(flaky.patience, attempts=10)
+    for service in flaky.services:
+        service.stall_seconds = 0.02
+        service.fail_at_random(0.1, seed)
+    assert history(flaky) == history(new_world())
+
+
+def die_at(world, write):
+    """That write lands unanswered, and the run never hears from Blindata again."""
+    seen = []
+
+    def inject(call):
+        if len(seen) > write:
+            return RESET
+        if call.method != "GET":
+            seen.append(call)
+        return LOST_ANSWER if len(seen) > write else None
+
+    world.blindata.faults.append(inject)
+    return seen
+
+
+@pytest.mark.parametrize("killed_in", [first_version, second_version])
+def test_a_run_killed_at_any_write_is_finished_by_the_next(new_world, killed_in):
+    expected, write = history(new_world()), 0
+    while True:
+        world = new_world(unique=False)
+        world.patience = replace(world.patience, attempts=1)
+        for version in (first_version, second_version):
+            version(world)
+            if version is killed_in:
+                seen = die_at(world, write)
+                world.sync(may_fail=True)
+                world.blindata.faults.clear()
+            world.sync()
+        assert outcome(world) == expected, f"killed at write {write}"
+        if len(seen) <= write:
+            break
+        write += 1
+    assert write > 10
+
+
+def test_a_token_that_expires_mid_run_is_renewed(new_world):
+    world = new_world(token_uses=15)
+    world.settings["blindata"] = world.blindata.settings(oauth=True)
+    assert history(world) == history(new_world())
+
+
+def test_filters_that_blindata_ignores_change_nothing(new_world):
+    assert history(new_world(ignore_filters=True)) == history(new_world())
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_refused_object_costs_only_itself_and_what_needs_it(world, status):
+    world.tables("raw.a", "d.refused", "d.t")
+    world.release(table("d.refused", "select id from raw.a"), table("d.t", "select id from raw.a"))
+    world.blindata.fail(status, lambda call: call.method == "POST" and call.json().get("name") == "refused")
+    report = world.sync()
+    assert [(one["code"], one["subject"]) for one in report["warnings"]] == [
+        ("WRITE_REFUSED", "acme.d.refused")
+    ]
+    assert set(world.export().column_flows) == {"a.id > t.id"}
+    world.blindata.faults.clear()
+    assert len(world.settle().column_flows) == 2
+
+
+def test_one_repositorys_failure_is_its_own(world):
+    world.tables("d.a", "d.b", "d.c")
+    for repository in "abc":
+        world.release(table(f"d.{repository}"), repository=repository)
+    world.dataform.fail(500, lambda call: "/repositories/b" in call.path)
+    report = world.sync(may_fail=True)
+    assert [one["status"] for one in report["repositories"]] == ["ok", "failed", "ok"]
+    assert {"acme.d.a", "acme.d.c"} <= world.export().names
+
+
+@pytest.mark.parametrize("service", ["bigquery", "blindata"])
+def test_a_service_that_is_down_is_not_asked_about_every_table(world, service):
+    for repository in "abcdefgh":
+        world.release(*(table(f"{repository}.t{n}") for n in range(50)), repository=repository)
+    getattr(world, service).fail(503)
+    report = world.sync(may_fail=True)
+    assert {one["status"] for one in report["repositories"]} == {"failed"}
+    assert len(getattr(world, service).calls) < 200
+    assert world.blindata.writes == []
+
+
+def test_a_missing_route_is_found_before_the_first_write(new_world):
+    world = new_world(routes={"flows": "/data_flows"})
+    world.release(table("d.t"))
+    assert "dataFlows: /data_flows" in world.sync(may_fail=True).repository()["error"]
+    assert world.blindata.writes == []
