@@ -1,6 +1,6 @@
 """Syncs one repository, a layer at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -30,15 +30,23 @@ SHARED_LAYERS = (Layer.PROJECT_SYSTEMS, Layer.DATAFORM_SYSTEM, Layer.ENTITIES, L
 
 class RepositorySync:
     def __init__(
-        self, pipeline: Pipeline, metadata: MetadataSource, stored: Stored, owners: Callable[[], Owners]
+        self,
+        pipeline: Pipeline,
+        metadata: MetadataSource,
+        stored: Stored,
+        owners: Callable[[], Owners],
+        finished: Iterable[Layer] = (),
     ) -> None:
-        """`owners` is called by each layer that needs it, and must include this repository's claims."""
+        """`owners` is called by each layer that needs it, and must include this repository's claims.
+
+        `finished` are the layers that an earlier attempt or another process of this run completed.
+        """
         self.pipeline = pipeline
         self.outcomes: dict[Layer, LayerOutcome] = {}
         self._metadata = metadata
         self._stored = stored
         self._owners = owners
-        self._finished: set[str] = set()
+        self._finished: set[str] = set(finished)
 
     @cached_property
     def analysis(self) -> Analysis:
@@ -55,6 +63,10 @@ class RepositorySync:
             raise
         self._finished.add(layer)
         return outcome
+
+    def collisions(self) -> list[Collision]:
+        """What the entities layer reports, found without a write."""
+        return _collisions(self._subjects())
 
     def _plan(self, layer: Layer, outcome: LayerOutcome) -> Plan:
         config, stored, analysis = self.pipeline.config, self._stored, self.analysis
