@@ -1,0 +1,94 @@
+"""What a step did, as Dagster metadata of bounded size."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from itertools import groupby, islice
+from typing import Any
+
+from dagster import DagsterLogManager, MetadataValue
+
+from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.layers.pipeline import Pipeline
+from dataform_catalog.report import RunWarning
+from dataform_catalog.sync.outcome import Counts
+from dataform_catalog.sync.run_report import RepositoryReport, change_to_json
+
+Metadata = dict[str, Any]
+
+SAMPLES = 20
+"""How many warnings of one code, or items of a list, are shown."""
+_MESSAGE_LENGTH = 1_000
+_PAGE_BYTES = 100_000
+
+
+def describe_read(pipeline: Pipeline) -> Metadata:
+    report = RepositoryReport(str(pipeline.repository))
+    report.describe(pipeline)
+    return {
+        "repository": report.name,
+        "environments": MetadataValue.json(report.environments),
+        "actions": len({step.id for step in pipeline.steps}),
+        "unit_tests": report.unit_tests,
+        "temp_routines": report.temp_routines,
+    }
+
+
+def describe_counts(counts: Iterable[Counts]) -> Metadata:
+    total = Counter(asdict(Counts()))
+    for each in counts:
+        total.update(asdict(each))
+    return dict(total)
+
+
+def report_warnings(warnings: Iterable[RunWarning], log: DagsterLogManager) -> Metadata:
+    counts, samples = {}, []
+    for code, group in groupby(sorted(set(warnings)), lambda warning: str(warning.code)):
+        found = list(group)
+        counts[code] = len(found)
+        shown = [(warning.subject, warning.message[:_MESSAGE_LENGTH]) for warning in found[:SAMPLES]]
+        samples += [{"code": code, "subject": subject, "message": message} for subject, message in shown]
+        log.warning(f"{code} ({len(found)}) {': '.join(shown[0])}")
+    details = {"warning_codes": MetadataValue.json(counts), "warnings": MetadataValue.json(samples)}
+    return {"warning_count": sum(counts.values()), **(details if counts else {})}
+
+
+def report_replaced(changes: Sequence[Change], log: DagsterLogManager) -> Metadata:
+    """It is the only record of what was overwritten, so what does not fit goes to the run's log."""
+    differences = sorted(map(_difference, changes), key=lambda one: "description" not in one["before"])
+    pages = list(_pages(differences))
+    for page in islice(pages, 1, None):
+        log.debug(f"Also replaced: {json.dumps(page)}")
+    if not pages:
+        return {}
+    in_log = len(differences) - len(pages[0])
+    return {"replaced": MetadataValue.json(pages[0]), **({"replaced_in_log": in_log} if in_log else {})}
+
+
+def _difference(change: Change) -> Metadata:
+    entry = change_to_json(change)
+    before, after = entry["before"], entry["after"]
+    return entry | {"before": _unlike(before, after), "after": _unlike(after, before)} if after else entry
+
+
+def _unlike(values: Metadata, others: Metadata) -> Metadata:
+    return {
+        key: _unlike(value, others[key]) if key == "properties" else value
+        for key, value in values.items()
+        if value != others.get(key)
+    }
+
+
+def _pages(entries: Iterable[Metadata]) -> Iterator[list[Metadata]]:
+    page: list[Metadata] = []
+    size = 0
+    for entry in entries:
+        length = len(json.dumps(entry))
+        if page and size + length > _PAGE_BYTES:
+            yield page
+            page, size = [], 0
+        page.append(entry)
+        size += length
+    if page:
+        yield page

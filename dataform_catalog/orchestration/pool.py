@@ -1,0 +1,25 @@
+"""The pool in which runs take turns to write what repositories share."""
+
+from dagster import DagsterInstance
+
+from dataform_catalog.report import Code, RunWarning
+
+POOL = "dataform_catalog"
+
+
+def pool_warnings(instance: DagsterInstance) -> list[RunWarning]:
+    if _limit(instance) == 1:
+        return []
+    message = (
+        "The pool is not limited to one run, so overlapping runs can create a System or table twice, or "
+        f"leave it to the wrong owner. Run `dagster instance concurrency set {POOL} 1` on this instance."
+    )
+    return [RunWarning(Code.POOL_UNLIMITED, POOL, message)]
+
+
+def _limit(instance: DagsterInstance) -> int | None:
+    storage = instance.event_log_storage
+    if not storage.supports_global_concurrency_limits:
+        return None
+    own = (pool.limit for pool in storage.get_pool_limits() if pool.name == POOL and not pool.from_default)
+    return next(own, storage.get_pool_config().default_pool_limit)
