@@ -56,7 +56,8 @@ class Adapter:
         self.stop = stop
         self.out: list[Token] = []
         self.leaves: list[Leaf] = []
-        self.frames: list[tuple[str, s.Call | None, int]] = []
+        self.frames: list[tuple[str, s.Call | None, int, Token]] = []
+        """For each open bracket: its closing key, its call, the chain so far and its closing token."""
         self.closed: s.Call | None = None
         self.intervals = 0
         self.chain = 0
@@ -76,13 +77,13 @@ class Adapter:
         self.leaves.append(leaf)
         return True
 
-    def _open(self, call: s.Call | None = None) -> bool:
+    def _open(self, call: s.Call | None = None, shown_as: str | None = None) -> bool:
         parser = self.parser
         key = parser.keys[parser.at]
         parser.descend()
         parser.at += 1
-        self.out.append(_TOKENS[key])
-        self.frames.append((_CLOSERS[key], call, self.chain))
+        self.out.append(_TOKENS[shown_as or key])
+        self.frames.append((_CLOSERS[key], call, self.chain, _TOKENS[_CLOSERS[shown_as or key]]))
         return parser.keys[parser.at] in (")", "]")
 
     def _operand(self) -> bool:
@@ -111,11 +112,12 @@ class Adapter:
                 return self._prefix_marker("LET", parts)
         return self._leaf(s.Path(parts, at))
 
-    def _call(self, name: str) -> bool:
+    def _call(self, name: str, chained: bool = False) -> bool:
         parser, call = self.parser, s.Call(name, [])
-        self._leaf(call, TokenType.VAR)
-        if self._open(call):
-            return True
+        self._leaf(call, TokenType.IDENTIFIER if chained else TokenType.VAR)
+        # As a field with a subscript, since sqlglot copies all that precedes a chained call.
+        if self._open(call, "[" if chained else None):
+            return not chained or self._leaf(Marker("EMPTY", []))
         if name == "EXTRACT":
             parser.skip_to(("FROM",))
             parser.expect("FROM")
@@ -238,8 +240,8 @@ class Adapter:
             if key in _INFIX:
                 return (bool(frames) or key != self.stop) and self._infix(key)
             if frames and key == frames[-1][0]:
-                _, self.closed, self.chain = frames.pop()
-                self.out.append(_TOKENS[key])
+                _, self.closed, self.chain, token = frames.pop()
+                self.out.append(token)
                 parser.at += 1
                 parser.depth -= 1
             elif frames and key in (",", "WHEN", "THEN", "ELSE"):
@@ -303,7 +305,7 @@ class Adapter:
         else:
             name = parser.word()
         if parser.peek() == "(":
-            return None if self._call(name.upper().removeprefix("SAFE.")) else True
+            return None if self._call(name.upper().removeprefix("SAFE."), chained=True) else True
         self._leaf(s.Path([name], parser.at), TokenType.IDENTIFIER)
         return None
 

@@ -22,7 +22,7 @@ class JoinParser(ExpressionParser):
         return s.Item(expression, self.alias() or s.implicit_name(expression))
 
     def joins(self) -> list[s.Join]:
-        joins = [self.from_item()]
+        joins, depth = [self.from_item()], self.depth
         while True:
             if self.take(","):
                 joins.append(self.from_item())
@@ -30,8 +30,10 @@ class JoinParser(ExpressionParser):
                 joins.append(self.join())
             elif len(joins) > 2 and self.peek() in ("ON", "USING"):
                 # `a JOIN b JOIN c ON ... ON ...` closes its joins from the inside out.
+                self.descend()
                 self._close_outer_join(joins)
             else:
+                self.depth = depth
                 return joins
 
     def _close_outer_join(self, joins: list[s.Join]) -> None:

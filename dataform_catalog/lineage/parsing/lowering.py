@@ -17,7 +17,8 @@ class Marker:
     """Stands in an argument list for syntax that was taken out of it."""
 
     role: str
-    """ORDER, KEY and FILTER hold from here on; LAMBDA and LET for the next argument; AS, TYPE the last."""
+    """ORDER, KEY and FILTER hold from here on, LAMBDA and LET for the next argument, AS and TYPE for the
+    one before. EMPTY fills a list that sqlglot needs to have an item."""
     names: list[str]
 
 
@@ -42,7 +43,7 @@ def _lower(node: Any, leaves: list[Any]) -> s.Expression:
         leaf: s.Expression = leaves[int(args["this"])]
         return leaf
     if kind is exp.Anonymous:
-        return _call(node, [], leaves)
+        return _call(leaves[int(args["this"])], args["expressions"], leaves)
     if kind is exp.Paren:
         return _lower(args["this"], leaves)
     if kind not in _STRUCTURED:
@@ -52,11 +53,12 @@ def _lower(node: Any, leaves: list[Any]) -> s.Expression:
     if kind is exp.DPipe:
         return _concatenation(node, leaves)
     if kind is exp.Dot:
-        base, member = _lower(args["this"], leaves), args["expression"]
-        if type(member) is exp.Anonymous:
-            return _call(member, [base], leaves)
-        path = leaves[int(member.name)]
-        return s.Field(base, path.parts[0], path.at)
+        path = leaves[int(node.name)]
+        return s.Field(_lower(args["this"], leaves), path.parts[0], path.at)
+    if kind is exp.Bracket and type(dot := args["this"]) is exp.Dot:
+        member = leaves[int(dot.name)]
+        if isinstance(member, s.Call):
+            return _call(member, [dot.this, *args["expressions"]], leaves)
     items = [_lower(child, leaves) for child in args.get("expressions") or ()]
     if kind is exp.Bracket:
         index = items[0] if len(items) == 1 else s.Operation(items)
@@ -97,10 +99,9 @@ def _case(args: dict[str, Any], leaves: list[Any]) -> s.Case:
     )
 
 
-def _call(node: Any, arguments: list[Any], leaves: list[Any]) -> s.Expression:
-    call: s.Call | s.Cast = leaves[int(node.args["this"])]
-    marked = False
-    for child in node.args["expressions"]:
+def _call(call: s.Call | s.Cast, children: list[Any], leaves: list[Any]) -> s.Expression:
+    arguments, marked = [], False
+    for child in children:
         argument = leaves[int(child.args["this"])] if type(child) is exp.Literal else _lower(child, leaves)
         marked = marked or type(argument) is Marker
         arguments.append(argument)

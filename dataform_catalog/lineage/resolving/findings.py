@@ -1,9 +1,9 @@
 """Follows what a script writes back to the tables it reads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from dataform_catalog.lineage.resolving.values import HIDDEN, Hole, Scan, Source, Value
+from dataform_catalog.lineage.resolving.values import HIDDEN, Hole, Scan, Source, Value, leaves
 from dataform_catalog.lineage.result import ColumnEdge, Gap, TableEdge, Trace, Transformation
 from dataform_catalog.names import ColumnName, TableName
 from dataform_catalog.report import Code
@@ -47,7 +47,7 @@ class Findings:
             gaps[Gap(hole.code, hole.message, None, hole.table)] = None
         trace.gaps = [*gaps, *(_export_gap(place, value) for place, value in self.exports)]
         trace.reads = {table: set() for table in scanned}
-        for leaf in _leaves(used):
+        for leaf in leaves(used):
             if isinstance(leaf, Source):
                 trace.reads.setdefault(leaf.column.table, set()).add(leaf.column.name)
         return trace
@@ -71,7 +71,7 @@ class Findings:
                         transformations[edge] = _KINDS[kind]
                     edges.append(edge)
                     tables.add(leaf.column.table)
-        for leaf in _leaves([write.rows]):
+        for leaf in leaves([write.rows]):
             if isinstance(leaf, Scan):
                 tables.add(leaf.table)
             elif isinstance(leaf, Hole):
@@ -100,17 +100,6 @@ def _origins(value: Value, kind: int) -> list[tuple[Value, int]]:
     return origins
 
 
-def _leaves(values: list[Value]) -> Iterator[Value]:
-    seen, pending = set(), list(values)
-    for value in pending:
-        if value not in seen:
-            seen.add(value)
-            if value.inputs:
-                pending += value.inputs
-            else:
-                yield value
-
-
 def _unknown_fields(column: ColumnName, target: TableName) -> Gap:
     message = (
         f"The fields of a value computed from {column} are not known, so a star over them cannot be traced. "
@@ -120,9 +109,9 @@ def _unknown_fields(column: ColumnName, target: TableName) -> Gap:
 
 
 def _export_gap(place: str, value: Value) -> Gap:
-    leaves = list(_leaves([value]))
-    columns = {leaf.column for leaf in leaves if isinstance(leaf, Source)}
-    tables = {leaf.table for leaf in leaves if isinstance(leaf, Scan)} - {column.table for column in columns}
+    found = list(leaves([value]))
+    columns = {leaf.column for leaf in found if isinstance(leaf, Source)}
+    tables = {leaf.table for leaf in found if isinstance(leaf, Scan)} - {column.table for column in columns}
     names = ", ".join(sorted(map(str, (*columns, *tables)))) or "no table"
     message = (
         f"EXPORT DATA at {place} sends data out of BigQuery, where lineage ends. It reads {names}. "

@@ -1,12 +1,28 @@
 """What variables and temp tables hold after branches, exception handlers and loops."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from dataform_catalog.lineage.resolving.merging import cell, feed
 from dataform_catalog.lineage.resolving.session import Binding, Session, any_of, is_temp
 from dataform_catalog.lineage.resolving.values import NULL, Row
 
 Body = Callable[[], None]
+_Stages = dict[str, list[Binding | None]]
+
+
+def _stages(session: Session, body: Body) -> _Stages:
+    """Runs the body. For each name that it changed: what it held before, then after each change."""
+    start = len(session.history)
+    body()
+    stages: _Stages = {}
+    for key, old, new in session.history[start:]:
+        stages.setdefault(key, [old]).append(new)
+    return stages
+
+
+def _meet(session: Session, key: str, options: Sequence[Binding | None]) -> None:
+    bindings = [binding for binding in options if binding]
+    session.bind(key, any_of(key, bindings) if bindings else None)
 
 
 def branches(session: Session, bodies: Sequence[Body]) -> None:
@@ -14,55 +30,42 @@ def branches(session: Session, bodies: Sequence[Body]) -> None:
     if len(bodies) == 1:
         bodies[0]()
         return
-    before = session.bindings
-    outcomes: dict[str, list[Binding]] = {}
+    outcomes: _Stages = {}
     for body in bodies:
-        session.bindings, start = dict(before), len(session.history)
-        body()
-        for key in _grouped(session.history[start:]):
-            if key in session.bindings:
-                outcomes.setdefault(key, []).append(session.bindings[key])
-    session.bindings = before
-    for key, bindings in outcomes.items():
-        if len(bindings) < len(bodies) and key in before:
-            bindings.insert(0, before[key])
-        session.bind(key, any_of(key, bindings))
+        for key, stages in _stages(session, body).items():
+            outcomes.setdefault(key, []).append(stages[-1])
+            session.bind(key, stages[0])
+    for key, options in outcomes.items():
+        unchanged = [session.bindings.get(key)] if len(options) < len(bodies) else []
+        _meet(session, key, unchanged + options)
 
 
-def handler(session: Session, before: dict[str, Binding], start: int, body: Body) -> None:
-    """The handler may run after any statement of its block, which began at `start` in the history."""
-
-    def run() -> None:
-        for key, bindings in _grouped(session.history[start:]).items():
-            session.bind(key, any_of(key, [before[key], *bindings] if key in before else bindings))
-        ends = len(session.history)
-        body()
-        # What the handler leaves alone is traced as the block left it.
-        changed = _grouped(session.history[ends:])
-        session.bindings.update({key: binding for key, binding in after.items() if key not in changed})
-
-    after = dict(session.bindings)
-    branches(session, [run, lambda: None])
+def handled(session: Session, body: Body, handler: Body) -> None:
+    """The handler may run after any statement of the body. What it leaves alone is as the body left it."""
+    tried = _stages(session, body)
+    for key, stages in tried.items():
+        _meet(session, key, stages)
+    caught = _stages(session, handler)
+    for key, stages in tried.items():
+        if key not in caught:
+            session.bind(key, stages[-1])
+    for key, stages in caught.items():
+        _meet(session, key, [tried[key][-1] if key in tried else stages[0], stages[-1]])
 
 
 def loop(session: Session, assigned: set[str], body: Body) -> None:
     """The body is resolved once. What it assigns is fed back to what it read, as a further pass would."""
-    cells = {
-        key: Binding(cell(value), cell(rows), None if key.lstrip("@") in assigned else texts)
-        for key, (value, rows, texts) in session.bindings.items()
-        if is_temp(key) or key.lstrip("@") in assigned
-    }
-    session.bindings.update(cells)
-    start = len(session.history)
-    body()
-    for key, bindings in _grouped(session.history[start:]).items():
-        if key not in cells:
-            continue
-        entry = cells[key]
-        for binding in bindings:
-            feed(entry.rows, binding.rows)
-            _feed_value(entry, binding, is_temp(key))
-        session.bind(key, any_of(key, [entry, *bindings]))
+    for key in sorted(assigned | session.temps):
+        if old := session.bindings.get(key):
+            session.bind(key, Binding(cell(old.value), cell(old.rows)))
+    for key, stages in _stages(session, body).items():
+        entry = stages[0]
+        if entry and (key in assigned or is_temp(key)):
+            changes = [binding for binding in dict.fromkeys(stages[1:]) if binding]
+            for binding in changes:
+                feed(entry.rows, binding.rows)
+                _feed_value(entry, binding, is_temp(key))
+            _meet(session, key, [entry, *changes])
 
 
 def _feed_value(entry: Binding, binding: Binding, by_name: bool) -> None:
@@ -70,10 +73,3 @@ def _feed_value(entry: Binding, binding: Binding, by_name: bool) -> None:
     if by_name and isinstance(target, Row) and isinstance(value, Row) and not target.rests:
         value = Row(target.names, [value.index.get((name or "").lower(), NULL) for name in target.names])
     feed(target, value)
-
-
-def _grouped(history: Iterable[tuple[str, Binding]]) -> dict[str, list[Binding]]:
-    groups: dict[str, list[Binding]] = {}
-    for key, binding in history:
-        groups.setdefault(key, []).append(binding)
-    return groups

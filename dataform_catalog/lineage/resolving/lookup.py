@@ -12,9 +12,11 @@ from dataform_catalog.lineage.resolving.values import (
     Hole,
     OpenTable,
     Row,
+    Scan,
     Value,
+    leaves,
 )
-from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.names import ColumnName
 from dataform_catalog.report import Code
 
 _PSEUDO_COLUMNS = frozenset(
@@ -117,10 +119,12 @@ class Lookup:
         wholes = value.candidates(key)
         if len(wholes) > 1:
             return _proven(wholes, key) or self.fault(self._ambiguous(name, at))
-        return wholes[0].field(name) if wholes else self._missing(name, value.tables, at)
+        return wholes[0].field(name) if wholes else self._missing(name, [value.tables], at)
 
-    def _missing(self, name: str, tables: Iterable[TableName], at: int) -> Hole:
-        self.unresolved.update(ColumnName(table, name) for table in tables)
+    def _missing(self, name: str, tables: Iterable[Value], at: int) -> Hole:
+        self.unresolved.update(
+            ColumnName(leaf.table, name) for leaf in leaves(tables) if isinstance(leaf, Scan)
+        )
         message = (
             f"No table in scope has the column `{name}` at {self.session.place(at)}. "
             "Correct the name, or rebuild the table if its schema is behind the SQL."
@@ -147,8 +151,8 @@ def _root(value: Value) -> Value:
     return value
 
 
-def _tables(scope: Scope | None) -> Iterable[TableName]:
+def _tables(scope: Scope | None) -> Iterable[Value]:
     while scope:
         for row in scope.parts:
-            yield from row.tables
+            yield row.tables
         scope = scope.parent

@@ -20,6 +20,8 @@ from dataform_catalog.report import Code
 
 _MAX_PARTS = 1000
 """Structs that hold each other twice grow exponentially. Past this many parts, the rest are taken whole."""
+_MAX_NESTING = 30
+"""BigQuery nests 15 structs, each of which may be in an array."""
 _SHAPES = frozenset({Row, Array})
 
 
@@ -41,20 +43,22 @@ def by_position(rows: Sequence[Row]) -> Row:
 
 
 class _Merger:
-    __slots__ = ("keys", "kind", "merged")
+    __slots__ = ("depth", "keys", "kind", "merged")
 
     def __init__(self, keys: Sequence[Value], kind: int) -> None:
-        self.keys, self.kind = keys, kind
+        self.keys, self.kind, self.depth = keys, kind, 0
         self.merged: dict[tuple[Value, ...], Value] = {}
 
     def values(self, options: Sequence[Value]) -> Value:
         live = [option for option in dict.fromkeys(options) if option is not NULL]
         if not self.keys and (not live or (len(live) == 1 and not self.kind)):
             return live[0] if live else NULL
-        if _SHAPES.isdisjoint(map(type, live)) or len(self.merged) > _MAX_PARTS:
+        if _SHAPES.isdisjoint(map(type, live)) or len(self.merged) > _MAX_PARTS or self.depth > _MAX_NESTING:
             return Value([*live, *self.keys], self.kind, _common_type(live))
         if (key := tuple(live)) not in self.merged:
+            self.depth += 1
             self.merged[key] = self._shaped(live)
+            self.depth -= 1
         return self.merged[key]
 
     def _shaped(self, options: list[Value]) -> Value:

@@ -166,7 +166,7 @@ class QueryResolver(JoinResolver):
         if not stars:
             return Row(names, values), aliases
         rests = tuple(rest for row in stars for rest in row.rests)
-        tables = stars[0].tables if len(stars) == 1 else frozenset().union(*(row.tables for row in stars))
+        tables = Value([row.tables for row in stars])
         return Row(names, values, tuple(dict.fromkeys(rests)), tables), aliases
 
     def _star(self, star: s.Star, scope: Scope) -> Row:

@@ -152,13 +152,14 @@ class Script(Writer):
 
     def _dynamic(self, text: str, place: str, parameters: dict[str, Binding], into: list[str]) -> None:
         session, outer_place = self.session, self.session.place
-        session.bindings.update(parameters)
+        for key, binding in parameters.items():
+            session.bind(key, binding)
         self.result, self.dynamic_depth = None, self.dynamic_depth + 1
         faults = len(self.findings.faults)
         _Run(self, Tokens([(f"the dynamic SQL at {place}", text)])).all(None, None, False)
         session.place, self.dynamic_depth = outer_place, self.dynamic_depth - 1
         for key in parameters:
-            session.bindings.pop(key, None)
+            session.bind(key, None)
         if into:
             failure = Value([*self.findings.faults[faults:], *self.holes], IDENTITY, None)
             self._set_variables(into, _spread(self.result or Binding(failure, failure), len(into)))
@@ -235,7 +236,7 @@ class _Run:
                 outer, self.script.declared = self.script.declared, []
                 self._block(node)
                 for key in self.script.declared:
-                    self.session.bindings.pop(key, None)
+                    self.session.bind(key, None)
                 self.script.declared = outer
 
     def _attempt(self, at: int, action: Callable[[Scope], None]) -> None:
@@ -275,12 +276,10 @@ class _Run:
             error = SqlError(f"its {block.kind} has no matching END")
             script.findings.unattributed.append(self._not_analyzed(error, block.start))
         if block.kind == "BEGIN":
-            start = len(session.history)
-            before = dict(session.bindings) if bodies[1:] else {}
-            bodies[0]()
-            with script.conditionally():
-                for handler in bodies[1:]:
-                    flow.handler(session, before, start, handler)
+            if len(bodies) == 1:
+                bodies[0]()
+            else:
+                flow.handled(session, bodies[0], partial(self._handler, block.bodies[1:]))
             return
         for at in block.conditions:
             self._attempt(at, self._loop_variable if block.kind == "FOR" else self._condition)
@@ -289,6 +288,11 @@ class _Run:
                 flow.branches(session, bodies if block.has_else else [*bodies, lambda: None])
             else:
                 flow.loop(session, self._assigned(block), bodies[0])
+
+    def _handler(self, bodies: list[list[Node]]) -> None:
+        with self.script.conditionally():
+            for body in bodies:
+                self._nodes(body)
 
     def _condition(self, scope: Scope) -> None:
         self.script.value(self.parser.expression(), scope)
@@ -311,5 +315,6 @@ class _Run:
                 end += words.index("=") if "=" in words else 0
             elif words[0] == "CALL" or (words[0] == "EXECUTE" and "INTO" in words):
                 start, end = start + (words.index("INTO") if "INTO" in words else 0), span.end
-            names.update(token.text.lower() for token in tokens[start:end])
+            prefix = "@@" if words[1:2] == ["@"] else ""
+            names.update(prefix + token.text.lower() for token in tokens[start:end])
         return names

@@ -33,6 +33,12 @@ class Binding(NamedTuple):
     """Every text that it can hold, when they are all constants."""
 
 
+class Rebinding(NamedTuple):
+    key: str
+    old: Binding | None
+    new: Binding | None
+
+
 class Temp(NamedTuple):
     """A temp table's name."""
 
@@ -50,13 +56,20 @@ class Session:
         self.scans: dict[TableName, Scan] = {}
         self.bindings: dict[str, Binding] = {}
         """By folded name: `x`, `@parameter`, `@@system`, `function()` and the keys of temp tables."""
-        self.history: list[tuple[str, Binding]] = []
+        self.history: list[Rebinding] = []
+        self.temps: set[str] = set()
         self.aggregates: set[str] = set()
         self.place: Callable[[int], str] = str
 
-    def bind(self, key: str, binding: Binding) -> None:
-        self.bindings[key] = binding
-        self.history.append((key, binding))
+    def bind(self, key: str, binding: Binding | None) -> None:
+        """None ends the name."""
+        self.history.append(Rebinding(key, self.bindings.get(key), binding))
+        if binding:
+            self.bindings[key] = binding
+        else:
+            self.bindings.pop(key, None)
+        if is_temp(key):
+            self.temps.add(key)
 
     def identify(self, parts: list[str], at: int) -> TableName | Temp | Value:
         """What a table's path means. A value stands for the rows of something that is no table."""
@@ -137,7 +150,7 @@ class Session:
 @lru_cache(maxsize=256)
 def _known_columns(table: TableName, schema: Schema) -> Row:
     values: list[Value] = [Source(ColumnName(table, name), type_ or None) for name, type_ in schema.columns]
-    return Row([name for name, _ in schema.columns], values, (), frozenset({table}))
+    return Row([name for name, _ in schema.columns], values, (), Scan(table))
 
 
 def is_temp(key: str) -> bool:

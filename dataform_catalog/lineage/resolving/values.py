@@ -6,7 +6,7 @@ builds keep their parts, which is how one field is picked without the others' so
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dataform_catalog.lineage.resolving.types import PLAIN, element_type, may_be_struct, struct_fields
@@ -132,14 +132,14 @@ class Row(Value):
         names: list[str | None],
         values: list[Value],
         rests: tuple[Rest, ...] = (),
-        tables: frozenset[TableName] = frozenset(),
+        tables: Value = CONSTANT,
     ) -> None:
         self.inputs, self.kind, self.type = values, TRANSFORMATION, None
         self.names, self.values = names, values
         self.rests = rests
         """Those among its values, each once."""
         self.tables = tables
-        """The tables whose columns it has by a star: a name that it lacks could have been theirs."""
+        """Leads to the tables whose columns it has by a star: a name that it lacks may be theirs."""
         self._index: dict[str, Value] | None = None
 
     @classmethod
@@ -150,7 +150,7 @@ class Row(Value):
     @classmethod
     def of(cls, names: list[str | None], values: list[Value], like: Iterable[Row] = ()) -> Row:
         rests = tuple(dict.fromkeys(value for value in values if type(value) is Rest))
-        return cls(names, values, rests, frozenset().union(*(row.tables for row in like)))
+        return cls(names, values, rests, Value([row.tables for row in like]))
 
     @property
     def index(self) -> dict[str, Value]:
@@ -197,6 +197,17 @@ class Row(Value):
             return len(self.values), len(self.values)
         places = [place for place, value in enumerate(self.values) if type(value) is Rest]
         return places[0], len(self.values) - 1 - places[-1]
+
+
+def leaves(values: Iterable[Value]) -> Iterator[Value]:
+    seen, pending = set(), list(values)
+    for value in pending:
+        if value not in seen:
+            seen.add(value)
+            if value.inputs:
+                pending += value.inputs
+            else:
+                yield value
 
 
 class Relation(NamedTuple):

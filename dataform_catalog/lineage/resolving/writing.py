@@ -193,7 +193,7 @@ class Writer(QueryResolver):
         if table.key not in self.session.bindings or words[:-1] not in ([], ["_SESSION"]):
             return
         if empty.drop:
-            del self.session.bindings[table.key]
+            self.session.bind(table.key, None)
         elif not (row := self._columns_of(table)).rests:
             self.session.bind(table.key, Binding(Row(row.names, [_emptied(value) for value in row.values])))
 
@@ -217,7 +217,9 @@ class Writer(QueryResolver):
         names = [name and renamed.get(fold(name), name) for name in row.names]
         row = Row(names + added.names, row.values + added.values, row.rests, row.tables)
         key = self.session.temp([alter.new_name]).key if alter.new_name else table.key
-        self.session.bind(key, Binding(row, self.session.bindings.pop(table.key).rows))
+        rows = self.session.bindings[table.key].rows
+        self.session.bind(table.key, None)
+        self.session.bind(key, Binding(row, rows))
 
 
 def _empty(columns: Sequence[Column]) -> Row:
