@@ -86,7 +86,7 @@ def doctor(config: Path | None) -> None:
 @main.command()
 @click.argument("name", required=False)
 @config_option
-@click.option("--policy-tag", metavar="TAG", help="Start from the columns with this tag: its name, id or a glob.")
+@click.option("--policy-tag", metavar="TAG", help="Start from columns with this tag: name, id or glob.")
 @click.option("--upstream", is_flag=True, help="Show what it depends on instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def impact(
@@ -108,7 +108,7 @@ def impact(
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--markdown", is_flag=True, help="Print a pull-request comment.")
 @click.option(
-    "--with-catalog", is_flag=True, help="Read source columns and other repositories' readers from the catalog."
+    "--with-catalog", is_flag=True, help="Read source columns and other readers from the catalog."
 )
 @override_options
 def diff(

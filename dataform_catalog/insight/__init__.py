@@ -1,0 +1,1 @@
+"""Answers about lineage: impact, diff and the explorer page. Nothing here writes to a catalog."""

@@ -1,0 +1,166 @@
+"""Who still needs what a new version removes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.insight.graph import Graph, Node
+from dataform_catalog.insight.keys import key_columns
+from dataform_catalog.insight.missing_refs import MissingRef, missing_refs
+from dataform_catalog.insight.removals import Removals
+from dataform_catalog.insight.table_names import split_action_id
+from dataform_catalog.insight.versions import Version, folded
+from dataform_catalog.layers import properties
+from dataform_catalog.layers.pipeline import Step
+from dataform_catalog.lineage import mask_literals
+from dataform_catalog.lineage.result import Trace
+from dataform_catalog.names import ColumnName, TableName, fold
+from dataform_catalog.report import Code
+
+Removed = TableName | ColumnName
+
+READS = "reads it"
+TESTS = "tests it"
+
+
+class Reader(NamedTuple):
+    name: str
+    """An action's target; for another job, where its flow ends or the name of its check."""
+    reason: str
+    action: str = ""
+    file: str = ""
+    repository: str = ""
+    """Empty for the project itself."""
+
+
+def readers_in_project(old: Version, new: Version, removals: Removals) -> Iterator[tuple[Removed, Reader]]:
+    search = _Search(old, new, removals)
+    for step in new.pipeline.steps:
+        if not step.action.disabled:
+            reads = TESTS if step.action.kind is Kind.ASSERTION else READS
+            # The first reason stands: a table that is read is usually a dependency too.
+            reasons = dict(reversed(list(search.needs(step, reads))))
+            for name, reason in reasons.items():
+                yield name, Reader(str(step.action.target), reason, step.id, step.action.file_path or "")
+
+
+class _Search:
+    def __init__(self, old: Version, new: Version, removals: Removals) -> None:
+        self._old, self._new, self._removals = old, new, removals
+        # Without its declaration a source is still there, for SQL that names it in full.
+        self._unbuilt = removals.tables & old.builders.keys()
+        self._referred: defaultdict[str, list[tuple[MissingRef, TableName]]] = defaultdict(list)
+        by_name: defaultdict[str, list[Step]] = defaultdict(list)
+        for table, step in old.tables.items():
+            if table in removals.tables and step.entity == table:
+                by_name[step.action.canonical_target.name].append(step)
+        for ref in set(missing_refs(new.errors)):
+            for step in by_name[ref.name]:
+                if ref.could_mean(step.action.canonical_target):
+                    self._referred[ref.action or ref.file].append((ref, step.entity))
+
+    def needs(self, step: Step, reads: str) -> Iterator[tuple[Removed, str]]:
+        trace, action = self._new.trace(step), step.action
+        earlier = self._old.steps.get(step.id)
+        for table in trace.reads.keys() & self._unbuilt:
+            yield table, reads
+        for table in trace.writes.keys() & self._unbuilt:
+            yield table, "writes to it"
+        for table in self._unresolved_tables(step, earlier):
+            yield table, "refers to it"
+        for table in self._removals.tables.intersection(action.dependencies):
+            yield table, "depends on it"
+        for name, setting in key_columns(action.unique_key, action.partition_by, action.cluster_by):
+            if spelled := self._removals.columns.get(ColumnName(action.target, name)):
+                yield spelled, f"names it in its {setting}"
+        for column in self._columns_read(step, earlier, trace):
+            if spelled := self._removals.columns.get(column):
+                yield spelled, reads
+
+    def _unresolved_tables(self, step: Step, earlier: Step | None) -> Iterator[TableName]:
+        before = self._old.trace(earlier) if earlier else Trace()
+        needed = {*before.reads, *(earlier.action.dependencies if earlier else ())}
+        for name in (str(step.action.target), str(step.action.canonical_target)):
+            yield from (table for _, table in self._referred.get(name, ()))
+        # An error that names no action names at best a file, which can hold many.
+        in_file = {table for _, table in self._referred.get(step.action.file_path or "", ())}
+        yield from in_file & needed
+        if self._new.errors and _gained(Code.SQL_NOT_ANALYZED, before, self._new.trace(step)):
+            yield from in_file | (needed & self._removals.tables)
+
+    def _columns_read(self, step: Step, earlier: Step | None, trace: Trace) -> set[ColumnName]:
+        columns = _reads(trace) | set(map(folded, trace.unresolved))
+        if earlier and earlier.action.scripts == step.action.scripts:
+            # The same SQL can lose a column that it never names, or seem to find it in an unknown table.
+            before = self._old.trace(earlier)
+            lost = _reads(before) & self._removals.columns.keys()
+            if not trace.unresolved and _gained(Code.UNRESOLVED_COLUMN, before, trace):
+                return columns | lost
+            found = {column.name for column in _reads(trace) - _reads(before)}
+            columns |= {one for one in lost if one.name in found and not self._has_moved(one, trace)}
+        return {one for one in columns & self._removals.columns.keys() if not self._passes_on(step, one)}
+
+    def _passes_on(self, step: Step, column: ColumnName) -> bool:
+        """A star does not break: its table loses the column too, and whoever reads that one breaks."""
+        word = re.compile(rf"\b{re.escape(column.name)}\b", re.IGNORECASE)
+        texts = (sql for one in step.action.scripts for sql in (*one.before, one.query or "", *one.after))
+        return ColumnName(step.entity, column.name) in self._removals.columns and not any(
+            word.search(mask_literals(sql)) for sql in texts
+        )
+
+    def _has_moved(self, column: ColumnName, trace: Trace) -> bool:
+        """Whether another table that the action reads now certainly has the column."""
+        return any(
+            column.name in self._new.columns(table) for table in trace.reads if table in self._new.builders
+        )
+
+
+def _reads(trace: Trace) -> set[ColumnName]:
+    return {ColumnName(table, fold(name)) for table, names in trace.reads.items() for name in names}
+
+
+def _gained(code: Code, before: Trace, after: Trace) -> bool:
+    return sum(gap.code is code for gap in after.gaps) > sum(gap.code is code for gap in before.gaps)
+
+
+class OtherReaders:
+    """What the catalog holds of other repositories and jobs. The project's own entries are out of date."""
+
+    def __init__(self, graph: Graph, old: Version) -> None:
+        self._graph = graph
+        built = {graph.names.spell(str(table)) for table in old.builders} & graph.tables.keys()
+        stored = (graph.tables[name].properties for name in built)
+        owners = Counter(
+            split_action_id(one[properties.ACTION_ID])[0] for one in stored if properties.REPOSITORY in one
+        )
+        self.knows_the_project = bool(built)
+        # A folder's name says nothing of its repository, which is the one that builds most of its tables.
+        self._own_scope = max(sorted(owners), key=owners.__getitem__, default=old.pipeline.repository.scope)
+        self._own_targets = {str(step.action.canonical_target) for step in old.builders.values()}
+
+    def of(self, name: Removed) -> Iterator[Reader]:
+        table_name, column = (name.table, fold(name.name)) if isinstance(name, ColumnName) else (name, "")
+        table = self._graph.tables.get(self._graph.names.spell(str(table_name)))
+        if table is None or (column and column not in table.fields):
+            return
+        node = Node(table.name, table.fields[column].key.name if column else "")
+        for link in self._graph.downstream.get(node, ()):
+            yield from self._reader(link.action, link.target.table, READS, self._graph.file_of(link.action))
+        for check in table.checks:
+            tests = not column or column in self._graph.tested_columns(check, table.name)
+            if tests and properties.DISABLED not in check.properties:
+                action = check.properties.get(properties.ACTION_ID, "")
+                yield from self._reader(action, check.name, TESTS, check.properties.get(properties.FILE_PATH))
+
+    def is_other(self, action: str) -> bool:
+        scope, target = split_action_id(action)
+        return scope != self._own_scope and target not in self._own_targets
+
+    def _reader(self, action: str, name: str, reason: str, file: str | None) -> Iterator[Reader]:
+        if self.is_other(action):
+            scope, target = split_action_id(action)
+            yield Reader(
+                target or name, reason, action, file or "", scope.rpartition("/")[2] or "another job"
+            )

@@ -1,0 +1,101 @@
+// The sidebar, the keyboard, and the address: #table=project.dataset.table&column=name.
+
+const RESULTS_PER_PAGE = 200;
+const [main, input, found, results] = ["main", "search", "found", "results"].map((id) => document.getElementById(id));
+let page = null;
+let resultLimit = RESULTS_PER_PAGE;
+
+function resultLink(node, withPlace) {
+  const place = isColumn(node) ? node.table.name : node.group;
+  return html(
+    "a",
+    { href: hrefOf(node), title: node.name, "data-key": node.key, "aria-current": node === page?.table && "page" },
+    isColumn(node) ? html("span", { class: "dot field" }) : dot(node),
+    html("span", {}, node.label ?? node.name, withPlace && html("small", {}, dotted(place))),
+  );
+}
+
+function showResults() {
+  const query = input.value.trim();
+  const nodes = query ? search(query) : [...tables].sort((a, b) => b.holdsData - a.holdsData);
+  const shown = nodes.slice(0, resultLimit);
+  const items = query
+    ? shown.map((node) => resultLink(node, true))
+    : [...groupBy(shown, (table) => table.group)].flatMap(([group, members]) => [
+        html("h2", {}, dotted(group || "Systems")),
+        ...members.map((table) => resultLink(table, false)),
+      ]);
+  const showMore = () => {
+    resultLimit += RESULTS_PER_PAGE;
+    showResults();
+    results.querySelectorAll("a")[shown.length].focus();
+  };
+  const rest = nodes.length - shown.length;
+  found.textContent = query && counted(nodes.length, "result");
+  redraw(results, items, rest > 0 && html("button", { click: showMore }, `${number(rest)} more`));
+  // The list is one tab stop, and the arrow keys move inside it.
+  const stops = [...results.querySelectorAll("a, button")];
+  stops.forEach((stop) => (stop.tabIndex = -1));
+  if (stops.length) (results.querySelector("[aria-current]") ?? stops[0]).tabIndex = 0;
+}
+
+function searchFor(query) {
+  input.value = query;
+  resultLimit = RESULTS_PER_PAGE;
+  showResults();
+  results.scrollTop = 0;
+  input.focus();
+}
+
+function route() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const table = tablesByName.get(address.get("table"));
+  const name = address.get("column")?.toLowerCase();
+  const column = table?.columns.find((one) => one.name.toLowerCase() === name);
+  const hadFocus = main.contains(document.activeElement);
+  const wasInGraph = document.activeElement.closest(".canvas");
+  if (!table || table !== page?.table) {
+    page = table ? tablePage(table) : null;
+    redraw(main, page ? page.elements : overviewPage(address.get("table"), searchFor));
+    main.scrollTop = 0;
+    showResults();
+  }
+  document.title = [column?.name, table?.label, "Dataform catalog"].filter(Boolean).join(" · ");
+  const lit = page?.light(column);
+  if (hadFocus && !main.contains(document.activeElement)) {
+    ((wasInGraph && main.querySelector(".canvas [tabindex='0']")) || main).focus({ preventScroll: true });
+  }
+  lit?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+function moveInResults(event) {
+  const stops = [input, ...results.querySelectorAll("a, button")];
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (step) {
+    event.preventDefault();
+    stops[stops.indexOf(event.target) + step]?.focus();
+  } else if (event.key === "Enter" && event.target === input && stops[1]) {
+    stops[1].click();
+    main.focus();
+  }
+}
+
+function onShortcut(event) {
+  if (event.key === "/" && event.target !== input && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    input.focus();
+    input.select();
+  } else if (event.key === "Escape" && event.target.closest("aside")) {
+    searchFor("");
+  } else if (event.key === "Escape" && page) {
+    location.hash = hrefOf(page.table);
+  }
+}
+
+input.addEventListener("input", () => searchFor(input.value));
+input.addEventListener("keydown", moveInResults);
+results.addEventListener("keydown", moveInResults);
+document.getElementById("skip").addEventListener("click", () => main.focus());
+document.addEventListener("keydown", onShortcut);
+window.addEventListener("hashchange", route);
+route();

@@ -1,0 +1,48 @@
+// Builds elements. Strings only ever become text nodes or attribute values, never markup.
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value || value === 0) element.setAttribute(name, value);
+  }
+  for (const child of children.flat(2)) if (child) element.append(child);
+  return element;
+}
+
+const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const classes = (...names) => names.filter(Boolean).join(" ");
+
+const number = (count) => count.toLocaleString("en");
+
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+const chip = (text, tone, title) => html("span", { class: classes("chip", tone), title }, text);
+
+// A dotted name that wraps at its dots, not at a hyphen.
+const dotted = (name) => name.split(/(?<=\.)/).map((part) => html("span", { class: "part" }, part));
+
+function linkIfWeb(text) {
+  const isWeb = /^https?:\/\/\S+$/i.test(text);
+  return isWeb ? html("a", { href: text, target: "_blank", rel: "noopener noreferrer" }, text) : text;
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
+// Replaces the children. Focus goes to the new element that has the same data-key as the one that had it.
+function redraw(container, ...children) {
+  const key = container.contains(document.activeElement) && document.activeElement.dataset.key;
+  container.replaceChildren(...children.flat().filter(Boolean));
+  if (key) container.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
