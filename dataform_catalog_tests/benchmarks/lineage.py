@@ -136,7 +136,7 @@ def speed(sets):
 
 
 def graph_workload(path):
-    """The distinct SQL of a compiled graph. The tables' columns are those that their queries give."""
+    """A compiled graph's distinct table queries and operations, with the columns that the queries give."""
     graph = json.loads(path.read_text(encoding="utf-8"))
     project = graph["projectConfig"].get("defaultDatabase", PROJECT)
 
