@@ -105,6 +105,7 @@ class Lookup:
         # In `(SELECT value FROM UNNEST(params))` the array feeds the result wherever the name is from,
         # and without an alias there is no other way to use its elements.
         field = nearest[0].field(name)
+        outer = outer or _proven([whole for _, wholes in offers for whole in wholes], key)
         is_clear = not outer and not elements[nearest[0]]
         return field if is_clear else Value((field, self._ambiguous(name, at)), IDENTITY, None)
 
