@@ -21,6 +21,7 @@ GOOD = "INSERT d.log (id) SELECT id FROM d.orders"
         "SELECT (total FROM d.orders",
         "SELECT total 'secret' FROM d.orders",
         "SELECT CASE WHEN 'secret' END FROM d.orders",
+        "SELECT SUM(total * x -> 1) FROM d.orders",
         "SELEC 'secret'",
         "END",
         "ELSE SELECT 1",

@@ -121,3 +121,14 @@ def test_a_schema_that_is_behind_the_sql_gives_no_shifted_edge():
     result = script("INSERT d.log SELECT id, total, status FROM d.orders")
     assert (columns(result), tables(result)) == (set(), {"orders > log"})
     assert gaps(result) == [(Code.UNRESOLVED_COLUMN, "log")]
+
+
+def test_a_temp_table_with_unknown_columns_keeps_what_is_certain():
+    made = "CREATE TEMP TABLE t AS SELECT * FROM d.open"
+    named = query(f"{made}; INSERT t (a) SELECT id FROM d.log; SELECT a FROM t")
+    assert (columns(named), named.gaps) == ({"open.a > out.a", "log.id > out.a"}, [])
+    positional = query(f"{made}; INSERT t SELECT id FROM d.log; SELECT a FROM t")
+    assert (columns(positional), gaps(positional)) == (
+        {"open.a > out.a"},
+        [(Code.COLUMNS_UNAVAILABLE, "out")],
+    )

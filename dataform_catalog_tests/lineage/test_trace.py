@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -291,3 +292,10 @@ def test_the_tracer_imports_neither_dagster_nor_google_nor_pydantic():
     code = "import sys, dataform_catalog.lineage; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"dagster", "pydantic", "google.auth", "google.api_core"} & set(loaded.split())
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[2] / "docs" / "lineage.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["result"].column_edges

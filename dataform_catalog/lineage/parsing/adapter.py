@@ -103,7 +103,7 @@ class Adapter:
             return self._call(".".join(parts).upper().removeprefix("SAFE."))
         if after == STRING and key in _LITERAL_TYPES:
             return self._string(key)
-        if self.frames and (call := self.frames[-1][1]):
+        if call := self._call_at_argument():
             if parser.take("=>"):
                 return False
             if parser.take("->"):
@@ -111,6 +111,10 @@ class Adapter:
             if call.name == "WITH" and parser.take("AS"):
                 return self._prefix_marker("LET", parts)
         return self._leaf(s.Path(parts, at))
+
+    def _call_at_argument(self) -> s.Call | None:
+        """The call, if one of its arguments starts here."""
+        return self.frames[-1][1] if self.frames and self.out[-1].text in ("(", "[", ",") else None
 
     def _call(self, name: str, chained: bool = False) -> bool:
         parser, call = self.parser, s.Call(name, [])
@@ -188,7 +192,7 @@ class Adapter:
         end = parser.at + 2
         if parser.keys[end] == "," and parser.keys[end + 2] == ")":
             end += 2
-        if parser.keys[end] == ")" and parser.keys[end + 1] == "->" and self.frames:
+        if parser.keys[end] == ")" and parser.keys[end + 1] == "->" and self._call_at_argument():
             names = parser.bracketed(parser.name)
             parser.at += 1
             return self._prefix_marker("LAMBDA", names)

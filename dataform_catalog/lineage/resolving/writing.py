@@ -6,7 +6,7 @@ from dataform_catalog.lineage.parsing import commands as c
 from dataform_catalog.lineage.parsing import syntax as s
 from dataform_catalog.lineage.parsing.tokens import SqlError
 from dataform_catalog.lineage.resolving.findings import Findings, Write
-from dataform_catalog.lineage.resolving.merging import aligned, either, retyped
+from dataform_catalog.lineage.resolving.merging import Blend, aligned, either, retyped
 from dataform_catalog.lineage.resolving.queries import QueryResolver
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.session import Binding, Session, Temp
@@ -180,10 +180,14 @@ class Writer(QueryResolver):
             values.append(either([old, *new]) if new else old)
         if unplaced := added.pop("", None):
             hidden = Value([*row.rests, *unplaced], HIDDEN, None)
-            values = [Rest(hidden) if type(value) is Rest else value for value in values]
+            rests: dict[Value, Value] = {r: Rest(Blend([r.whole, hidden]), r.excluded) for r in row.rests}
+            values = [rests.get(value, value) for value in values]
+        row = Row.of(names, values, (row,))
         for key, new in added.items():
-            names += [key, *[None] * bool(row.rests)]
-            values += [either([*(w.field(key) for w in row.candidates(key)), *new]), *row.rests[:1]]
+            # One of its unknown columns, so it stands between two Rests and has no position.
+            unknown = row.rests[:1]
+            names += [key, *(None for _ in unknown)]
+            values += [either([*(whole.field(key) for whole in row.candidates(key)), *new]), *unknown]
         rows = Value([binding.rows, self.all_rows()])
         self.session.bind(table.key, Binding(Row.of(names, values, (row,)), rows))
 
