@@ -18,7 +18,7 @@ from dataform_catalog.orchestration.session import SESSION_KEY, Session
 from dataform_catalog.report import RunWarning
 from dataform_catalog.sync.outcome import failure_for
 
-Events = Iterator[MaterializeResult[None] | AssetCheckResult]
+Events = Iterator[MaterializeResult[None] | AssetObservation | AssetCheckResult]
 
 _FAILS_RUN = "fails_run"
 
@@ -55,7 +55,7 @@ def run_step(context: AssetExecutionContext, name: str, do: Callable[[Session, W
             yield MaterializeResult(asset_key=name, metadata=metadata)
         else:
             partition = context.partition_key if context.assets_def.partitions_def else None
-            context.log_event(AssetObservation(name, partition=partition, metadata=metadata))
+            yield AssetObservation(name, partition=partition, metadata=metadata)
     yield from work.checks
     if failure:
         raise failure

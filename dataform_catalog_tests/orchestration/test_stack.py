@@ -1,0 +1,119 @@
+"""The code location under real Dagster processes."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import requests
+import yaml
+from dagster import DagsterInstance, DagsterRunStatus, RunsFilter
+
+from dataform_catalog.orchestration.partitions import PARTITION_SET
+from dataform_catalog_tests.graphs import declaration, table
+from dataform_catalog_tests.orchestration.support import BIN, ROOT, deploy, free_port, key, serving, wait_for
+from dataform_catalog_tests.world import run_cli
+
+pytestmark = pytest.mark.stack
+
+RIVALS = ("alpha", "beta", "omega")
+POOLED = ("project_systems", "dataform_system", "entities", "routines")
+
+
+@pytest.fixture
+def postgres_url():
+    """A throwaway cluster on loopback."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if initdb is None:
+        pytest.skip("PostgreSQL is not installed.")
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(initdb).resolve().with_name(program), "--pgdata", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--username=dagster", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+        run("pg_ctl", "start", "--wait", "--log=log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        try:
+            # SQLAlchemy 2.1 defaults to a driver that dagster-postgres does not install.
+            yield f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+def rivals(world):
+    world.tables("raw.orders", "mart.orders")
+    for name in RIVALS:
+        built = table("mart.orders", "select id from raw.orders", description=f"By {name}.")
+        world.release(declaration("raw.orders"), built, repository=name)
+    return world
+
+
+def pooled_spans(instance):
+    steps = (step for run in instance.get_runs() for step in instance.get_run_step_stats(run.run_id))
+    return sorted((step.start_time, step.end_time) for step in steps if step.step_key in POOLED)
+
+
+def test_concurrent_runs_that_share_only_postgresql_agree_on_owners(new_world, postgres_url):
+    by_command, world = rivals(new_world()), rivals(new_world())
+    by_command.sync()
+    world.blindata.latency = 0.1  # Long enough for runs that did not take turns to create twins.
+    settings = yaml.safe_load((ROOT / "dagster.yaml").read_text())
+    settings["storage"] = {"postgres": {"postgres_url": postgres_url}}
+    environments = {}
+    for name in RIVALS:  # A home each, as on separate machines.
+        (home := world.folder / name).mkdir()
+        environments[name] = deploy(home) | {"DATAFORM_CATALOG_CONFIG": str(world.write_config())}
+        (home / "dagster.yaml").write_text(yaml.safe_dump(settings))
+
+    with DagsterInstance.from_config(str(home)) as instance:
+        instance.add_dynamic_partitions(PARTITION_SET, list(map(key, RIVALS)))
+        command = [BIN / "dagster", "asset", "materialize", "-m", "dataform_catalog.definitions"]
+        runs = [
+            subprocess.Popen(
+                [*command, "--select", "repository_snapshot*", "--partition", key(name)], env=environment
+            )
+            for name, environment in environments.items()
+        ]
+        try:
+            assert [run.wait(300) for run in runs] == [0, 0, 0]
+        finally:
+            for run in runs:
+                run.kill()
+        records, spans = instance.get_run_records(), pooled_spans(instance)
+
+    assert sorted(record.start_time for record in records)[1] < min(record.end_time for record in records)
+    assert len(spans) == len(RIVALS) * len(POOLED)
+    assert all(end <= start for (_, end), (start, _) in pairwise(spans))
+    assert len(world.blindata.all("entities", name="orders")) == 2
+    assert world.export() == by_command.export()
+
+
+def test_dagster_dev_syncs_the_example_by_itself(tmp_path):
+    served, by_command = tmp_path / "served", tmp_path / "by command"
+    for folder in (served, by_command):
+        shutil.copytree(ROOT / "dataform_catalog", folder / "dataform_catalog")
+        shutil.copy(ROOT / "catalog.yaml", folder)
+    port, environment = free_port(), deploy(served)
+    ended = RunsFilter(statuses=[DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE])
+
+    with (
+        DagsterInstance.from_config(str(served)) as instance,
+        serving([BIN / "dagster", "dev", "--port", str(port)], served, environment) as server,
+    ):
+        (run,) = wait_for(lambda: instance.get_runs(ended), server, seconds=300)
+        assert requests.get(f"http://127.0.0.1:{port}/server_info", timeout=60).ok
+
+    assert run.is_success
+    assert run.tags["dagster/sensor_name"] == "dataform_repositories_sensor"
+    run_cli("sync", "--config", by_command / "catalog.yaml")
+    exported = run_cli("export", "--config", served / "catalog.yaml").stdout
+    assert "customer_orders" in exported
+    assert exported == run_cli("export", "--config", by_command / "catalog.yaml").stdout
