@@ -8,7 +8,7 @@ function as an unknown one, and modifiers as further arguments.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
@@ -36,6 +36,7 @@ _INFIX = {
     **dict.fromkeys(("=", "!=", "<>", "<", ">", "<=", ">=", "IN", "LIKE"), _EQUALS),
     **{key: _TOKENS[key] for key in ("AND", "OR", "BETWEEN", "||")},
 }
+_PLAIN_OPERATORS = frozenset({_PLUS, _EQUALS, _TOKENS["AND"], _TOKENS["OR"]})
 _CLOSERS = {"(": ")", "[": "]", "CASE": "END"}
 _AFTER_NAME = frozenset({".", "(", STRING, "=>", "->", "AS"})
 _ROLES = {"ORDER": "ORDER", "GROUP": "KEY", "HAVING": "FILTER", "WHERE": "FILTER", "LIMIT": "FILTER"}
@@ -68,9 +69,12 @@ class Adapter:
             pass
         if self.frames:
             parser.fail()
-        if len(self.out) == 1 and not isinstance(leaf := self.leaves[0], Marker):
-            return leaf
-        return lowering.parse(parser.sqlglot, self.out, self.leaves, at)
+        out, leaves = self.out, cast("list[s.Expression]", self.leaves)
+        if len(out) == 1:
+            return leaves[0]
+        if len(out) == 2 * len(leaves) - 1 and _PLAIN_OPERATORS.issuperset(out[1::2]):
+            return s.Operation(leaves)  # Such as `a + 1`, which has no structure to find.
+        return lowering.parse(parser.sqlglot, out, self.leaves, at)
 
     def _leaf(self, leaf: Leaf, kind: TokenType = TokenType.NUMBER) -> bool:
         self.out.append(Token(kind, str(len(self.leaves))))

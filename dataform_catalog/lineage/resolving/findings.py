@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from dataform_catalog.lineage.resolving.values import HIDDEN, Hole, Scan, Source, Value, leaves
+from dataform_catalog.lineage.resolving.values import CONSTANT, HIDDEN, Hole, Scan, Source, Value, leaves
 from dataform_catalog.lineage.result import ColumnEdge, Gap, TableEdge, Trace, Transformation
 from dataform_catalog.names import ColumnName, TableName
 from dataform_catalog.report import Code
@@ -93,10 +93,11 @@ def _origins(value: Value, kind: int) -> list[tuple[Value, int]]:
         kinds = seen.get(value, 0)
         if not kinds >> kind & 1:
             seen[value] = kinds | 1 << kind
-            if value.inputs:
-                pending += [(inner, kind) for inner in value.inputs]
-            else:
-                origins.append((value, kind))
+            for inner in value.inputs:
+                if inner.inputs:
+                    pending.append((inner, kind))
+                elif inner is not CONSTANT:
+                    origins.append((inner, kind))
     return origins
 
 
