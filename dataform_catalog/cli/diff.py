@@ -12,9 +12,9 @@ from rich.text import Text
 from dataform_catalog.bigquery.sources import open_metadata
 from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.cli.console import console, print_json, text
-from dataform_catalog.cli.impact import read_graph
 from dataform_catalog.cli.inputs import explicit_config, reading_config, with_path
 from dataform_catalog.insight.diff import Caveat, Diff, compare
+from dataform_catalog.insight.graph import read_graph
 from dataform_catalog.insight.markdown import to_markdown
 from dataform_catalog.insight.versions import Sources, compile_version
 from dataform_catalog.sync.stored import Stored

@@ -11,7 +11,7 @@ from dataform_catalog.insight.keys import key_columns
 from dataform_catalog.insight.missing_refs import MissingRef, missing_refs
 from dataform_catalog.insight.removals import Removals
 from dataform_catalog.insight.table_names import split_action_id
-from dataform_catalog.insight.versions import Version, folded
+from dataform_catalog.insight.versions import Version, code_of, folded
 from dataform_catalog.layers import properties
 from dataform_catalog.layers.pipeline import Step
 from dataform_catalog.lineage import mask_literals
@@ -19,7 +19,7 @@ from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.report import Code
 
-Removed = TableName | ColumnName
+Name = TableName | ColumnName
 
 READS = "reads it"
 TESTS = "tests it"
@@ -35,7 +35,7 @@ class Reader(NamedTuple):
     """Empty for the project itself."""
 
 
-def readers_in_project(old: Version, new: Version, removals: Removals) -> Iterator[tuple[Removed, Reader]]:
+def readers_in_project(old: Version, new: Version, removals: Removals) -> Iterator[tuple[Name, Reader]]:
     search = _Search(old, new, removals)
     for step in new.pipeline.steps:
         if not step.action.disabled:
@@ -61,7 +61,7 @@ class _Search:
                 if ref.could_mean(step.action.canonical_target):
                     self._referred[ref.action or ref.file].append((ref, step.entity))
 
-    def needs(self, step: Step, reads: str) -> Iterator[tuple[Removed, str]]:
+    def needs(self, step: Step, reads: str) -> Iterator[tuple[Name, str]]:
         trace, action = self._new.trace(step), step.action
         earlier = self._old.steps.get(step.id)
         for table in trace.reads.keys() & self._unbuilt:
@@ -78,6 +78,17 @@ class _Search:
         for column in self._columns_read(step, earlier, trace):
             if spelled := self._removals.columns.get(column):
                 yield spelled, reads
+        for column in self._columns_written(step, earlier, trace):
+            if spelled := self._removals.columns.get(folded(column)):
+                yield spelled, "writes to it"
+
+    def _columns_written(self, step: Step, earlier: Step | None, trace: Trace) -> Iterator[ColumnName]:
+        """In tables that other actions build."""
+        filled = {table for table in trace.writes if self._new.builders.get(table) is not step}
+        for table in filled:
+            yield from (ColumnName(table, column.name) for column in trace.writes[table].columns)
+        if earlier and code_of(earlier) == code_of(step):
+            yield from (one for _, one in self._old.trace(earlier).column_edges if one.table in filled)
 
     def _unresolved_tables(self, step: Step, earlier: Step | None) -> Iterator[TableName]:
         before = self._old.trace(earlier) if earlier else Trace()
@@ -92,7 +103,7 @@ class _Search:
 
     def _columns_read(self, step: Step, earlier: Step | None, trace: Trace) -> set[ColumnName]:
         columns = _reads(trace) | set(map(folded, trace.unresolved))
-        if earlier and earlier.action.scripts == step.action.scripts:
+        if earlier and code_of(earlier) == code_of(step):
             # The same SQL can lose a column that it never names, or seem to find it in an unknown table.
             before = self._old.trace(earlier)
             lost = _reads(before) & self._removals.columns.keys()
@@ -105,9 +116,8 @@ class _Search:
     def _passes_on(self, step: Step, column: ColumnName) -> bool:
         """A star does not break: its table loses the column too, and whoever reads that one breaks."""
         word = re.compile(rf"\b{re.escape(column.name)}\b", re.IGNORECASE)
-        texts = (sql for one in step.action.scripts for sql in (*one.before, one.query or "", *one.after))
         return ColumnName(step.entity, column.name) in self._removals.columns and not any(
-            word.search(mask_literals(sql)) for sql in texts
+            word.search(mask_literals(sql)) for sql in code_of(step)
         )
 
     def _has_moved(self, column: ColumnName, trace: Trace) -> bool:
@@ -140,7 +150,7 @@ class OtherReaders:
         self._own_scope = max(sorted(owners), key=owners.__getitem__, default=old.pipeline.repository.scope)
         self._own_targets = {str(step.action.canonical_target) for step in old.builders.values()}
 
-    def of(self, name: Removed) -> Iterator[Reader]:
+    def of(self, name: Name) -> Iterator[Reader]:
         table_name, column = (name.table, fold(name.name)) if isinstance(name, ColumnName) else (name, "")
         table = self._graph.tables.get(self._graph.names.spell(str(table_name)))
         if table is None or (column and column not in table.fields):

@@ -1,19 +1,20 @@
 """What changed between two versions of a project, and what that breaks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dataform_catalog.dataform.redaction import excerpt
-from dataform_catalog.insight.breaks import OtherReaders, Reader, Removed, readers_in_project
+from dataform_catalog.insight.breaks import Name, OtherReaders, Reader, readers_in_project
 from dataform_catalog.insight.graph import Graph, Node
 from dataform_catalog.insight.impact_gaps import find_gaps
 from dataform_catalog.insight.removals import Removals, find_removals
 from dataform_catalog.insight.versions import Compiled, Sources, Version
 from dataform_catalog.insight.wording import counted
 from dataform_catalog.layers.removal import UNREAD_CODE
-from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.lineage.result import Transformation
+from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.report import Code, RunWarning
 
 NOT_COMPARED = "NOT_COMPARED"
@@ -80,7 +81,7 @@ def compare(before: Compiled, after: Compiled, sources: Sources, catalog: Graph 
         caveats.insert(0, Caveat("both", Code.METADATA_UNAVAILABLE, "BigQuery", sources.failure))
     if catalog:
         others = OtherReaders(catalog, old)
-        unbuilt: list[Removed] = [*(removals.tables & old.builders.keys()), *removals.columns.values()]
+        unbuilt: list[Name] = [*(removals.tables & old.builders.keys()), *removals.columns.values()]
         for name in unbuilt:
             readers[str(name)].update(others.of(name))
         caveats += _catalog_caveats(catalog, others, unbuilt)
@@ -103,10 +104,10 @@ def _comparable(old: Version, new: Version) -> Iterator[TableName]:
             yield table
 
 
-def _added(old: Version, new: Version) -> Iterator[Removed]:
+def _added(old: Version, new: Version) -> Iterator[Name]:
     yield from new.tables.keys() - old.tables.keys()
     for table in _comparable(old, new):
-        known = {*old.columns(table), *(column.name.lower() for column in old.schema(table).columns)}
+        known = {*old.columns(table), *(fold(column.name) for column in old.schema(table).columns)}
         for name, spelled in new.columns(table).items():
             # Where a star over unknown columns was spelled out, a copy may have been there all along.
             sources = new.column_sources.get(ColumnName(table, name), {})
@@ -137,14 +138,14 @@ def _changed(old: Version, new: Version) -> Iterator[tuple[str, str]]:
             yield f"{column.table}.{spelled}", how
 
 
-def _describe(before: set[Any], after: set[Any]) -> str:
+def _describe(before: Set[Name], after: Set[Name]) -> str:
     parts = {"now from": after - before, "no longer from": before - after}
     return "; ".join(
         f"{words} {', '.join(sorted(map(str, names)))}" for words, names in parts.items() if names
     )
 
 
-def _describe_kinds(before: dict[ColumnName, Any], after: dict[ColumnName, Any]) -> str:
+def _describe_kinds(before: dict[ColumnName, Transformation], after: dict[ColumnName, Transformation]) -> str:
     return "; ".join(
         f"{after[source].name.lower()} of {source}, was {before[source].name.lower()}"
         for source in sorted(after)
@@ -186,7 +187,7 @@ def _caveats(old: Version, new: Version, removals: Removals) -> list[Caveat]:
     return sorted(caveats, key=lambda one: (one.code != Code.COMPILATION_ERRORS, one.code != NOT_COMPARED))
 
 
-def _catalog_caveats(graph: Graph, others: OtherReaders, removed: list[Removed]) -> Iterator[Caveat]:
+def _catalog_caveats(graph: Graph, others: OtherReaders, removed: list[Name]) -> Iterator[Caveat]:
     if not others.knows_the_project:
         message = "It holds no table that the old version builds. Check --config and the overrides."
         yield Caveat("catalog", NOT_COMPARED, "The catalog", message)

@@ -12,7 +12,7 @@ from dataform_catalog.insight.graph import Graph, Node, Table
 from dataform_catalog.insight.impact_gaps import MEANINGS
 from dataform_catalog.layers import properties
 
-# Each uses only what those before it define.
+# They share one scope, and run in this order.
 _SCRIPTS = ("dom.js", "catalog.js", "layout.js", "lineage.js", "pages.js", "app.js")
 _STYLES = ("page.css", "lineage.css")
 _WHOLE_TABLE = -1

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.objects import Check, End, Entity, Field, FieldKey, Flow, Properties
 from dataform_catalog.catalog.protocol import Catalog
-from dataform_catalog.config import Systems
+from dataform_catalog.config import Config, Systems
+from dataform_catalog.errors import InputError
 from dataform_catalog.insight.table_names import TableNames
 from dataform_catalog.layers import properties
 from dataform_catalog.layers.entities import PROCESS_TYPES, REPOSITORY_TYPE
@@ -153,3 +156,12 @@ class Graph:
         if (folded := fold(name)) not in fields:
             fields[folded] = Field(FieldKey(self.tables[table].entity.key, name))
         return Node(table, fields[folded].key.name)
+
+
+def read_graph(config: Config) -> Graph:
+    with closing(open_catalog(config)) as catalog:
+        graph = Graph(catalog, config.systems)
+    if not graph.tables:
+        place = config.blindata.url if config.blindata else config.catalog.path
+        raise InputError(f"The catalog at {place} is empty. Run `dataform-catalog sync` first.")
+    return graph

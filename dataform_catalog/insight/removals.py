@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from dataform_catalog.insight.missing_refs import is_missing_ref
-from dataform_catalog.insight.versions import Version, folded
+from dataform_catalog.insight.versions import Version, code_of, folded
 from dataform_catalog.layers.removal import UNREAD_CODE
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import ColumnName, TableName, fold
@@ -47,9 +47,8 @@ def _find_columns(old: Version, new: Version, removals: Removals) -> None:
     behind_a_star: dict[ColumnName, ColumnName] = {}
     for table in old.builders.keys() & new.builders.keys():
         was_given, still_given = old.columns(table), new.columns(table)
-        for column in old.schema(table).columns:
-            spelled = ColumnName(table, column.name)
-            if (name := fold(column.name)) in still_given:
+        for spelled in (ColumnName(table, one.name) for one in old.schema(table).columns):
+            if (name := fold(spelled.name)) in still_given:
                 continue
             if new.schema(table).complete or _is_left_out(old, new, folded(spelled), name in was_given):
                 removals.columns[folded(spelled)] = spelled
@@ -76,7 +75,7 @@ def _is_left_out(old: Version, new: Version, column: ColumnName, was_given: bool
         and not old.schema(column.table).complete
         and after.reads.keys() <= before.reads.keys()
         and not any(fold(name) == column.name for names in before.reads.values() for name in names)
-        and not any(_STAR_MODIFIER.search(script.query or "") for script in old_step.action.scripts)
+        and not any(map(_STAR_MODIFIER.search, code_of(old_step)))
     )
 
 
@@ -86,7 +85,7 @@ def _follow_stars(
     """An unchanged star loses what the table behind it loses."""
     copies: defaultdict[ColumnName, list[ColumnName]] = defaultdict(list)
     for column in behind_a_star:
-        if old.builders[column.table].action.scripts == new.builders[column.table].action.scripts:
+        if code_of(old.builders[column.table]) == code_of(new.builders[column.table]):
             for source, kind in old.column_sources.get(column, {}).items():
                 if source.name == column.name and kind is Transformation.IDENTITY:
                     copies[source].append(column)

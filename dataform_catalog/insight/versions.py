@@ -32,6 +32,13 @@ def folded(column: ColumnName) -> ColumnName:
     return ColumnName(column.table, fold(column.name))
 
 
+def code_of(step: Step) -> list[str]:
+    """Its SQL, or a notebook's or data preparation's text."""
+    scripts = step.action.scripts
+    sql = (text for one in scripts for text in (*one.before, one.query, *one.after))
+    return list(filter(None, (*sql, step.action.contents)))
+
+
 @dataclass(frozen=True)
 class Compiled:
     pipeline: Pipeline

@@ -1,7 +1,10 @@
 // The sidebar, the keyboard, and the address: #table=project.dataset.table&column=name.
 
 const RESULTS_PER_PAGE = 200;
+const ALL_OPEN_UP_TO = 60;
 const [main, input, found, results] = ["main", "search", "found", "results"].map((id) => document.getElementById(id));
+const datasets = [...groupBy([...tables].sort((a, b) => b.holdsData - a.holdsData), (table) => table.group)];
+const openDatasets = new Set(tables.length <= ALL_OPEN_UP_TO ? tables.map((table) => table.group) : []);
 let page = null;
 let resultLimit = RESULTS_PER_PAGE;
 
@@ -15,24 +18,31 @@ function resultLink(node, withPlace) {
   );
 }
 
+function datasetItems([group, members]) {
+  const isOpen = openDatasets.has(group);
+  const toggle = () => {
+    if (!openDatasets.delete(group)) openDatasets.add(group);
+    showResults();
+  };
+  const attributes = { class: "dataset", click: toggle, "aria-expanded": `${isOpen}`, "data-key": `in:${group}` };
+  const heading = () =>
+    html("button", attributes, html("span", {}, dotted(group || "Systems")), html("small", {}, number(members.length)));
+  return [heading, ...(isOpen ? members : []).map((table) => () => resultLink(table, false))];
+}
+
+// Items are functions, since only the first few of thousands are built.
 function showResults() {
   const query = input.value.trim();
-  const nodes = query ? search(query) : [...tables].sort((a, b) => b.holdsData - a.holdsData);
-  const shown = nodes.slice(0, resultLimit);
-  const items = query
-    ? shown.map((node) => resultLink(node, true))
-    : [...groupBy(shown, (table) => table.group)].flatMap(([group, members]) => [
-        html("h2", {}, dotted(group || "Systems")),
-        ...members.map((table) => resultLink(table, false)),
-      ]);
+  const items = query ? search(query).map((node) => () => resultLink(node, true)) : datasets.flatMap(datasetItems);
+  const shown = items.slice(0, resultLimit).map((build) => build());
   const showMore = () => {
     resultLimit += RESULTS_PER_PAGE;
     showResults();
-    results.querySelectorAll("a")[shown.length].focus();
+    results.children[shown.length].focus();
   };
-  const rest = nodes.length - shown.length;
-  found.textContent = query && counted(nodes.length, "result");
-  redraw(results, items, rest > 0 && html("button", { click: showMore }, `${number(rest)} more`));
+  const rest = items.length - shown.length;
+  found.textContent = query && counted(items.length, "result");
+  redraw(results, shown, rest > 0 && html("button", { class: "rest", click: showMore }, `${number(rest)} more`));
   // The list is one tab stop, and the arrow keys move inside it.
   const stops = [...results.querySelectorAll("a, button")];
   stops.forEach((stop) => (stop.tabIndex = -1));
@@ -58,7 +68,9 @@ function route() {
     page = table ? tablePage(table) : null;
     redraw(main, page ? page.elements : overviewPage(address.get("table"), searchFor));
     main.scrollTop = 0;
+    if (table) openDatasets.add(table.group);
     showResults();
+    results.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   }
   document.title = [column?.name, table?.label, "Dataform catalog"].filter(Boolean).join(" · ");
   const lit = page?.light(column);
@@ -74,7 +86,7 @@ function moveInResults(event) {
   if (step) {
     event.preventDefault();
     stops[stops.indexOf(event.target) + step]?.focus();
-  } else if (event.key === "Enter" && event.target === input && stops[1]) {
+  } else if (event.key === "Enter" && event.target === input && stops[1]?.href) {
     stops[1].click();
     main.focus();
   }

@@ -4,7 +4,7 @@ const CARD = { width: 248, head: 50, row: 24, foot: 6, gapX: 84, gapY: 18 };
 const MARGIN = 24;
 const MORE_HEIGHT = 34;
 const DEPTH = { tables: 2, path: 8 };
-const CARDS = { first: 6, more: 24 };
+const CARDS = { first: 5, more: 24 };
 // The cards of one lane share its rows, so that a crowded lane still fits the frame.
 const ROWS = { focus: 12, byCardsInLane: [0, 8, 4, 2] };
 
@@ -88,10 +88,47 @@ function layOut(view, path) {
   lanes.forEach((lane, index) => {
     let y = MARGIN + Math.max(0, (band - heightOf(lane)) / 2);
     for (const item of lane) {
-      Object.assign(item, { x: MARGIN + index * (CARD.width + CARD.gapX), y });
+      Object.assign(item, { lane: index, x: MARGIN + index * (CARD.width + CARD.gapX), y });
       y += item.height + CARD.gapY;
     }
   });
   const width = 2 * MARGIN + lanes.length * (CARD.width + CARD.gapX) - CARD.gapX;
-  return { cards, items, width, height: tallest + 2 * MARGIN };
+  return { cards, items, lanes, width, height: tallest + 2 * MARGIN };
+}
+
+function anchorOf(node, card) {
+  const row = card.rows.indexOf(node);
+  return card.y + (row < 0 ? CARD.head / 2 : CARD.head + CARD.foot + (row + 0.5) * CARD.row);
+}
+
+// The height nearest to `y` at which a link passes a lane without going behind a card.
+function clearing(lane, y) {
+  const half = CARD.gapY / 2;
+  const hit = lane.find((item) => y > item.y - half && y < item.y + item.height + half);
+  return !hit ? y : y < hit.y + hit.height / 2 ? hit.y - half : hit.y + hit.height + half;
+}
+
+// An SVG path from the right of one card to the left of another. In a cycle it runs backwards.
+function routeOf(link, { cards, lanes }) {
+  const [from, to] = [cards.get(link.source.table), cards.get(link.target.table)];
+  const [startY, endY] = [anchorOf(link.source, from), anchorOf(link.target, to)];
+  let [x, y] = [from.x + CARD.width, startY];
+  let route = `M${x} ${y}`;
+  const curveTo = (nextX, nextY, bend = CARD.gapX / 2) => {
+    route += `C${x + bend} ${y} ${nextX - Math.abs(bend)} ${nextY} ${nextX} ${nextY}`;
+    [x, y] = [nextX, nextY];
+  };
+  for (const lane of lanes.slice(from.lane + 1, Math.max(to.lane, from.lane + 1))) {
+    curveTo(lane[0].x, clearing(lane, y));
+    route += `H${(x += CARD.width)}`;
+  }
+  if (to.lane <= from.lane) {
+    const above = Math.min(from.y, to.y) - CARD.gapY / 2;
+    route += `C${x + MARGIN} ${y} ${x + MARGIN} ${above} ${x} ${above}H${to.x - 6}`;
+    [x, y] = [to.x - 6, above];
+    curveTo(to.x - 6, endY, -MARGIN);
+  } else {
+    curveTo(to.x - 6, endY);
+  }
+  return { route, x: to.x, y: endY };
 }

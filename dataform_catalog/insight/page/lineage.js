@@ -33,6 +33,12 @@ function columnLink(column, path, place, ...children) {
   return html("a", attributes, ...children);
 }
 
+// Where there is room for only one, the dataset says more than the project.
+function placeOf(table) {
+  const dataset = table.group.split(".").at(-1);
+  return table.group.length > 38 && dataset !== table.group ? `… ${dataset}` : table.group;
+}
+
 function drawCard(card, view, path, litTables) {
   const { table, rows } = card;
   const isOpened = view.opened.has(table);
@@ -48,7 +54,7 @@ function drawCard(card, view, path, litTables) {
       "a",
       { class: "head", href: hrefOf(table), title: table.name, "data-key": `graph:${table.key}` },
       html("strong", {}, dot(table), html("span", {}, table.label)),
-      html("small", {}, table.group || kindLabel(table)),
+      html("small", {}, table.group ? placeOf(table) : kindLabel(table)),
     ),
     rows.map((column) =>
       columnLink(
@@ -77,20 +83,13 @@ function drawCut(cut, view) {
   return placed(button, { left: cut.x, top: cut.y });
 }
 
-function drawLink(link, cards, isLit) {
-  const [from, to] = [link.source, link.target].map((node) => {
-    const card = cards.get(node.table);
-    const row = card.rows.indexOf(node);
-    return { x: card.x, y: card.y + (row < 0 ? CARD.head / 2 : CARD.head + CARD.foot + (row + 0.5) * CARD.row) };
-  });
-  const [start, end] = [from.x + CARD.width, to.x];
-  const bend = Math.max(CARD.gapX / 2, (end - start) / 2);
+function drawLink(link, layout, isLit) {
+  const { route, x, y } = routeOf(link, layout);
   return svg(
     "g",
-    { class: classes("link", isLit && "lit", link.how.toLowerCase().replace(/\W/g, "")) },
-    svg("title", {}, HOW[link.how]),
-    svg("path", { d: `M${start} ${from.y}C${start + bend} ${from.y} ${end - bend} ${to.y} ${end - 6} ${to.y}` }),
-    svg("polygon", { points: `${end},${to.y} ${end - 7},${to.y - 4} ${end - 7},${to.y + 4}` }),
+    { class: classes("link", isLit && "lit", Object.hasOwn(HOW, link.how) && link.how.toLowerCase()) },
+    svg("path", { d: route }),
+    svg("polygon", { points: `${x},${y} ${x - 7},${y - 4} ${x - 7},${y + 4}` }),
   );
 }
 
@@ -118,21 +117,21 @@ function moveByArrow(event) {
 }
 
 function drawLineage(view, path) {
-  const { cards, items, width, height } = layOut(view, path);
+  const layout = layOut(view, path);
+  const { cards, items, width, height } = layout;
   const isDrawn = (link) => cards.has(link.source.table) && cards.has(link.target.table);
   const lit = [...(path?.links ?? [])].filter(isDrawn);
-  const pairOf = (link) => `${link.source.table.key}>${link.target.table.key}`;
-  const litPairs = new Set(lit.map(pairOf));
-  const plain = [...cards.keys()].flatMap((table) => table.down).filter(isDrawn);
   const litTables = new Set([view.table, ...lit.flatMap((link) => [link.source.table, link.target.table])]);
+  const isBesidePath = (link) => !litTables.has(link.source) || !litTables.has(link.target);
+  const plain = [...cards.keys()].flatMap((table) => table.down).filter(isDrawn).filter(isBesidePath);
   const canvas = html(
     "div",
     { class: "canvas", keydown: moveByArrow },
     svg(
       "svg",
       { width, height, "aria-hidden": "true" },
-      plain.filter((link) => !litPairs.has(pairOf(link))).map((link) => drawLink(link, cards, false)),
-      lit.map((link) => drawLink(link, cards, true)),
+      plain.map((link) => drawLink(link, layout, false)),
+      lit.map((link) => drawLink(link, layout, true)),
     ),
     items.map((item) => (item.table ? drawCard(item, view, path, litTables) : drawCut(item, view))),
   );

@@ -8,6 +8,10 @@ const listed = (text) => text?.split(", ") ?? [];
 
 const moment = (time) => time?.replace("T", " ").replace("Z", " UTC");
 
+// Nested fields are described in lines that begin with their name in backticks.
+const withCode = (text) =>
+  text.split(/^`([^`\n]+)`/m).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+
 const section = (title, count, ...children) =>
   html("section", {}, html("h2", {}, title, count && html("span", {}, number(count))), ...children);
 
@@ -28,7 +32,7 @@ function overviewPage(missing, searchFor) {
   const degree = (table) => table.up.length + table.down.length;
   const busiest = stored.filter(degree).sort((a, b) => degree(b) - degree(a));
   const withGaps = tables.filter((table) => table.properties.dataformLineageGaps);
-  const datasets = [...groupBy(stored, (table) => table.group)].sort(([, a], [, b]) => b.length - a.length);
+  const largest = [...groupBy(stored, (table) => table.group)].sort(([, a], [, b]) => b.length - a.length);
   const tiles = (some, note) =>
     html("div", { class: "tiles" }, some.slice(0, MAX_LISTED).map((table) => tile(table, note(table))));
   const dataset = ([name, members]) =>
@@ -49,7 +53,7 @@ function overviewPage(missing, searchFor) {
       ),
     withGaps.length > 0 &&
       section("Gaps in lineage", withGaps.length, tiles(withGaps, (one) => one.properties.dataformLineageGaps)),
-    section("Datasets", datasets.length, html("div", { class: "datasets" }, datasets.slice(0, MAX_DATASETS).map(dataset))),
+    section("Datasets", largest.length, html("div", { class: "datasets" }, largest.slice(0, MAX_DATASETS).map(dataset))),
   ];
 }
 
@@ -91,7 +95,7 @@ function columnRow(column, path) {
     html(
       "td",
       { class: "text" },
-      column.description && html("span", {}, column.description),
+      column.description && html("span", {}, withCode(column.description)),
       listed(bigqueryPolicyTags).map((tag) => chip(`policy tag ${tag.split("/").at(-1)}`, "warn", tag)),
       checks.length > 0 && chip(counted(checks.length, "check"), "good"),
       dataformMissing && chip("no longer in the table", "bad"),
@@ -105,7 +109,8 @@ function columnList(table, path) {
   if (!table.columns.length) return html("p", { class: "empty" }, "The catalog has no columns for this table.");
   const head = ["Name", "Type", "Description", "Flows"].map((name) => html("th", { scope: "col" }, name));
   const rows = table.columns.map((column) => columnRow(column, path));
-  return html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, rows));
+  const isUntyped = !table.columns.some((column) => column.type);
+  return html("table", { class: isUntyped && "untyped" }, html("thead", {}, html("tr", {}, head)), html("tbody", {}, rows));
 }
 
 function checkList(table) {

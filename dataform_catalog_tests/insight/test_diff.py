@@ -1,0 +1,290 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from dataform_catalog_tests.graphs import (
+    assertion,
+    declaration,
+    graph,
+    incremental,
+    operation,
+    row_conditions,
+    table,
+    unique_key,
+)
+from dataform_catalog_tests.world import run_cli
+
+USERS = declaration("raw.users")
+WITH_EMAIL = table("d.a", "select id, email from raw.users")
+WITHOUT_EMAIL = table("d.a", "select id from raw.users")
+
+
+def changes(found):
+    return found["added"], found["removed"], found["changed"]
+
+
+def missing_ref(action, name):
+    """The two errors that Dataform gives for one `ref()`."""
+    reference = json.dumps({"name": name, "includeDependentAssertions": False}, separators=(",", ":"))
+    return [
+        {"fileName": "index.js", "message": f'Could not resolve "{name}"'},
+        {
+            "fileName": f"definitions/{action}.sqlx",
+            "message": f'Missing dependency detected: Action "acme.d.{action}" depends on "{reference}" '
+            "which does not exist",
+        },
+    ]
+
+
+def test_it_lists_what_was_added_removed_and_changed_and_writes_nothing(diff, folder):
+    found = diff(
+        [USERS, table("d.a", "select id, email, age, 1 as k from raw.users"), table("d.gone")],
+        [
+            USERS,
+            table("d.a", "select id as ID, lower(email) as email, 2 as n, id as k from raw.users"),
+            table("d.new"),
+        ],
+    )
+    assert changes(found) == (
+        ["acme.d.a.n", "acme.d.new"],
+        ["acme.d.a.age", "acme.d.gone"],
+        ["acme.d.a.email", "acme.d.a.k"],
+    )
+    assert found["breaking"] == []
+    assert sorted(path.name for path in folder.iterdir()) == ["old.json", "shop.json"]
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        table("d.b", "select email from d.a"),
+        table("d.b", "select id from d.a where EMAIL is null"),
+        table("d.b", "with c as (select * from d.a) select c.email from c"),
+        table("d.b", "select * except (email) from d.a"),
+        table("d.b", "select * from d.a where email is null"),
+        table("d.b", "select * from d.a union all select 1, 'x'"),
+        table("d.b", "select 1 as n from d.a join raw.users using (email)"),
+        table("d.b", "select email from d.a, raw.unknown"),
+        incremental("d.b", "select id from d.a", "select id from d.a where email > ''"),
+        operation("d.b", "delete from d.log where who in (select x.email from d.a x)"),
+        operation("d.b", "update d.a t set email = u.mail from raw.users u where t.id = u.id"),
+        operation("d.b", "insert d.a (id, email) values (1, 'x')"),
+        assertion("d.b", "select * from d.a where email is null"),
+    ],
+)
+def test_a_removed_column_that_is_still_read_breaks(diff, reader):
+    found = diff([USERS, WITH_EMAIL, reader], [USERS, WITHOUT_EMAIL, reader])
+    assert found["breaking"][0]["actions"] == ["dataform:acme/local/shop:acme.d.b"]
+    assert found["breaks"] == {"d.a.email": ["b"]}
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        table("d.b", "select * from d.a"),
+        table("d.b", "select u.email from d.a join raw.users u using (id)"),
+        table("d.b", "select email from d.a", disabled=True),
+        assertion("d.b", "select * from d.a where id is null"),
+        assertion("d.b", "select * from d.a where email is null", disabled=True),
+    ],
+)
+def test_what_does_not_need_the_column_does_not_break(diff, reader):
+    assert diff([USERS, WITH_EMAIL, reader], [USERS, WITHOUT_EMAIL, reader])["breaks"] == {}
+
+
+def test_a_rename_that_its_readers_follow_does_not_break(diff):
+    found = diff(
+        [WITH_EMAIL, table("d.b", "select email from d.a")],
+        [
+            table("d.a", "select id, email as mail from raw.users"),
+            table("d.b", "select mail as email from d.a"),
+        ],
+    )
+    assert changes(found) == (["acme.d.a.mail"], ["acme.d.a.email"], ["acme.d.b.email"])
+    assert found["breaks"] == {}
+
+
+def test_built_in_assertions_break(diff):
+    checks = [unique_key("d.a", "email"), row_conditions("d.a", non_null=["email"])]
+    assert diff([WITH_EMAIL, *checks], [WITHOUT_EMAIL, *checks])["breaks"] == {
+        "d.a.email": ["d_a_assertions_rowConditions", "d_a_assertions_uniqueKey_0"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("setting", "breaks"),
+    [
+        ({"uniqueKey": ["ts", "Day"]}, True),
+        ({"bigquery": {"clusterBy": ["`day`"]}}, True),
+        ({"bigquery": {"partitionBy": "DATE_TRUNC(day, MONTH)"}}, True),
+        ({"bigquery": {"partitionBy": "TIMESTAMP_TRUNC(ts, DAY)"}}, False),
+    ],
+)
+def test_keys_partitions_and_clusters_need_their_columns(diff, setting, breaks):
+    old, new = (
+        [incremental("d.a", f"select {names} from raw.users", **setting)] for names in ("ts, day", "ts")
+    )
+    assert diff(old, new)["breaks"] == ({"d.a.day": ["a"]} if breaks else {})
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("select id, email from raw.users", "select id from raw.users"),
+        ("select *, lower(mail) as email from raw.users", "select *, lower(mail) as address from raw.users"),
+        ("select * from raw.users", "select * except (email) from raw.users"),
+        ("select * from raw.users", "select id from raw.users"),
+    ],
+)
+def test_a_column_is_lost_through_stars_and_breaks_who_names_it(diff, before, after):
+    rest = [
+        table("d.b", "select * from d.a", dependencies=["d.a"]),
+        table("d.c", "select email from d.b", dependencies=["d.b"]),
+    ]
+    found = diff([table("d.a", before), *rest], [table("d.a", after), *rest])
+    assert found["removed"] == ["acme.d.a.email", "acme.d.b.email"]
+    assert found["breaks"] == {"d.b.email": ["c"]}
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        table("d.a", "select * from raw.users"),
+        table("d.a", "select id, from from"),
+        table("d.a", "select id, email from raw.users", disabled=True),
+    ],
+)
+def test_columns_that_became_unknown_are_not_removed(diff, after):
+    reader = table("d.b", "select email from d.a")
+    found = diff([WITH_EMAIL, reader], [after, reader])
+    assert (found["removed"], found["breaks"]) == ([], {})
+    assert ("new", "NOT_COMPARED") in found["codes"]
+
+
+def test_a_source_column_that_is_no_longer_read_is_not_removed(diff):
+    star = table("d.a", "select * from raw.users")
+    found = diff(
+        [USERS, star, table("d.b", "select id from d.a where age > 1")],
+        [USERS, star, table("d.b", "select id from d.a where size > 1")],
+    )
+    assert changes(found) == ([], [], [])
+
+
+def test_a_removed_table_breaks_its_refs_and_hard_coded_readers(diff):
+    kept = [table("d.c", "select id from d.a"), table("d.idle")]
+    found = diff(
+        [WITH_EMAIL, table("d.b", "select id from d.a", dependencies=["d.a"]), *kept],
+        graph(table("d.b", "select id from "), *kept, errors=missing_ref("b", "a")),
+    )
+    assert (found["removed"], found["breaks"]) == (["acme.d.a"], {"d.a": ["b", "c"]})
+
+
+def test_a_removed_declaration_breaks_only_refs(diff):
+    reader = table("d.a", "select id from raw.users", dependencies=["raw.users"])
+    assert diff([USERS, reader], [WITHOUT_EMAIL])["breaks"] == {}
+    with_hole = graph(table("d.a", "select id from "), errors=missing_ref("a", "users"))
+    assert diff([USERS, reader], with_hole)["breaks"] == {"raw.users": ["a"]}
+
+
+def test_a_table_that_is_now_declared_is_not_removed(diff):
+    reader = table("d.b", "select email from d.a")
+    found = diff([WITH_EMAIL, reader], [declaration("d.a"), reader])
+    assert (found["removed"], found["breaks"]) == ([], {})
+
+
+def test_a_file_that_does_not_compile_removes_nothing_and_is_named(diff, run_diff):
+    versions = [WITH_EMAIL], graph(table("d.other"), errors=["definitions/a.sqlx"])
+    assert diff(*versions)["removed"] == []
+    output = run_diff(*versions).stdout
+    assert "definitions/a.sqlx" in output
+    assert output.endswith("The new version has compilation errors.\n")
+
+
+def test_tables_that_scripts_create_are_compared(diff):
+    reader = table("d.b", "select email from d.made")
+    old, new = (
+        [operation("d.make", f"create or replace table d.made as select {names} from raw.users"), reader]
+        for names in ("id, email", "id")
+    )
+    assert diff(old, new)["breaks"] == {"d.made.email": ["b"]}
+    assert diff(old, [reader])["breaks"] == {"d.made": ["b"]}
+
+
+def test_bigquery_gives_the_sources_but_never_a_built_table(diff, world):
+    world.tables("raw.users", "d.a", "d.made", id="INT64", email="STRING", age="INT64")
+    old, new = (
+        [
+            table("d.a", f"select * {rest} from raw.users"),
+            operation("d.make", f"create table d.made as select * {rest} from raw.users"),
+        ]
+        for rest in ("", "except (age)")
+    )
+    assert diff(old, new, "--config", world.write_config())["removed"] == ["acme.d.a.age", "acme.d.made.age"]
+    assert world.blindata.calls == world.dataform.calls == []
+
+
+def test_the_catalog_gives_source_columns_and_other_repositories_readers(diff, either):
+    either.configure(capabilities={"inferColumns": True})
+    either.tables("raw.users", id="INT64", email="STRING")
+    old = [USERS, table("d.a", "select * from raw.users"), table("d.own", "select email from d.a")]
+    either.release(*old, repository="warehouse")
+    either.release(
+        declaration("d.a"),
+        table("crm.filtered", "select id from d.a where email is null"),
+        table("crm.fine", "select id from d.a"),
+        assertion("crm.checked", "select 1 from d.a where email = ''"),
+        repository="crm",
+    )
+    either.sync()
+    either.configure(capabilities={"bigQueryMetadata": False})
+    either.blindata.calls.clear()
+    new = [USERS, table("d.a", "select * except (email) from raw.users")]
+    found = diff(old, new, "--with-catalog", "--config", either.write_config())
+    assert found["breaks"] == {"d.a.email": ["checked", "filtered"]}
+    assert found["breaking"][0]["actions"][0] == "dataform:acme/eu/crm:acme.crm.checked"
+    assert either.blindata.writes == []
+    assert diff(old, new, "--config", either.write_config())["breaks"] == {}
+
+
+def test_markdown_keeps_names_as_text_and_fits_a_comment(run_diff):
+    odd = table("d.b", "select email from d.a", file="a`b\n\n<img src=x> @all.sqlx")
+    many = [table(f"d.{'long' * 20}{index}") for index in range(800)]
+    result = run_diff([WITH_EMAIL, odd], [WITHOUT_EMAIL, odd, *many], "--markdown")
+    assert result.exit_code == 1
+    assert "  - `acme.d.b` reads it (`` a`b <img src=x> @all.sqlx ``)" in result.stdout.splitlines()
+    assert "more; `--json` lists all" in result.stdout
+    assert len(result.stdout) < 65_536
+
+
+def test_wrong_usage_exits_with_2(run_diff, folder):
+    assert run_diff([], [], "--json", "--markdown").exit_code == 2
+    assert "already compiled" in run_diff([], [], "--schema-suffix", "dev").stderr
+    assert run_diff([], [], "--with-catalog").exit_code == 2
+    result = run_cli("diff", folder / "old.json", folder / "absent")
+    assert (result.exit_code, "absent" in result.stderr) == (2, True)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.sampled_from(["*", "id", "id, x"])), max_size=6), st.booleans()
+)
+def test_a_drop_breaks_exactly_those_who_name_the_column(diff, picks, is_open):
+    has_x, lost, readers, breaks = {0}, {0}, [], {}
+    for index, (pick, selected) in enumerate(picks, start=1):
+        parent = pick % index
+        selected = selected if parent in has_x else "id"
+        readers.append(table(f"d.t{index}", f"select {selected} from d.t{parent}"))
+        has_x |= {index} if selected != "id" else set()
+        lost |= {index} if selected == "*" and parent in lost else set()
+        if selected == "id, x" and parent in lost:
+            breaks.setdefault(f"d.t{parent}.x", []).append(f"t{index}")
+    kept = "*" if is_open else "id"
+    old, new = (
+        [table("d.t0", f"select {names} from raw.users"), *readers] for names in (f"{kept}, 1 as x", kept)
+    )
+    found = diff(old, new)
+    assert found["removed"] == [f"acme.d.t{index}.x" for index in sorted(lost)]
+    assert found["breaks"] == breaks
+    assert changes(diff(old, old)) == ([], [], [])
