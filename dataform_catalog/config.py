@@ -34,7 +34,15 @@ DEFAULT_CONFIG = Path("catalog.yaml")
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
+    try:
+        whole = Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
+    except RuntimeError:
+        raise ValueError("starts with ~ and the name of no user. Put ./ or ~/ in front") from None
+    if any(character < " " for character in str(whole)):
+        raise ValueError("holds a control character. In double quotes, write \\ as /")
+    if any(len(os.fsencode(part)) > 255 for part in whole.parts):
+        raise ValueError("has a name of more than 255 bytes")
+    return whole
 
 
 def _plain_url(url: str) -> str:
@@ -89,6 +97,11 @@ class Globs(Section):
             return any(fnmatchcase(spelling, glob) for glob in globs for spelling in spellings)
 
         return matches(self.include) and not matches(self.exclude)
+
+    def may_select(self, repository_id: str) -> bool:
+        """For a repository whose resource name is not known, and so may match any glob on one."""
+        include = tuple("*" if "/" in glob else glob for glob in self.include)
+        return self.model_copy(update={"include": include}).selects(repository_id)
 
 
 class Overrides(Section):
@@ -289,7 +302,7 @@ def config_path(given: Path | None = None) -> Path:
 
 def load_config(given: Path | None = None) -> Config:
     path = config_path(given)
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long
         raise InputError(
             f"There is no configuration file at {path}. Name one with --config or {CONFIG_VARIABLE}, "
             "or write one with `dataform-catalog init`."

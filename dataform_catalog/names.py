@@ -4,6 +4,7 @@ import hashlib
 from typing import NamedTuple, Self
 
 LOCAL = "local"
+SCOPE_PREFIX = "dataform:"
 MAX_NAME_LENGTH = 255
 
 
@@ -87,7 +88,7 @@ class RepositoryName(NamedTuple):
 
     @classmethod
     def from_scope(cls, scope: str) -> Self:
-        return cls(*scope.removeprefix("dataform:").split("/", 2))
+        return cls(*scope.removeprefix(SCOPE_PREFIX).split("/", 2))
 
     @property
     def is_local(self) -> bool:
@@ -100,7 +101,7 @@ class RepositoryName(NamedTuple):
     @property
     def scope(self) -> str:
         """The scope of its flows, and the start of its action ids and suite codes."""
-        return f"dataform:{self.project}/{self.location}/{self.id}"
+        return f"{SCOPE_PREFIX}{self.project}/{self.location}/{self.id}"
 
     def action_id(self, canonical_target: TableName) -> str:
         return f"{self.scope}:{canonical_target}"

@@ -13,6 +13,7 @@ class Code(StrEnum):
 
     # Dataform
     LISTING_INCOMPLETE = auto()
+    NO_REPOSITORY = auto()
     NO_ENVIRONMENT = auto()
     AMBIGUOUS_ENVIRONMENT = auto()
     COMPILATION_UNAVAILABLE = auto()

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from dataform_catalog.cli.options import FILE, config_option, override_options
+from dataform_catalog.cli.options import EXISTING, FILE, config_option, override_options
 from dataform_catalog.errors import InputError, SyncError
 
 
@@ -30,7 +30,7 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("path", type=FILE, required=False)
+@click.argument("path", type=EXISTING, required=False)
 @config_option
 @click.option(
     "--repository", "repositories", metavar="GLOB", multiple=True, help="Sync only these. Repeatable."
@@ -58,7 +58,7 @@ def sync(
     from dataform_catalog.cli.sync import run_sync, sync_config
     from dataform_catalog.sync.sweep import Options
 
-    options = Options(repositories, dry_run, force_cleanup, single_input=path is not None)
+    options = Options(repositories, dry_run, force_cleanup)
     sys.exit(run_sync(sync_config(path, config, fail_on, overrides), options, report))
 
 
@@ -102,14 +102,12 @@ def impact(
 
 
 @main.command()
-@click.argument("old", type=FILE)
-@click.argument("new", type=FILE)
+@click.argument("old", type=EXISTING)
+@click.argument("new", type=EXISTING)
 @config_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--markdown", is_flag=True, help="Print a pull-request comment.")
-@click.option(
-    "--with-catalog", is_flag=True, help="Read source columns and other readers from the catalog."
-)
+@click.option("--with-catalog", is_flag=True, help="Read source columns and other readers from the catalog.")
 @override_options
 def diff(
     old: Path,

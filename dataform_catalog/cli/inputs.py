@@ -10,7 +10,6 @@ from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import DEFAULT_CONFIG, Config, config_path, load_config, parse_config
 from dataform_catalog.dataform.repositories import repository_id
-from dataform_catalog.errors import InputError
 
 _NO_ACCOUNT = {"capabilities": {"bigQueryMetadata": False, "inferColumns": True}}
 
@@ -22,10 +21,6 @@ def explicit_config(config_file: Path | None) -> Config:
 
 def with_path(config: Config, path: Path, overrides: dict[str, Any], name: str | None = None) -> Config:
     """`config`, with the path as its only repository."""
-    if not path.exists():
-        raise InputError(
-            f"There is no file or folder at {path}. Name a Dataform project or its compiled graph."
-        )
     environment = {"path": path, **{to_camel(key): value for key, value in overrides.items()}}
     repository = {"name": name or repository_id(path), "environments": {"default": environment}}
     dataform = parse_config({"dataform": {"local": [repository]}}, Path.cwd(), "The command").dataform

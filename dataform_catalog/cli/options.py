@@ -9,6 +9,7 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path)
+EXISTING = click.Path(path_type=Path, exists=True)
 
 config_option = click.option(
     "--config",

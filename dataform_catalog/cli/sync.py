@@ -1,5 +1,8 @@
 """The `sync` command."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,19 +42,27 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> int:
         _require_writable(report_path)
     messages = console(stderr=True)
     progress = ProgressBar(messages)
-    sweep = Sweep(config, options, progress)
-    try:
-        with progress.shown():
-            sweep.run()
-    except KeyboardInterrupt:
-        sweep.report.run.error = "The run was interrupted. The next one finishes it."
+    with progress.shown(), _interrupted_by_sigterm():
+        report = Sweep(config, options, progress).run()
     if report_path:
         with report_path.open("w", encoding="utf-8") as file:
-            sweep.report.write_json(file)
+            report.write_json(file)
+    if report.repositories and all(repository.has_bad_input for repository in report.repositories):
+        raise InputError("\n".join(repository.error or "" for repository in report.repositories))
     if options.dry_run:
-        print_changes(console(), sweep.report)
-    print_summary(messages, sweep.report, config)
-    return 1 if sweep.report.status == "failed" else 0
+        print_changes(console(), report)
+    print_summary(messages, report, config)
+    return 1 if report.status == "failed" else 0
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """A scheduler's timeout must still leave the report of what was replaced."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _require_writable(path: Path) -> None:

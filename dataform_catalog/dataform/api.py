@@ -93,13 +93,13 @@ class DataformApi:
             return ids, body.get("nextPageToken", "")
 
         name = f"projects/{project}"
-        pages = _pages(lambda token: self._call("locations.list", name, partial(page, token)), name)
+        pages = _follow_tokens(lambda token: self._call("locations.list", name, partial(page, token)), name)
         return tuple(location for locations in pages for location in locations)
 
     def repository_pages(self, project: str, location: str) -> Iterator[Message]:
         """Whole pages, since each has its own `unreachable`."""
         parent = f"projects/{project}/locations/{location}"
-        return self._list("repositories.list", self._client.list_repositories, parent=parent)
+        return self._pages("repositories.list", self._client.list_repositories, parent=parent)
 
     def repository(self, name: RepositoryName) -> Message:
         return self._get("repositories.get", self._client.get_repository, name=str(name))
@@ -156,11 +156,21 @@ class DataformApi:
             yield from page.workflow_invocation_actions
 
     def _list(self, permission: str, method: Callable[..., Any], **request: Any) -> Iterator[Message]:
+        """Pages of a listing that is complete: what an incomplete one lacks would look deleted."""
+        for page in self._pages(permission, method, **request):
+            if unreachable := ", ".join(getattr(page, "unreachable", ())):
+                raise OutageError(
+                    f"Dataform could not reach {unreachable} for dataform.{permission} on "
+                    f"{request['parent']}. Try again later."
+                )
+            yield page
+
+    def _pages(self, permission: str, method: Callable[..., Any], **request: Any) -> Iterator[Message]:
         def page(token: str) -> tuple[Message, str]:
             message = self._get(permission, method, **{"page_size": _PAGE_SIZE, **request}, page_token=token)
             return message, message.next_page_token
 
-        return _pages(page, request.get("parent") or request["name"])
+        return _follow_tokens(page, request.get("parent") or request["name"])
 
     def _get(self, permission: str, method: Callable[..., Any], **request: Any) -> Message:
         def send() -> Message:
@@ -214,7 +224,7 @@ def _location(repository: RepositoryName) -> str:
     return f"projects/{repository.project}/locations/{repository.location}"
 
 
-def _pages(fetch: Callable[[str], tuple[_T, str]], name: str) -> Iterator[_T]:
+def _follow_tokens(fetch: Callable[[str], tuple[_T, str]], name: str) -> Iterator[_T]:
     token, seen = "", set[str]()
     while token not in seen and len(seen) < _MAX_PAGES:
         seen.add(token)

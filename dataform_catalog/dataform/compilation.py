@@ -60,6 +60,9 @@ class Reading:
         """An unreadable environment costs only itself, unless errors leave nothing to sync."""
         errors: list[SyncError] = []
         self.unread.update(names)
+        if names and not any(map(selects, names)):
+            message = f"It leaves out every environment: {', '.join(sorted(names))}. Mend its globs."
+            self.warn(Code.NO_ENVIRONMENT, "dataform.environments", message)
         for name in sorted(filter(selects, names), key=environment_order):
             try:
                 self._add(name, read(name))

@@ -11,14 +11,11 @@ _STACK_FRAME = re.compile(r"\s+at ")
 def without_credentials(url: str) -> str:
     """Drops the user, password and query of a URL, or of Git's `user@host:path`."""
     scheme, separator, rest = url.partition("://") if "://" in url else ("", "", url)
-    authority = rest.partition("/")[0]
-    if "@" in authority:
-        user = authority.rpartition("@")[0]
-        # Over SSH, `git` is part of the address and no secret.
-        if user != "git" or scheme.lower().startswith("http"):
-            rest = rest[len(user) + 1 :]
-    elif scheme and "@" in rest and not re.fullmatch(r"[^:]*(:\d+)?", authority):
-        rest = rest.partition("@")[2]  # A password with an unescaped slash.
+    # A password may hold an unescaped / or ?, so an @ ends the user unless it lies in a query.
+    user = match[0] if (match := re.match(r"[^/]*\?[^/]*@|[^?]*@|[^/:]*:(?!\d+/)[^@]*@", rest)) else ""
+    # Over SSH, `git` is part of the address and no secret.
+    if user != "git@" or scheme.lower().startswith("http"):
+        rest = rest[len(user) :]
     return scheme + separator + re.split(r"[?#]", rest)[0]
 
 

@@ -10,6 +10,7 @@ from dataform_catalog.dataform.snapshot import Listing, Snapshot
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import PATIENCE, Patience
+from dataform_catalog.report import Code, RunWarning
 
 # Google's client takes seconds to import, so the modules that use it wait for a hosted repository.
 if TYPE_CHECKING:
@@ -28,13 +29,19 @@ class Repositories:
         """Compiles nothing and makes no call per repository. What fails is in the listing, not raised."""
         hosted = self._list_hosted()
         self._local, failures = self._name_local(self._config.dataform.local)
-        selects = self._config.dataform.repositories.selects
+        globs = self._config.dataform.repositories
         names = {*hosted.selected, *self._local}
+        selected = tuple(sorted((name for name in names if globs.selects(name.id, str(name))), key=str))
+        warnings = hosted.warnings
+        if names and not selected and not failures:
+            message = f"It leaves out every repository, such as {min(names).id}. Mend its globs."
+            warnings += (RunWarning(Code.NO_REPOSITORY, "dataform.repositories", message),)
         return replace(
             hosted,
-            selected=tuple(sorted((name for name in names if selects(name.id, str(name))), key=str)),
+            selected=selected,
             present=hosted.present | names,
-            failures=hosted.failures | {id_: failures[id_] for id_ in failures if self._may_be_selected(id_)},
+            failures=hosted.failures | {id_: failures[id_] for id_ in failures if globs.may_select(id_)},
+            warnings=warnings,
         )
 
     def read(self, name: RepositoryName) -> Snapshot:
@@ -85,9 +92,3 @@ class Repositories:
             unknown = InputError(f"No entry of dataform.local is {name}. Check its name and default project.")
             raise failures.get(name.id, unknown)
         return named.get(name)
-
-    def _may_be_selected(self, id_: str) -> bool:
-        """For a repository whose resource name is not known, and so may match any glob on one."""
-        globs = self._config.dataform.repositories
-        include = tuple("*" if "/" in glob else glob for glob in globs.include)
-        return globs.model_copy(update={"include": include}).selects(id_)

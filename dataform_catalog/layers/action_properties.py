@@ -13,7 +13,7 @@ from dataform_catalog.names import RepositoryName, TableName
 
 _LAST_RUN = (
     "dataformLastRunState",
-    "dataformLastRunTime",
+    properties.LAST_RUN_TIME,
     "dataformLastRunFailure",
     "dataformLastBigQueryJobId",
 )

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple, Self
 
 from dataform_catalog.catalog.objects import Check, Entity, Flow
 from dataform_catalog.config import Config
 from dataform_catalog.layers import properties, removal
 from dataform_catalog.layers.entities import PROCESS_TYPES, REPOSITORY_TYPE
 from dataform_catalog.layers.pipeline import Pipeline, Role
-from dataform_catalog.layers.plan import Plan
+from dataform_catalog.layers.plan import Plan, table_of
 from dataform_catalog.layers.quality_checks import disabled, environment_of
 from dataform_catalog.names import RepositoryName
 
@@ -35,49 +36,64 @@ def plan_process_cleanup(
             plan, pipeline, properties.split(entity.properties, properties.ENVIRONMENTS)
         )
     ]
-    if removal.allows_objects(plan, pipeline, "process entities", stale=len(stale), own=len(ours)):
+    if removal.allows_objects(plan, pipeline, "process entities", stale=len(stale), stored=ours):
         _retire_entities(plan, stale, pipeline.config, all_flows, now)
     return plan
 
 
-def plan_gone_repository(
-    repository: RepositoryName,
-    config: Config,
-    stored: tuple[list[Entity], list[Flow], list[Check]],
-    all_flows: AllFlows,
-    now: datetime,
-) -> Plan:
+class Remains(NamedTuple):
+    """What a repository that is gone left behind, less what filters and capabilities leave out."""
+
+    entities: list[Entity]
+    flows: list[Flow]
+    checks: list[Check]
+
+    @classmethod
+    def of(
+        cls,
+        repository: RepositoryName,
+        config: Config,
+        entities: list[Entity],
+        flows: list[Flow],
+        checks: list[Check],
+    ) -> Self:
+        def is_left_out(stored: Entity | Flow | Check) -> bool:
+            is_off = isinstance(stored, Flow) and removal.is_switched_off(stored, config)
+            return is_off or removal.is_filtered_out(stored, config)
+
+        flows = [flow for flow in flows if removal.is_written_by(flow, repository)]
+        needed = {table_of(flow) for flow in flows if is_left_out(flow)}
+        return cls(
+            [entity for entity in _process_entities(entities, repository) if not is_left_out(entity)],
+            [
+                flow
+                for flow in flows
+                if not (is_left_out(flow) if flow.target.field else table_of(flow) in needed)
+            ],
+            [check for check in checks if check.enabled and environment_of(check) and not is_left_out(check)],
+        )
+
+
+def plan_gone_repository(config: Config, remains: Remains, all_flows: AllFlows, now: datetime) -> Plan:
     plan = Plan()
-    entities, flows, checks = stored
-    flows = [flow for flow in flows if removal.is_written_by(flow, repository)]
-    left_out = {
-        flow.name
-        for flow in flows
-        if removal.is_switched_off(flow, config) or removal.is_filtered_out(flow, config)
-    }
-    # A column flow that stays needs its table flow.
-    needed = {_tables_of(flow) for flow in flows if flow.name in left_out}
-    removed = set()
-    for flow in flows:
-        if flow.name in left_out or (not flow.target.field and _tables_of(flow) in needed):
-            continue
-        if removal.is_due(flow, config, now):
+    removed = {flow.name for flow in remains.flows if removal.is_due(flow, config, now)}
+    for flow in remains.flows:
+        if flow.name in removed:
             plan.remove(flow, _COLUMN_FLOWS if flow.target.field else _TABLE_FLOWS)
-            removed.add(flow.name)
         else:
             _mark(plan, flow, now)
-    entities = [
-        entity
-        for entity in _process_entities(entities, repository)
-        if not removal.is_filtered_out(entity, config)
-    ]
+    for check in remains.checks:
+        if removal.is_due(check, config, now):
+            plan.put(check, disabled(check))
+        else:
+            _mark(plan, check, now)
     _retire_entities(
-        plan, entities, config, lambda: (flow for flow in all_flows() if flow.name not in removed), now
+        plan,
+        remains.entities,
+        config,
+        lambda: (flow for flow in all_flows() if flow.name not in removed),
+        now,
     )
-    if removed or any(removal.is_due(entity, config, now) for entity in entities):
-        for check in checks:
-            if (environment := environment_of(check)) and config.dataform.environments.selects(environment):
-                plan.put(check, disabled(check))
     return plan
 
 
@@ -98,10 +114,6 @@ def _retire_entities(
             _mark(plan, entity, now)
 
 
-def _mark(plan: Plan, stored: Flow | Entity, now: datetime) -> None:
+def _mark(plan: Plan, stored: Flow | Entity | Check, now: datetime) -> None:
     since = properties.timestamp(removal.missing_since(stored, now))
     plan.put(stored, replace(stored, properties={**stored.properties, properties.MISSING_SINCE: since}))
-
-
-def _tables_of(flow: Flow) -> tuple[object, ...]:
-    return flow.properties[properties.ACTION_ID], flow.source.entity, flow.target.entity

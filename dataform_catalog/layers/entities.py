@@ -9,6 +9,7 @@ from dataform_catalog.layers import properties
 from dataform_catalog.layers.action_properties import ActionProperties
 from dataform_catalog.layers.analysis import Analysis, TableFacts
 from dataform_catalog.layers.descriptions import Texts, describe
+from dataform_catalog.layers.owners import named_repositories
 from dataform_catalog.layers.pipeline import NO_PROJECT, Role, Step, repository_entity
 from dataform_catalog.layers.plan import Plan
 from dataform_catalog.layers.project_systems import SystemMap
@@ -63,13 +64,24 @@ class _Entities:
             return entity
         if subject.name == repository_entity(self._pipeline.repository):
             updates = repository_properties(self._pipeline, entity.properties)
+            # One that moved to another location has the same entity, and the cleanup must still find it.
+            former = {
+                *named_repositories(entity, properties.REPOSITORY),
+                *named_repositories(entity, properties.FORMER_REPOSITORIES),
+            } - subject.claimants.builders
+            updates = {**updates, properties.FORMER_REPOSITORIES: join(former)}
             return replace(_with(entity, updates), type=REPOSITORY_TYPE)
         if subject.environments:
             listed = join(subject.environments)
             built, declared = (listed, None) if subject.is_built else (None, listed)
             entity = _with(entity, {properties.ENVIRONMENTS: built, properties.DECLARED_IN: declared})
         if subject.is_built:
-            entity = _with(entity, self._actions.of_last_run(subject.steps))
+            run = self._actions.of_last_run(subject.steps)
+            stored_time = entity.properties.get(properties.LAST_RUN_TIME, "")
+            # An environment that was not read may have run since.
+            is_behind = (run.get(properties.LAST_RUN_TIME) or "") < stored_time
+            if not (is_behind and any(map(self._pipeline.is_partial, subject.environments))):
+                entity = _with(entity, run)
         if subject.voice:
             entity = self._with_action(entity, subject, subject.voice)
         elif subject.claimants.owner:
@@ -88,6 +100,7 @@ class _Entities:
             assertions = properties.split(entity.properties, properties.ASSERTIONS, ";")
             assertions.update(filter(None, (updates.get(properties.ASSERTIONS) or "").split(";")))
             updates = properties.additions(updates | {properties.ASSERTIONS: join(assertions, ";")})
+            updates[properties.DISABLED] = flag(step.action.disabled)  # Its flows follow this read.
         elif not same_action and properties.ACTION_ID in entity.properties:
             # The stored run was another action's.
             updates = {

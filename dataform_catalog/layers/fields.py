@@ -53,7 +53,7 @@ def plan_fields(pipeline: Pipeline, subjects: list[Subject], stored: StoredField
             plan.lacks("entities", subject.key)
         elif subject.is_writable:
             _plan_table(plan, pipeline, subject, subject.facts, stored[subject.key])
-            if subject.is_ours and subject.steps and subject.has(properties.COLUMNS_PENDING):
+            if subject.is_ours and subject.voice and subject.has(properties.COLUMNS_PENDING):
                 done = properties.merge(subject.stored.properties, {properties.COLUMNS_PENDING: None})
                 plan.stages[1].append(Change(subject.stored, replace(subject.stored, properties=done)))
     return plan
@@ -88,7 +88,11 @@ def _plan_table(
         if describes:
             doc = docs.get(name) or _Docs(name)
             fallback = columns[name].description if name in columns else None
-            texts = Texts(doc.description, fallback, doc.nested if voice else None)
+            written = properties.split(desired.properties, properties.NESTED_FIELDS)
+            may_rebuild = voice and (
+                written <= doc.nested.keys() or not pipeline.is_partial(voice.environment.name)
+            )
+            texts = Texts(doc.description, fallback, doc.nested if may_rebuild else None)
             desired = describe(desired, texts, plan, keep_edits=keep_edits)
         plan.put(before, desired)
 

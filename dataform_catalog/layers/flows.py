@@ -85,8 +85,9 @@ class _Flows:
             if environments and identity.target.field and identity.of_tables in kept:
                 kept[identity.of_tables] |= environments - self._found_in(identity.of_tables)
         stale = {identity for identity in stored if not kept[identity] and identity not in self._found}
-        own = len(stored.keys() | self._found.keys())
-        may_remove = removal.allows_objects(self._plan, self._pipeline, "flows", stale=len(stale), own=own)
+        may_remove = removal.allows_objects(
+            self._plan, self._pipeline, "flows", stale=len(stale), stored=stored.values()
+        )
 
         for identity in stored | self._found:
             before, is_column = stored.get(identity), identity.target.field is not None
@@ -94,7 +95,10 @@ class _Flows:
                 if may_remove:
                     self._plan.remove(before, _REMOVE_COLUMNS if is_column else _REMOVE_TABLES)
             else:
-                desired = self._desired(identity, before or self._new(identity), kept.get(identity, set()))
+                flow = before or self._new(identity)
+                updates = self._updates(identity, flow, kept.get(identity, set()))
+                updates |= removal.held_mark(before, is_held=not may_remove)
+                desired = replace(flow, properties=properties.merge(flow.properties, updates))
                 self._plan.put(before, desired, _WRITE_COLUMNS if is_column else _WRITE_TABLES)
         return self._plan
 
@@ -135,7 +139,9 @@ class _Flows:
         return End(*key, stored.key.name)
 
     def _spell_columns(self, table: TableName, columns: set[str]) -> set[str]:
-        stored = self._fields.get(self._systems.key(table), {})
+        # Where the columns are unknown, another repository may add fields after this one has synced.
+        is_known = columns and self._analysis.tables[table].schema.columns
+        stored = self._fields.get(self._systems.key(table), {}) if is_known else {}
         return {stored[fold(name)].key.name if fold(name) in stored else name for name in columns}
 
     def _found_in(self, identity: _Identity) -> set[str]:
@@ -172,7 +178,7 @@ class _Flows:
         name = shorten(f"{source} -> {target} [{action_id}]")
         return Flow(name, self._pipeline.repository.scope, source, target, description)
 
-    def _desired(self, identity: _Identity, flow: Flow, kept: set[str]) -> Flow:
+    def _updates(self, identity: _Identity, flow: Flow, kept: set[str]) -> dict[str, str | None]:
         environments = kept | self._found_in(identity)
         updates = {
             properties.ACTION_ID: identity.action_id,
@@ -189,7 +195,7 @@ class _Flows:
                 stored = properties.split(flow.properties, properties.COLUMNS_USED)
                 is_all = not stored or not (kept or self._may_use_more(identity, found))
                 updates[properties.COLUMNS_USED] = join(found.columns_used | (set() if is_all else stored))
-        return replace(flow, properties=properties.merge(flow.properties, updates))
+        return updates
 
     def _may_use_more(self, identity: _Identity, found: _Found) -> bool:
         any_column = identity._replace(target=identity.target._replace(field="*"))

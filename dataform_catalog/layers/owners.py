@@ -9,7 +9,7 @@ from dataform_catalog.layers import properties
 from dataform_catalog.layers.claims import Claims, Rank
 from dataform_catalog.layers.pipeline import NO_PROJECT, repository_entity
 from dataform_catalog.layers.project_systems import SystemMap
-from dataform_catalog.names import RepositoryName, TableName
+from dataform_catalog.names import RepositoryName, TableName, environment_order
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,21 @@ class Owners:
     claims: Mapping[RepositoryName, Claims]
     """The latest read of each repository that has one."""
     is_gone: Callable[[RepositoryName], bool]
+    read_claims: Callable[[RepositoryName], None] = lambda _: None
+    """A chance to add to `claims` a repository that the catalog names."""
 
     def claimants(
         self, keys: Mapping[TableName, EntityKey], stored: Mapping[EntityKey, Entity], systems: SystemMap
     ) -> dict[EntityKey, Claimants]:
+        for entity in stored.values():
+            for name in (properties.REPOSITORY, properties.DECLARED_BY):
+                for repository in named_repositories(entity, name):
+                    self.read_claims(repository)
         keys = _with_aliases(keys, systems)
         ranks: dict[EntityKey, set[tuple[Rank, RepositoryName]]] = {key: set() for key in keys.values()}
         for repository, claims in self.claims.items():
-            for claimed in (*claims.environments.values(), {repository_entity(repository): Rank.BUILDS}):
-                for name in claimed.keys() & keys.keys():
-                    ranks[keys[name]].add((claimed[name], repository))
+            for key, rank in _ranks_of(repository, claims, keys):
+                ranks[key].add((rank, repository))
         for key in ranks.keys() & stored.keys():
             ranks[key].update(self._stand_ins(stored[key]))
         return {key: Claimants(frozenset(found)) for key, found in ranks.items()}
@@ -62,6 +67,21 @@ class Owners:
             claims = self.claims.get(declarer)
             if not claims.are_whole if claims else not self.is_gone(declarer):
                 yield Rank.DECLARES, declarer
+
+
+def _ranks_of(
+    repository: RepositoryName, claims: Claims, keys: Mapping[TableName, EntityKey]
+) -> Iterator[tuple[EntityKey, Rank]]:
+    """A builder is enabled or disabled as in its winning environment, which is what the catalog shows."""
+    built: dict[EntityKey, Rank] = {}
+    environments = (claims.environments[name] for name in sorted(claims.environments, key=environment_order))
+    for claimed in (*environments, {repository_entity(repository): Rank.BUILDS}):
+        for name in sorted(claimed.keys() & keys.keys()):
+            if claimed[name] is Rank.DECLARES:
+                yield keys[name], Rank.DECLARES
+            else:
+                built.setdefault(keys[name], claimed[name])
+    yield from built.items()
 
 
 def named_repositories(entity: Entity, name: str) -> Iterator[RepositoryName]:

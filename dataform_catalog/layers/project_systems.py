@@ -49,7 +49,7 @@ def plan_project_systems(projects: Iterable[str], systems: SystemMap) -> Plan:
     for project in sorted(projects):
         name = systems.name(project)
         system = systems.stored.get(name) or _new_system(name, project, systems.settings)
-        if properties.PROJECT_ID not in system.properties:
+        if not system.properties.get(properties.PROJECT_ID):
             # Projects pinned to one System agree on its id, whichever of them syncs first.
             first = min((other for other in pins if pins[other] == name), default=project)
             system = replace(system, properties={**system.properties, properties.PROJECT_ID: first})

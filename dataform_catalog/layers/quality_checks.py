@@ -1,7 +1,7 @@
 """Assertions as quality checks: a suite per environment, a check per assertion, a result per run."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from dataform_catalog.catalog.objects import Check, Entity, EntityKey, FieldKey, Result, Suite
@@ -12,6 +12,7 @@ from dataform_catalog.layers.analysis import Analysis
 from dataform_catalog.layers.assertions import Assertion, find_assertions
 from dataform_catalog.layers.descriptions import Texts, describe
 from dataform_catalog.layers.fields import StoredFields
+from dataform_catalog.layers.pipeline import Step
 from dataform_catalog.layers.plan import Plan
 from dataform_catalog.layers.project_systems import SystemMap
 from dataform_catalog.layers.properties import join
@@ -70,28 +71,33 @@ class _Checks:
             self._runs[run.environment, run.target].append(run)
 
     def plan_against(self, stored_suites: Mapping[str, list[Check]]) -> Plan:
-        repository = self._pipeline.repository
         stored = {check.code: check for checks in stored_suites.values() for check in checks}
-        suites = set(stored_suites)
-        codes: set[str] = set()
-        for assertion in find_assertions(self._analysis):
-            environment = assertion.step.environment.name
-            suite = suite_code(repository, environment)
-            if suite not in suites:
-                suites.add(suite)
-                description = f"The assertions of the Dataform repository {repository.id} in {environment}."
-                self._plan.put(None, Suite(suite, suite, description), _SUITES)
-            name = assertion.name
-            if shorten(f"{suite}:{name}") in codes:  # The same name in two projects, or one key twice.
-                name = str(assertion.step.action.canonical_target)
-            codes.add(code := shorten(f"{suite}:{name}"))
-            check = self._desired(assertion, stored.get(code) or Check(code, suite, shorten(name)))
+        wanted = self._wanted_checks()
+        may_disable = self._disable_deleted(stored, wanted.keys())
+        suites = {blank.suite: assertion.step.environment.name for assertion, blank in wanted.values()}
+        for suite in sorted(suites.keys() - stored_suites.keys()):
+            repository = self._pipeline.repository.id
+            description = f"The assertions of the Dataform repository {repository} in {suites[suite]}."
+            self._plan.put(None, Suite(suite, suite, description), _SUITES)
+        for code, (assertion, blank) in wanted.items():
+            mark = removal.held_mark(stored.get(code), is_held=not may_disable)
+            check = self._desired(assertion, stored.get(code) or blank, mark)
             self._plan.put(stored.get(code), check, _CHECKS)
             self._add_results(assertion, check)
-        self._disable_deleted([check for check in stored.values() if check.code not in codes], len(codes))
         return self._plan
 
-    def _desired(self, assertion: Assertion, check: Check) -> Check:
+    def _wanted_checks(self) -> dict[str, tuple[Assertion, Check]]:
+        wanted: dict[str, tuple[Assertion, Check]] = {}
+        for assertion in find_assertions(self._analysis):
+            suite = suite_code(self._pipeline.repository, assertion.step.environment.name)
+            name = assertion.name
+            if shorten(f"{suite}:{name}") in wanted:  # The same name in two projects, or one key twice.
+                name = str(assertion.step.action.canonical_target)
+            code = shorten(f"{suite}:{name}")
+            wanted[code] = assertion, Check(code, suite, shorten(name))
+        return wanted
+
+    def _desired(self, assertion: Assertion, check: Check, mark: properties.Updates) -> Check:
         step = assertion.step
         check = self._with_links(assertion, disabled(check, step.action.disabled))
         updates = {
@@ -100,6 +106,8 @@ class _Checks:
             properties.FILE_PATH: step.action.file_path,
             "dataformAssertionKind": assertion.kind,
             "dataformTags": join(step.action.tags),
+            properties.MISSING_SINCE: None,
+            **mark,
         }
         check = replace(check, properties=properties.merge(check.properties, updates))
         keep_edits = self._pipeline.config.catalog.descriptions == "keepEdits"
@@ -116,7 +124,8 @@ class _Checks:
                 continue
             entities.add(key)
             stored = self._fields[key]
-            fields.update(stored[name].key for name in map(fold, columns) if name in stored)
+            known = self._known_columns(assertion.step, table)
+            fields.update(stored[name].key for name in map(fold, columns) if name in stored and name in known)
             if columns and not stored and self._analysis.tables[table].schema.columns:
                 self._plan.lacks("fields", key)
         # The property tells our links from a steward's, so only ours are ever dropped.
@@ -136,6 +145,13 @@ class _Checks:
             properties=properties.merge(check.properties, {properties.LINKS: links}),
         )
 
+    def _known_columns(self, step: Step, table: TableName) -> set[str]:
+        """Not every stored field: another repository may add untyped ones after this one has synced."""
+        known = {fold(column.name) for column in self._analysis.tables[table].schema.columns}
+        if own := self._pipeline.find(step.environment, table):
+            known.update(fold(column.path[0]) for column in own.action.columns if column.path)
+        return known
+
     def _add_results(self, assertion: Assertion, check: Check) -> None:
         for run in reversed(self._runs[assertion.step.environment.name, assertion.step.action.target]):
             started = run.started_at or run.invoked_at
@@ -145,12 +161,15 @@ class _Checks:
                 result = Result(check.code, started, run.state == "SUCCEEDED", run.finished_at)
                 self._plan.stages[_RESULTS].append(Change(None, result))
 
-    def _disable_deleted(self, unclaimed: list[Check], current: int) -> None:
-        live = [(check, name) for check in unclaimed if check.enabled and (name := environment_of(check))]
-        unread = removal.unread_environments(self._plan, self._pipeline, {name for _, name in live})
-        deleted = [check for check, environment in live if environment not in unread]
-        if removal.allows_objects(
-            self._plan, self._pipeline, "checks", stale=len(deleted), own=current + len(live)
-        ):
-            for check in deleted:
-                self._plan.put(check, disabled(check), _CHECKS)
+    def _disable_deleted(self, stored: Mapping[str, Check], wanted: Container[str]) -> bool:
+        """Whether that was allowed."""
+        plan, pipeline = self._plan, self._pipeline
+        ours = {code: check for code, check in stored.items() if check.enabled and environment_of(check)}
+        unwanted = {code: environment_of(check) or "" for code, check in ours.items() if code not in wanted}
+        unread = removal.unread_environments(plan, pipeline, unwanted.values())
+        deleted = [ours[code] for code, environment in unwanted.items() if environment not in unread]
+        if not removal.allows_objects(plan, pipeline, "checks", stale=len(deleted), stored=ours.values()):
+            return False
+        for check in deleted:
+            plan.put(check, disabled(check), _CHECKS)
+        return True

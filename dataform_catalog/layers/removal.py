@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 
-from dataform_catalog.catalog.objects import Entity, Flow
+from dataform_catalog.catalog.objects import Check, Entity, Flow
 from dataform_catalog.config import Config
 from dataform_catalog.layers import properties
 from dataform_catalog.layers.pipeline import Pipeline
@@ -43,7 +43,7 @@ def is_switched_off(flow: Flow, config: Config) -> bool:
     )
 
 
-def is_filtered_out(stored: Flow | Entity, config: Config) -> bool:
+def is_filtered_out(stored: Flow | Entity | Check, config: Config) -> bool:
     environments = properties.split(stored.properties, properties.ENVIRONMENTS)
     return not all(map(config.dataform.environments.selects, environments))
 
@@ -68,14 +68,22 @@ def unread_environments(plan: Plan, pipeline: Pipeline, environments: Iterable[s
     return kept
 
 
-def allows_objects(plan: Plan, pipeline: Pipeline, what: str, *, stale: int, own: int) -> bool:
-    """`own` includes this run's creations, or the next run would find another share and go ahead."""
+def allows_objects(
+    plan: Plan, pipeline: Pipeline, what: str, *, stale: int, stored: Iterable[Flow | Check | Entity]
+) -> bool:
+    own = sum(properties.ADDED_WHILE_HELD not in one.properties for one in stored)
     share = pipeline.config.cleanup.max_removed_share
     if pipeline.force_cleanup or stale <= ALWAYS_ALLOWED or stale <= share * own:
         return True
     message = f"{stale} of its {own} {what} are stale, more than cleanup.maxRemovedShare allows, so all stay."
     plan.warn(Code.CLEANUP_REFUSED, pipeline.repository, f"{message} {_REMEDY}")
     return False
+
+
+def held_mark(stored: Flow | Check | None, *, is_held: bool) -> properties.Updates:
+    """Marks what is added while a removal is held back. Counted, it would let the next run go ahead."""
+    is_added = stored is None or properties.ADDED_WHILE_HELD in stored.properties
+    return {properties.ADDED_WHILE_HELD: properties.flag(is_held and is_added)}
 
 
 def allows_repository(
@@ -102,7 +110,7 @@ def allows_entity(plan: Plan, entity: Entity, flows: Iterable[Flow]) -> bool:
     return True
 
 
-def missing_since(stored: Flow | Entity, now: datetime) -> datetime:
+def missing_since(stored: Flow | Entity | Check, now: datetime) -> datetime:
     """When its grace period began. A mark that cannot be read starts a new one."""
     try:
         since = datetime.fromisoformat(stored.properties.get(properties.MISSING_SINCE, ""))
@@ -111,5 +119,5 @@ def missing_since(stored: Flow | Entity, now: datetime) -> datetime:
     return since if since.tzinfo else since.replace(tzinfo=UTC)
 
 
-def is_due(stored: Flow | Entity, config: Config, now: datetime) -> bool:
+def is_due(stored: Flow | Entity | Check, config: Config, now: datetime) -> bool:
     return now - missing_since(stored, now) >= timedelta(days=config.cleanup.grace_days)

@@ -40,8 +40,7 @@ def plan_routines(
             plan.unchanged += 1
         elif key.system not in systems.stored:
             plan.lacks("project_systems", key.system)
-        else:
-            answer = metadata[name]
+        elif isinstance(answer := metadata[name], RoutineMetadata) or not step.action.disabled:
             known = answer if isinstance(answer, RoutineMetadata) else RoutineMetadata(definition.type)
             description = _documented(step, name) or known.description or definition.description
             plan.put(

@@ -7,10 +7,10 @@ from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Listing
 from dataform_catalog.layers import properties, removal
-from dataform_catalog.layers.cleanup import plan_gone_repository
+from dataform_catalog.layers.cleanup import Remains, plan_gone_repository
 from dataform_catalog.layers.owners import named_repositories
 from dataform_catalog.layers.plan import Plan
-from dataform_catalog.names import RepositoryName
+from dataform_catalog.names import SCOPE_PREFIX, RepositoryName
 from dataform_catalog.sync.outcome import Layer, LayerOutcome
 from dataform_catalog.sync.stored import Stored
 
@@ -25,44 +25,44 @@ def clean_gone_repositories(
 ) -> Iterator[tuple[RepositoryName, LayerOutcome]]:
     if not config.cleanup.enabled or not listing.complete:
         return
-    entities = _process_entities(config, stored)
-    known = set(entities) if config.capabilities.process_layer else _repositories_with_flows(config, stored)
-    gone = sorted(
-        repository
-        for repository in known
-        if listing.is_gone(repository)
-        and config.dataform.repositories.selects(repository.id, str(repository))
-    )
-    for repository in filter(selects, gone):
-        plan, outcome = Plan(), LayerOutcome()
-        count = len(known | set(listing.selected))
-        if removal.allows_repository(plan, config, repository, gone=len(gone), known=count, force=force):
-            flows = stored.catalog.flows(repository.scope) if config.capabilities.lineage else []
-            suites = stored.suites(repository) if config.capabilities.quality_checks else {}
-            own = (
-                entities.get(repository, []),
-                flows,
-                [check for checks in suites.values() for check in checks],
-            )
-            plan = plan_gone_repository(repository, config, own, stored.catalog.flows, datetime.now(UTC))
-        stored.apply(Layer.CLEANUP, plan, outcome)
-        yield repository, outcome
-
-
-def _process_entities(config: Config, stored: Stored) -> dict[RepositoryName, list[Entity]]:
-    by_repository: dict[RepositoryName, list[Entity]] = {}
-    if config.capabilities.process_layer:
-        for entity in stored.catalog.entities_of(config.systems.dataform_system):
-            for repository in named_repositories(entity, properties.REPOSITORY):
-                by_repository.setdefault(repository, []).append(entity)
-    return by_repository
-
-
-def _repositories_with_flows(config: Config, stored: Stored) -> set[RepositoryName]:
-    """Without the process layer, only the flows tell which repositories there were."""
-    scopes = {flow.scope or "" for flow in stored.catalog.flows()} if config.capabilities.lineage else set()
-    return {
-        RepositoryName.from_scope(scope)
-        for scope in scopes
-        if scope.startswith("dataform:") and scope.count("/") == 2
+    cataloged = _cataloged_repositories(config, stored)
+    present = {*listing.selected, *(name for name in cataloged if not listing.is_gone(name))}
+    gone = {
+        name: remains
+        for name in sorted(cataloged.keys() - present)
+        if config.dataform.repositories.selects(name.id, str(name))
+        and any(remains := _remains(name, cataloged[name], config, stored))
     }
+    for name in filter(selects, gone):
+        plan, outcome = Plan(), LayerOutcome()
+        known = len(present) + len(gone)
+        if removal.allows_repository(plan, config, name, gone=len(gone), known=known, force=force):
+            plan = plan_gone_repository(config, gone[name], stored.catalog.flows, datetime.now(UTC))
+        stored.apply(Layer.CLEANUP, plan, outcome, required=())
+        yield name, outcome
+
+
+def _cataloged_repositories(config: Config, stored: Stored) -> dict[RepositoryName, list[Entity]]:
+    """Each with its process entities. Only without those is it worth reading every flow to find them."""
+    capabilities, catalog = config.capabilities, stored.catalog
+    if not capabilities.process_layer:
+        scopes = {flow.scope or "" for flow in catalog.flows()} if capabilities.lineage else set()
+        suites = catalog.suites(SCOPE_PREFIX) if capabilities.quality_checks else []
+        scopes.update(suite.code.rpartition(":")[0] for suite in suites)
+        ours = (scope for scope in scopes if scope.startswith(SCOPE_PREFIX) and scope.count("/") == 2)
+        return {RepositoryName.from_scope(scope): [] for scope in ours}
+    found: dict[RepositoryName, list[Entity]] = {}
+    for entity in catalog.entities_of(config.systems.dataform_system):
+        for name in named_repositories(entity, properties.REPOSITORY):
+            found.setdefault(name, []).append(entity)
+        for name in named_repositories(entity, properties.FORMER_REPOSITORIES):
+            found.setdefault(name, [])
+    return found
+
+
+def _remains(name: RepositoryName, entities: list[Entity], config: Config, stored: Stored) -> Remains:
+    flows = stored.catalog.flows(name.scope) if config.capabilities.lineage else []
+    suites = stored.suites(name) if config.capabilities.quality_checks else {}
+    return Remains.of(
+        name, config, entities, flows, [check for checks in suites.values() for check in checks]
+    )

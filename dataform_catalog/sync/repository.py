@@ -5,7 +5,17 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from dataform_catalog.bigquery.metadata import MetadataSource
-from dataform_catalog.catalog.objects import Entity, EntityKey
+from dataform_catalog.catalog.objects import (
+    CatalogObject,
+    Check,
+    Entity,
+    EntityKey,
+    Field,
+    Flow,
+    Routine,
+    Suite,
+    System,
+)
 from dataform_catalog.errors import SyncError
 from dataform_catalog.layers.analysis import Analysis
 from dataform_catalog.layers.cleanup import plan_process_cleanup
@@ -57,7 +67,7 @@ class RepositorySync:
         try:
             plan = self._plan(layer, outcome)
             self._require_parents(layer, plan)
-            self._stored.apply(layer, plan, outcome)
+            self._stored.apply(layer, plan, outcome, _kinds_written(self.pipeline))
         except Exception:
             self._stored.forget()  # A write may have landed unseen.
             raise
@@ -129,6 +139,18 @@ class RepositorySync:
                     f"{layer} needs {plan.missing_parents[parent_layer]}, which is not in the catalog. "
                     f"Materialize {parent_layer} first."
                 )
+
+
+def _kinds_written(pipeline: Pipeline) -> list[type[CatalogObject]]:
+    capabilities = pipeline.config.capabilities
+    kinds: list[type[CatalogObject]] = [System, Entity, Field]
+    if created_routines(pipeline):
+        kinds.append(Routine)
+    if capabilities.lineage:
+        kinds.append(Flow)
+    if capabilities.quality_checks:
+        kinds += [Suite, Check]
+    return kinds
 
 
 def _collisions(subjects: list[Subject]) -> list[Collision]:

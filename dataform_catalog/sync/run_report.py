@@ -1,18 +1,23 @@
 """The report of a sweep over many repositories, and its JSON form."""
 
 import json
+import logging
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any, TextIO
 
 from dataform_catalog.catalog.export import to_json
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.layers.pipeline import Pipeline
 from dataform_catalog.layers.routines import count_temp_routines
 from dataform_catalog.report import Code, RunWarning
 from dataform_catalog.sync.outcome import Collision, Counts, Coverage, Layer
 from dataform_catalog.sync.spool import Spool
+
+logger = logging.getLogger(__name__)
 
 SAMPLES_PER_CODE = 3
 
@@ -22,6 +27,7 @@ class RepositoryReport:
     name: str | None
     """None for what belongs to no repository, such as a warning about the listing."""
     error: str | None = None
+    has_bad_input: bool = False
     environments: list[dict[str, str | None]] = field(default_factory=list)
     unit_tests: int = 0
     temp_routines: int = 0
@@ -33,6 +39,22 @@ class RepositoryReport:
     @property
     def status(self) -> str:
         return "failed" if self.error else "warnings" if self.warning_counts else "ok"
+
+    def fail(self, error: Exception) -> None:
+        self.has_bad_input = isinstance(error, InputError)
+        if isinstance(error, SyncError):
+            self.error = str(error)
+        else:
+            logger.error("dataform-catalog has a fault, met in %s", self.name, exc_info=error)
+            self.error = f"Unexpected {type(error).__name__}. Report it with the traceback above."
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """One repository's failure is its own."""
+        try:
+            yield
+        except Exception as error:
+            self.fail(error)
 
     def describe(self, pipeline: Pipeline) -> None:
         self.environments = [
@@ -80,6 +102,10 @@ class RunReport:
     def status(self) -> str:
         statuses = {part.status for part in (self.run, *self.repositories, *self.gone)}
         return next(status for status in ("failed", "warnings", "ok") if status in statuses)
+
+    def add(self, name: str) -> RepositoryReport:
+        self.repositories.append(RepositoryReport(name))
+        return self.repositories[-1]
 
     def warn(self, repository: RepositoryReport, warnings: Iterable[RunWarning]) -> None:
         for warning in sorted(set(warnings)):

@@ -1,6 +1,6 @@
 """One sync's view of the catalog. Several layers need the same entities and fields, which are read once."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from dataform_catalog.catalog.objects import (
     CatalogObject,
@@ -8,10 +8,6 @@ from dataform_catalog.catalog.objects import (
     Entity,
     EntityKey,
     Field,
-    Flow,
-    Result,
-    Routine,
-    Suite,
     System,
 )
 from dataform_catalog.catalog.protocol import Catalog, Change
@@ -20,7 +16,7 @@ from dataform_catalog.errors import SyncError
 from dataform_catalog.layers import properties
 from dataform_catalog.layers.fields import StoredFields, stored_schema
 from dataform_catalog.layers.pipeline import process_schema
-from dataform_catalog.layers.plan import Plan
+from dataform_catalog.layers.plan import Plan, table_of
 from dataform_catalog.layers.project_systems import SystemMap
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import MAX_NAME_LENGTH, RepositoryName, TableName, fold
@@ -36,7 +32,6 @@ class Stored:
         self.catalog = catalog
         self._config = config
         self._observer = observer or Observer()
-        self._routes_checked = False
         self._systems: dict[str, System] | None = None
         self._entities: dict[EntityKey, Entity | None] = {}
         self._fields: dict[EntityKey, dict[str, Field]] = {}
@@ -87,14 +82,20 @@ class Stored:
     def process_entities(self, repository: RepositoryName) -> list[Entity]:
         return self.catalog.entities_of(self._config.systems.dataform_system, process_schema(repository))
 
-    def apply(self, layer: Layer, plan: Plan, outcome: LayerOutcome) -> None:
-        """The one place where a plan reaches the catalog. `outcome` stays true if it is interrupted."""
+    def apply(
+        self, layer: Layer, plan: Plan, outcome: LayerOutcome, required: Collection[type[CatalogObject]]
+    ) -> None:
+        """The one place where a plan reaches the catalog. `outcome` stays true if it is interrupted.
+
+        `required` are the kinds that this and later layers may write, so a missing route stops the first.
+        """
+        planned = sum(map(len, plan.stages.values()))
         outcome.counts = Counts(unchanged=plan.unchanged)
         outcome.warnings += dict.fromkeys(plan.warnings)
-        self._observer.planned(layer, sum(map(len, plan.stages.values())))
-        if plan.stages and not self._routes_checked:
-            self.catalog.require(_kinds_written(self._config))
-            self._routes_checked = True
+        self._observer.planned(layer, planned)
+        if planned:
+            self.catalog.require(required)
+        refused: list[tuple[Change, RunWarning]] = []
 
         def on_applied(change: Change, refusal: str | None) -> None:
             if refusal is None:
@@ -104,10 +105,17 @@ class Stored:
                     outcome.counts.count(change)
             else:
                 outcome.warnings.append(_refused(change, refusal))
+                refused.append((change, outcome.warnings[-1]))
 
         for _, changes in sorted(plan.stages.items()):
-            self.catalog.apply(changes, on_applied)
-        self._require_systems(plan, outcome.warnings)
+            waiting = {table_of(change.subject) for change, _ in refused if change.operation != "update"}
+            ready = [change for change in changes if not waiting or table_of(change.subject) not in waiting]
+            self.catalog.apply(ready, on_applied)
+        # A refusal costs one object, unless all else needs it or the user may write nothing at all.
+        may_write_nothing = layer is Layer.ENTITIES and len(refused) == planned > 1 and not plan.unchanged
+        for change, warning in refused:
+            if may_write_nothing or (isinstance(change.subject, System) and change.before is None):
+                raise SyncError(f"{warning.subject}: {warning.message}")
 
     def _remember(self, change: Change) -> None:
         match change.after:
@@ -118,15 +126,6 @@ class Stored:
             case Field():
                 self._fields[change.after.key.entity][fold(change.after.key.name)] = change.after
 
-    def _require_systems(self, plan: Plan, warnings: Iterable[RunWarning]) -> None:
-        """Any other refusal costs one object, but nothing can be written without its System."""
-        for change in plan.stages.get(0, ()):
-            if isinstance(change.after, System) and change.after.name not in (self._systems or ()):
-                name = change.after.name
-                raise SyncError(
-                    next(f"{name}: {one.message}" for one in warnings if one.code is Code.WRITE_REFUSED)
-                )
-
 
 def _refused(change: Change, reason: str) -> RunWarning:
     subject = change.subject
@@ -135,13 +134,3 @@ def _refused(change: Change, reason: str) -> RunWarning:
         "Check the user's permissions and team rules; the next sync tries again."
     )
     return RunWarning(Code.WRITE_REFUSED, str(subject.key), message)
-
-
-def _kinds_written(config: Config) -> list[type[CatalogObject]]:
-    capabilities = config.capabilities
-    kinds: list[type[CatalogObject]] = [System, Entity, Field, Routine]
-    if capabilities.lineage:
-        kinds.append(Flow)
-    if capabilities.quality_checks:
-        kinds += [Suite, Check, Result] if capabilities.run_metadata else [Suite, Check]
-    return kinds

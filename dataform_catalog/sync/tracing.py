@@ -115,6 +115,7 @@ class Tracing:
                 default_project=project,
                 target=target,
                 max_sql_bytes=limit,
+                appends=not is_first,
             )
         elif target:
             trace = trace_preparation(

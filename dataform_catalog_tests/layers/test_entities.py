@@ -193,7 +193,8 @@ def test_a_repository_carries_its_remote_and_its_schedules(world):
         "production: git=main; schedule=0 7 * * * (Europe/Rome)",
         "dataformRepository": SHOP,
         "dataformRepositoryKind": "Dataform repository",
-        "dataformWorkflowConfigs": "daily: release=production; schedule=0 8 * * *; tags=daily; with dependencies",
+        "dataformWorkflowConfigs": "daily: release=production; schedule=0 8 * * *; tags=daily; "
+        "with dependencies",
     }
 
 

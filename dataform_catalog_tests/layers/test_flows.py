@@ -12,7 +12,8 @@ def tables(world):
 
 
 def test_flows_carry_the_process_the_transformation_and_the_columns_used_and_no_literal(world):
-    sql = "select id, sum(a.x) as x, id + 424242 as y from raw.a join raw.b using (id) where b.y = 'hush' group by 1"
+    sql = """select id, sum(a.x) as x, id + 424242 as y
+             from raw.a join raw.b using (id) where b.y = 'hush' group by 1"""
     world.release(*SOURCES, table("d.t", sql))
     export = world.settle()
     common = {"dataformActionId": ACTION, "dataformEnvironments": "production", "dataformEvidence": "SQL"}
@@ -96,7 +97,7 @@ def test_a_notebook_is_traced_and_its_inputs_lead_to_its_entity(world):
 
 def test_a_shard_means_its_wildcard_unless_it_is_declared_itself(world):
     world.tables("ga.events_1", "ga.events_2")
-    sql = "select id from ga.events_1 union all select id from ga.events_2 union all select id from `ga.events_2*`"
+    sql = " union all ".join(f"select id from `ga.events_{suffix}`" for suffix in ("1", "2", "2*"))
     world.release(declaration("ga.events_*"), declaration("ga.events_2"), table("d.t", sql))
     assert set(world.settle().table_flows) == {"events_* > t", "events_2 > t"}
 

@@ -44,3 +44,10 @@ def test_temp_routines_are_only_counted(world):
         world.release(table("d.t", preOps=["create temp function f() as (1)"]), environment=environment)
     assert world.settle()["routines"] == []
     assert world.report.repository()["tempRoutines"] == 1
+
+
+def test_a_disabled_operations_routine_is_added_only_if_it_exists(world):
+    world.release(operation("lib.load", PROCEDURE, disabled=True))
+    assert world.settle()["routines"] == []
+    world.bigquery.add_routine("acme.lib.load")
+    assert len(world.settle()["routines"]) == 1

@@ -2,6 +2,7 @@ import pytest
 
 from dataform_catalog_tests.graphs import declaration, operation, table
 from dataform_catalog_tests.standins.blindata import properties
+from dataform_catalog_tests.standins.server import Answer
 
 
 @pytest.fixture(autouse=True)
@@ -120,3 +121,24 @@ def test_projects_pinned_to_one_system_share_its_entities(world):
 def test_a_refused_system_fails_the_repository(world):
     world.blindata.fail(403, lambda call: call.method == "POST")
     assert "refused to create this system" in world.sync(may_fail=True).repository()["error"]
+
+
+def test_a_project_id_is_found_although_lists_show_empty_properties(world):
+    carrier = seed(world, "Carrier", "acme")
+    rows = [*(seed(world, f"Other {n}") for n in range(11)), carrier]
+    page = {
+        "content": [row | {"additionalProperties": []} for row in rows],
+        "totalElements": 12,
+        "last": True,
+    }
+    world.configure(capabilities={"processLayer": False})
+    world.blindata.fail(
+        Answer(body=page), lambda call: call.method == "GET" and call.path.endswith("/systems")
+    )
+    world.sync()
+    assert world.blindata.one("entities")["system"] == {"uuid": carrier["uuid"]}
+
+
+def test_an_empty_project_id_counts_as_none(world):
+    world.blindata.seed("systems", name="acme", additionalProperties=properties(bigQueryProjectId=""))
+    assert systems(world.settle())["acme"]["properties"] == {"bigQueryProjectId": "acme"}

@@ -3,6 +3,7 @@
 import pytest
 
 from dataform_catalog_tests.graphs import assertion, declaration, graph, operation, table, view
+from dataform_catalog_tests.standins.server import Answer
 from dataform_catalog_tests.world import resource_name
 
 SHOP = resource_name("shop")
@@ -138,3 +139,43 @@ def test_match_names_the_environments_of_an_orchestrated_repository(world):
         "production",
         "dev",
     ]
+
+
+def test_a_listing_of_release_configurations_with_unreachable_locations_removes_nothing(world):
+    release_both(world)
+    before = world.settle()
+    partial = {
+        "releaseConfigs": [world.dataform.resource(f"{SHOP}/releaseConfigs/dev")],
+        "unreachable": ["eu"],
+    }
+    world.dataform.fail(Answer(body=partial), lambda call: call.path.endswith("/releaseConfigs"))
+    assert world.settle(may_fail=True) == before
+    assert "could not reach eu" in world.report.repository()["error"]
+
+
+def test_an_older_run_does_not_replace_that_of_an_environment_that_is_not_read(world):
+    world.configure(capabilities={"runMetadata": True})
+    release_both(world)
+    world.dataform.invoke(SHOP, "dev", states={"d.t": "FAILED"})
+    world.dataform.invoke(SHOP, "production")
+    before = world.settle()
+    filter_out(world)
+    assert world.settle() == before
+
+
+def test_a_compilation_with_errors_keeps_nested_lines_and_can_enable_an_action(world):
+    world.release(table("d.t", columns={"x.y": "Nested"}, disabled=True))
+    world.sync()
+    world.release(table("d.t"), errors=["includes/docs.js"])
+    export = world.settle()
+    assert export.fields("d.t")["x"]["description"] == "`x.y`: Nested"
+    assert "dataformDisabled" not in export.properties("d.t")
+
+
+@pytest.mark.parametrize(
+    ("key", "code"), [("environments", "NO_ENVIRONMENT"), ("repositories", "NO_REPOSITORY")]
+)
+def test_a_filter_that_leaves_out_everything_is_reported(world, key, code):
+    world.release(table("d.t"))
+    world.configure(dataform={key: {"include": ["typo"]}})
+    assert world.sync().codes == {code}

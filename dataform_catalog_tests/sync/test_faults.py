@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from dataform_catalog_tests.graphs import table
-from dataform_catalog_tests.standins.server import LOST_ANSWER, RESET
+from dataform_catalog_tests.standins.server import LOST_ANSWER, RESET, STALL
 from dataform_catalog_tests.sync.scenario import first_version, second_version
 
 
@@ -119,3 +119,47 @@ def test_a_missing_route_is_found_before_the_first_write(new_world):
     world.release(table("d.t"))
     assert "dataFlows: /data_flows" in world.sync(may_fail=True).repository()["error"]
     assert world.blindata.writes == []
+
+
+def test_a_missing_route_that_nothing_needs_stops_nothing(new_world):
+    world = new_world(routes={"routines": None})
+    world.release(table("d.t"))
+    assert world.sync().repository()["counts"]["entities"]["created"] == 2
+
+
+def test_a_refusal_leaves_no_column_flow_without_its_table_flow(world):
+    world.tables("raw.a", "d.t")
+    world.release(table("d.t", "select id from raw.a"))
+    world.blindata.fail(403, lambda call: call.method == "POST" and "flows" in call.path, times=1)
+    world.sync()
+    assert world.export()["flows"] == []
+    world.sync()
+    world.release(table("d.t"))
+    world.blindata.fail(403, lambda call: call.method == "DELETE", times=1)
+    world.sync()
+    assert len(world.export()["flows"]) == 2
+
+
+def test_a_documented_column_that_was_refused_is_tried_again(world):
+    world.release(table("d.t", columns={"id": "The key"}))
+    world.blindata.fail(403, lambda call: call.method == "POST" and "fields" in call.path, times=1)
+    assert "WRITE_REFUSED" in world.sync().codes
+    assert list(world.settle().fields("d.t")) == ["id"]
+
+
+def test_a_user_who_may_write_nothing_fails_the_repository(world):
+    world.crawl("acme.d.t"), world.blindata.seed("systems", name="Google Dataform")
+    world.release(table("d.t"))
+    world.blindata.fail(403, lambda call: call.method != "GET")
+    assert "permissions" in world.sync(may_fail=True).repository()["error"]
+
+
+def test_a_catalog_whose_writes_stall_is_not_tried_for_every_repository(world):
+    for repository in "abcdef":
+        world.release(table("d.t"), repository=repository)
+    world.patience = replace(world.patience, attempts=1, timeout=1)
+    world.blindata.stall_seconds = 0.6
+    world.blindata.fail(STALL, lambda call: call.method != "GET")
+    report = world.sync(may_fail=True)
+    assert "create the system acme" in report.repository("f")["error"]
+    assert len(world.blindata.writes) == 2

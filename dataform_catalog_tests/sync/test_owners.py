@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from dataform_catalog_tests.graphs import declaration, graph, table, view, write_graph
+from dataform_catalog_tests.graphs import assertion, declaration, graph, table, view, write_graph
 from dataform_catalog_tests.world import resource_name
 
 A, B, C = map(resource_name, "abc")
@@ -150,3 +150,31 @@ def test_a_shared_table_is_read_from_bigquery_once(world):
         world.release(declaration("raw.a"), repository=repository)
     world.sync()
     assert len(world.bigquery.calls) == 1
+
+
+def test_a_sync_of_one_repository_learns_that_the_owner_dropped_the_table(world):
+    build(world, "a"), build(world, "b")
+    world.release(table("d.unrelated"), repository="c")
+    world.sync()
+    drop_the_table(world)
+    assert owner(world.settle("a")) == "a"
+    assert not [call for call in world.dataform.calls if "/repositories/c" in call.path]
+
+
+def test_a_builder_ranks_as_its_winning_environment_whether_or_not_it_is_read(world):
+    build(world, "a"), build(world, "b", disabled=True)
+    world.release(table("d.t"), repository="b", environment="dev")
+    assert owner(world.settle()) == "a"
+    fail_to_read(world)
+    assert owner(world.settle(may_fail=True)) == "a"
+
+
+def test_a_field_that_a_later_repository_creates_causes_no_second_write(world):
+    world.release(
+        declaration("d.new"),
+        assertion("checks.c", "select ID from d.new"),
+        table("d.t", "select ID from d.new"),
+        repository="a",
+    )
+    world.release(table("d.new", columns={"id": "The key"}), repository="b")
+    assert list(world.settle().fields("d.new")) == ["id"]

@@ -21,7 +21,7 @@ def ends(export):
 
 def age_marks(world, days):
     since = (datetime.now(UTC) - timedelta(days=days)).isoformat()
-    for resource in ("entities", "flows"):
+    for resource in ("entities", "flows", "checks"):
         for stored in world.blindata.all(resource):
             for found in stored.get("additionalProperties") or []:
                 if found["name"] == "dataformMissingSince":
@@ -224,3 +224,43 @@ def test_a_gone_repository_is_found_by_its_flows_without_the_process_layer(world
     assert len(world.settle()["flows"]) == 2
     world.dataform.delete_repository(OLD)
     assert world.settle()["flows"] == []
+
+
+def test_renaming_everything_waits_for_force_on_every_run(world):
+    def release(dataset):
+        world.release(
+            *(operation(f"{dataset}.o{n}", "insert d.t (id) select 1 from raw.a") for n in range(21)),
+            *(assertion(f"{dataset}.c{n}") for n in range(21)),
+        )
+
+    release("before")
+    world.sync()
+    release("after")
+    export = world.settle()
+    assert (len(export["flows"]), sum(check["enabled"] for check in export["qualityChecks"])) == (42, 42)
+    export = world.settle(force_cleanup=True)
+    assert (len(export["flows"]), sum(check["enabled"] for check in export["qualityChecks"])) == (21, 21)
+    assert "dataformAddedWhileHeld" not in str(export)
+
+
+def test_a_repository_that_moved_to_another_location_leaves_no_flow_behind(world):
+    world.configure(cleanup={"enabled": True, "graceDays": 0}, dataform={"locations": ["eu", "us"]})
+    world.dataform.locations += ["eu", "us"]
+    former = "projects/acme/locations/us/repositories/shop"
+    world.release(table("d.t", "select id from raw.a"), repository=former)
+    world.sync()
+    world.dataform.delete_repository(former)
+    world.release(table("d.t", "select id from raw.a"))
+    assert [flow["properties"]["dataformActionId"] for flow in world.settle()["flows"]] == [
+        "dataform:acme/eu/shop:acme.d.t"
+    ] * 2
+    assert world.sync()["goneRepositories"] == []
+
+
+def test_a_gone_repository_with_only_checks_is_found_without_the_process_layer(world):
+    world.configure(cleanup={"enabled": True, "graceDays": 0}, capabilities={"processLayer": False})
+    world.release(KEEP)
+    world.release(assertion("checks.c"), repository="old")
+    world.sync()
+    world.dataform.delete_repository(OLD)
+    assert not world.settle().checks["checks.c"]["enabled"]

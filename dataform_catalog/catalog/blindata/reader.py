@@ -124,6 +124,8 @@ class Reader:
 
     def _is_vouched_for(self, kind: type, bare: list[Row]) -> bool:
         """Whether, beside a sample that agrees with the list, something says that lists are whole."""
+        if kind is System:
+            return False  # Missing a project id would duplicate its System, and Systems are few.
         # Checks are the one kind for which `includeProperties` is published.
         if kind is Check or any(row.properties is not None for row in bare):
             return True

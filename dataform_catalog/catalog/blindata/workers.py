@@ -25,7 +25,8 @@ class Workers:
         if getattr(self._local, "is_worker", False):  # Workers that wait for workers could all be waiting.
             yield from ((item, work(item)) for item in items)
             return
-        waiting, failure = iter(items), None
+        waiting = iter(items)
+        failure: BaseException | None = None
         running: dict[Future[R], T] = {}
         finished: SimpleQueue[Future[R]] = SimpleQueue()
         try:
@@ -36,7 +37,14 @@ class Workers:
                     future.add_done_callback(finished.put)
                 if not running:
                     break
-                future = finished.get()
+                try:
+                    future = finished.get()
+                except KeyboardInterrupt as interrupt:
+                    if failure:
+                        raise
+                    failure = interrupt  # What is under way will land, and the report must have it.
+                    _cancel(running)
+                    continue
                 item = running.pop(future)
                 if future.cancelled():
                     continue

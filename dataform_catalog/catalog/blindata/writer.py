@@ -13,7 +13,7 @@ from dataform_catalog.catalog.merge import fill, merge
 from dataform_catalog.catalog.objects import CatalogObject, Check
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.catalog.rules import GONE, Reference, missing, parents
-from dataform_catalog.errors import SyncError
+from dataform_catalog.errors import OutageError, SyncError
 
 UNREADABLE = f"{GONE}, or a team rule hides it"
 
@@ -50,6 +50,14 @@ class Writer:
 
     def settle(self, change: Change) -> str | None:
         """Makes the change, or says why it was refused."""
+        try:
+            return self._settle(change)
+        except OutageError as error:
+            # A server may answer 500 to one object only, such as one with a value that is too long.
+            subject = f"{change.operation} the {change.subject.kind} {change.subject.key}"
+            raise OutageError(f"{error} It was asked to {subject}.") from None
+
+    def _settle(self, change: Change) -> str | None:
         before, after = change.before, change.after
         for parent in _new_parents(change):
             if parent not in self._directory.uuids:
