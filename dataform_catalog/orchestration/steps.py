@@ -62,8 +62,9 @@ def run_step(context: AssetExecutionContext, name: str, do: Callable[[Session, W
 
 
 def selected_assets(context: AssetExecutionContext) -> set[str]:
-    """The assets of the whole run, not of this step."""
-    return {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
+    """The assets of the whole run, not of this step. A run that resumes another has fewer than its job."""
+    names = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
+    return names.intersection(context.run.step_keys_to_execute or names)
 
 
 def _chosen_failure(
@@ -85,5 +86,5 @@ def _chosen_failure(
 def _is_awaited(context: AssetExecutionContext, name: str) -> bool:
     layer = context.job_def.asset_layer
     group = layer.get(AssetKey(name)).group_name
-    children = (layer.get(key) for key in layer.selected_asset_keys)
+    children = (layer.get(AssetKey.from_user_string(other)) for other in selected_assets(context))
     return any(AssetKey(name) in child.parent_keys and child.group_name == group for child in children)

@@ -133,7 +133,7 @@ def serving(command, folder, environment):
     try:
         yield server
     finally:
-        server.send_signal(signal.SIGINT)
+        server.terminate()
         with suppress(subprocess.TimeoutExpired):
             server.wait(20)
         with suppress(ProcessLookupError):

@@ -1,13 +1,15 @@
 import json
 
 import pytest
-from dagster import AssetCheckKey, AssetKey, DagsterInstance
+from dagster import AssetCheckKey, AssetKey, DagsterInstance, ReexecutionOptions, execute_job, reconstructable
 
+from dataform_catalog.orchestration import build_definitions
 from dataform_catalog.orchestration import metadata as metadata_module
 from dataform_catalog_tests.graphs import declaration, operation, table, unique_key
 from dataform_catalog_tests.orchestration.support import (
     LAYERS,
     Location,
+    deploy,
     failures,
     materialized,
     metadata,
@@ -179,6 +181,25 @@ def test_a_chosen_warning_fails_a_layer_alone_which_still_tells_what_it_wrote(wo
     assert "COMPILATION_ERRORS (1)" in failures(result)["project_systems"]
     (observed,) = result.asset_observations_for_node("project_systems")
     assert observed.metadata["created"].value == 1
+
+
+def sync_job():
+    return build_definitions().resolve_job_def("sync_repository")
+
+
+def test_resuming_a_run_does_not_hide_a_chosen_warning(monkeypatch, world):
+    shop(world, errors=["definitions/bad.sqlx"]).configure(sync={"failOn": ["COMPILATION_ERRORS"]})
+    monkeypatch.setenv("DATAFORM_CATALOG_CONFIG", str(world.write_config()))
+    deploy(world.folder)
+    with DagsterInstance.from_config(str(world.folder)) as instance:
+        instance.add_dynamic_partitions("dataform_repositories", ["acme.eu.shop"])
+        first = execute_job(reconstructable(sync_job), instance, tags={"dagster/partition": "acme.eu.shop"})
+        options = ReexecutionOptions.from_failure(first.run_id, instance)
+        resumed = execute_job(
+            reconstructable(sync_job), instance, tags=first.dagster_run.tags, reexecution_options=options
+        )
+    assert materialized(resumed) == []
+    assert "COMPILATION_ERRORS (1)" in failures(resumed)["cleanup"]
 
 
 def test_a_pool_without_a_limit_is_reported_once_and_no_value_is_stored(world, tmp_path):
