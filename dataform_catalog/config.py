@@ -170,6 +170,10 @@ class Catalog(Section):
     path: RelativePath = Path(".dataform-catalog/catalog.db")
     descriptions: Literal["dataform", "keepEdits"] = "dataform"
 
+    @property
+    def keeps_edits(self) -> bool:
+        return self.descriptions == "keepEdits"
+
 
 class OAuth(Section):
     token_url: Url

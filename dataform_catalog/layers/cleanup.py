@@ -1,7 +1,6 @@
 """The optional cleanup: what Dataform no longer has is marked, and removed after a grace period."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple, Self
 
@@ -11,6 +10,7 @@ from dataform_catalog.layers import properties, removal
 from dataform_catalog.layers.entities import PROCESS_TYPES, REPOSITORY_TYPE
 from dataform_catalog.layers.pipeline import Pipeline, Role
 from dataform_catalog.layers.plan import Plan, table_of
+from dataform_catalog.layers.properties import with_properties
 from dataform_catalog.layers.quality_checks import disabled, environment_of
 from dataform_catalog.names import RepositoryName
 
@@ -116,4 +116,4 @@ def _retire_entities(
 
 def _mark(plan: Plan, stored: Flow | Entity | Check, now: datetime) -> None:
     since = properties.timestamp(removal.missing_since(stored, now))
-    plan.put(stored, replace(stored, properties={**stored.properties, properties.MISSING_SINCE: since}))
+    plan.put(stored, with_properties(stored, {properties.MISSING_SINCE: since}))

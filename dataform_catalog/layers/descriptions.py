@@ -7,6 +7,7 @@ from typing import TypeVar
 from dataform_catalog.catalog.objects import Check, Entity, Field
 from dataform_catalog.layers import properties
 from dataform_catalog.layers.plan import Plan
+from dataform_catalog.layers.properties import with_properties
 from dataform_catalog.names import digest, fold
 from dataform_catalog.report import Code
 
@@ -14,6 +15,9 @@ Described = TypeVar("Described", bound=Entity | Field | Check)
 
 # A hash starts with where the text came from, since only a copy follows its original.
 _DOCUMENTED, _COPY = "dataform", "copy"
+_KEPT = (
+    "Its description was edited in the catalog and differs from Dataform's. Clear it there to get Dataform's."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,44 +36,38 @@ def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) 
     if texts.nested is None and written_paths:
         return subject
     nested = texts.nested or {}
-    documented = texts.documented if texts.documented and texts.documented.strip() else None
-    origin, _, stored_hash = subject.properties.get(properties.DESCRIPTION_HASH, "").partition(":")
-    if stored_hash != digest(stored.strip()):
-        origin = ""
-
     base = _without_lines(stored, {*written_paths, *nested})
-    new_origin = origin
-    if documented:
-        base, new_origin = documented, _DOCUMENTED
+    origin = _origin(subject)
+    if keep_edits and not origin and stored.strip() == (texts.fallback or "").strip() and nested:
+        origin = _COPY
+    originals = {"", *((text or "").strip() for text in (texts.documented, texts.fallback))}
+    is_edited = not origin and stored.strip() not in originals
+
+    if texts.documented and texts.documented.strip():
+        base, origin = texts.documented, _DOCUMENTED
     elif texts.fallback and (origin == _COPY or not base.strip()):
-        base, new_origin = texts.fallback, _COPY
+        base, origin = texts.fallback, _COPY
+    elif keep_edits and nested and not base:
+        origin = _DOCUMENTED
     lines = [f"`{path}`: {' '.join(text.split())}" for path, text in nested.items()]
     text = "\n".join(filter(None, [base.strip(), *lines])) if lines else base
-
-    if keep_edits and not origin and stored.strip():
-        unedited = {candidate.strip() for candidate in (documented, texts.fallback) if candidate}
-        if text.strip() != stored.strip() and stored.strip() not in unedited:
-            message = (
-                "Its description was edited in the catalog and differs from Dataform's. "
-                "Clear it there to get Dataform's."
-            )
-            plan.warn(Code.DESCRIPTION_KEPT, subject.key, message)
-            return subject
-        if base.strip() in unedited and not documented and lines:
-            new_origin = _COPY
-
-    updates: dict[str, str | None] = {properties.NESTED_FIELDS: properties.join(nested)}
-    if keep_edits and not base and lines:
-        new_origin = _DOCUMENTED
-    if new_origin == _COPY or (new_origin and keep_edits):
-        updates[properties.DESCRIPTION_HASH] = text and f"{new_origin}:{digest(text.strip())}"
-    elif new_origin:
-        updates[properties.DESCRIPTION_HASH] = None
     if text.strip() == stored.strip():
         text = stored  # A server that trims must not cause a write on every run.
-    return replace(
-        subject, description=text or None, properties=properties.merge(subject.properties, updates)
-    )
+    elif keep_edits and is_edited:
+        plan.warn(Code.DESCRIPTION_KEPT, subject.key, _KEPT)
+        return subject
+
+    updates: dict[str, str | None] = {properties.NESTED_FIELDS: properties.join(nested)}
+    if origin:
+        has_hash = text and (keep_edits or origin == _COPY)
+        updates[properties.DESCRIPTION_HASH] = f"{origin}:{digest(text.strip())}" if has_hash else None
+    return with_properties(replace(subject, description=text or None), updates)
+
+
+def _origin(subject: Entity | Field | Check) -> str:
+    """Empty unless this job wrote the stored description and nobody has edited it."""
+    origin, _, stored_hash = subject.properties.get(properties.DESCRIPTION_HASH, "").partition(":")
+    return origin if stored_hash == digest((subject.description or "").strip()) else ""
 
 
 def _without_lines(description: str, paths: set[str]) -> str:

@@ -12,7 +12,7 @@ from dataform_catalog.layers.analysis import TableFacts
 from dataform_catalog.layers.descriptions import Texts, describe
 from dataform_catalog.layers.pipeline import Pipeline
 from dataform_catalog.layers.plan import Plan
-from dataform_catalog.layers.properties import Updates, join
+from dataform_catalog.layers.properties import join, with_properties
 from dataform_catalog.layers.subjects import Subject
 from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
 from dataform_catalog.names import fold
@@ -54,8 +54,8 @@ def plan_fields(pipeline: Pipeline, subjects: list[Subject], stored: StoredField
         elif subject.is_writable:
             _plan_table(plan, pipeline, subject, subject.facts, stored[subject.key])
             if subject.is_ours and subject.voice and subject.has(properties.COLUMNS_PENDING):
-                done = properties.merge(subject.stored.properties, {properties.COLUMNS_PENDING: None})
-                plan.stages[1].append(Change(subject.stored, replace(subject.stored, properties=done)))
+                done = with_properties(subject.stored, {properties.COLUMNS_PENDING: None})
+                plan.stages[1].append(Change(subject.stored, done))
     return plan
 
 
@@ -70,8 +70,6 @@ def _plan_table(
     # Only BigQuery, or the whole query that builds an inferred table, can tell that a column is gone.
     whole_query = subject.is_inferred and facts.schema.complete and voice is not None
     knows_all = bool(columns) or (whole_query and not pipeline.partial_environments)
-    describes = subject.is_ours and (voice is not None or subject.claimants.owner is None)
-    keep_edits = pipeline.config.catalog.descriptions == "keepEdits"
 
     for name in (*names, *(name for name in stored if name not in names)):
         before = stored.get(name)
@@ -81,11 +79,11 @@ def _plan_table(
                 desired = _typed(desired, columns[name], positions[name])
             elif name in names:
                 tags = join(docs[name].policy_tags) if name in docs else None
-                desired = _with(desired, {properties.MISSING: None, properties.POLICY_TAGS: tags})
+                desired = with_properties(desired, {properties.MISSING: None, properties.POLICY_TAGS: tags})
             elif knows_all and not _is_nested(desired):
-                plan.put(before, _with(desired, {properties.MISSING: "true"}))
+                plan.put(before, with_properties(desired, {properties.MISSING: "true"}))
                 continue
-        if describes:
+        if subject.is_described_by_us:
             doc = docs.get(name) or _Docs(name)
             fallback = columns[name].description if name in columns else None
             written = properties.split(desired.properties, properties.NESTED_FIELDS)
@@ -93,7 +91,7 @@ def _plan_table(
                 written <= doc.nested.keys() or not pipeline.is_partial(voice.environment.name)
             )
             texts = Texts(doc.description, fallback, doc.nested if may_rebuild else None)
-            desired = describe(desired, texts, plan, keep_edits=keep_edits)
+            desired = describe(desired, texts, plan, keep_edits=pipeline.config.catalog.keeps_edits)
         plan.put(before, desired)
 
 
@@ -125,12 +123,7 @@ def _group_docs(columns: Sequence[ColumnDoc]) -> dict[str, _Docs]:
 
 def _typed(stored: Field, column: ColumnMetadata, position: int) -> Field:
     updates = {properties.POLICY_TAGS: join(column.policy_tags), properties.MISSING: None}
-    merged = properties.merge(stored.properties, updates)
-    return Field(stored.key, column.type or stored.type, position, stored.description, merged)
-
-
-def _with(stored: Field, updates: Updates) -> Field:
-    return replace(stored, properties=properties.merge(stored.properties, updates))
+    return with_properties(replace(stored, type=column.type or stored.type, position=position), updates)
 
 
 def _is_nested(stored: Field) -> bool:

@@ -1,18 +1,16 @@
 """Data flows: one per action and pair of ends."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dataform_catalog.catalog.objects import End, Entity, EntityKey, Flow
+from dataform_catalog.catalog.objects import End, Flow
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.layers import properties, removal
 from dataform_catalog.layers.analysis import Analysis, StepLineage
-from dataform_catalog.layers.fields import StoredFields
+from dataform_catalog.layers.cataloged import Cataloged
 from dataform_catalog.layers.pipeline import Step
 from dataform_catalog.layers.plan import Plan
-from dataform_catalog.layers.project_systems import SystemMap
-from dataform_catalog.layers.properties import flag, join
+from dataform_catalog.layers.properties import flag, join, with_properties
 from dataform_catalog.lineage.result import Gap
 from dataform_catalog.names import ColumnName, TableName, environment_order, fold, shorten
 
@@ -43,30 +41,16 @@ class _Found:
     columns_used: frozenset[str] = frozenset()
 
 
-def plan_flows(
-    analysis: Analysis,
-    systems: SystemMap,
-    entities: Mapping[EntityKey, Entity],
-    fields: StoredFields,
-    stored_flows: list[Flow],
-) -> Plan:
-    return _Flows(analysis, systems, entities, fields).plan_against(stored_flows)
+def plan_flows(analysis: Analysis, cataloged: Cataloged, stored_flows: list[Flow]) -> Plan:
+    return _Flows(analysis, cataloged).plan_against(stored_flows)
 
 
 class _Flows:
-    def __init__(
-        self,
-        analysis: Analysis,
-        systems: SystemMap,
-        entities: Mapping[EntityKey, Entity],
-        fields: StoredFields,
-    ) -> None:
+    def __init__(self, analysis: Analysis, cataloged: Cataloged) -> None:
         self._plan = Plan()
         self._analysis = analysis
         self._pipeline = analysis.pipeline
-        self._systems = systems
-        self._entities = entities
-        self._fields = fields
+        self._cataloged = cataloged
         self._found: dict[_Identity, _Found] = {}
         self._steps: dict[tuple[str, str], Step] = {}
         for step, lineage in analysis.lineage.items():
@@ -98,7 +82,7 @@ class _Flows:
                 flow = before or self._new(identity)
                 updates = self._updates(identity, flow, kept.get(identity, set()))
                 updates |= removal.held_mark(before, is_held=not may_remove)
-                desired = replace(flow, properties=properties.merge(flow.properties, updates))
+                desired = with_properties(flow, updates)
                 self._plan.put(before, desired, _WRITE_COLUMNS if is_column else _WRITE_TABLES)
         return self._plan
 
@@ -124,24 +108,20 @@ class _Flows:
         return noted
 
     def _table_end(self, table: TableName) -> End | None:
-        key = self._systems.key(table)
-        if key not in self._entities:
-            self._plan.lacks("entities", key)
-            return None
-        return End(*key)
+        key = self._cataloged.entity(self._plan, table)
+        return End(*key) if key else None
 
     def _column_end(self, column: ColumnName) -> End | None:
-        key = self._systems.key(column.table)
-        stored = self._fields.get(key, {}).get(fold(column.name))
+        stored = self._cataloged.fields_of(column.table).get(fold(column.name))
         if stored is None:
             self._plan.lacks("fields", column)
             return None
-        return End(*key, stored.key.name)
+        return End(*stored.key.entity, stored.key.name)
 
     def _spell_columns(self, table: TableName, columns: set[str]) -> set[str]:
         # Where the columns are unknown, another repository may add fields after this one has synced.
         is_known = columns and self._analysis.tables[table].schema.columns
-        stored = self._fields.get(self._systems.key(table), {}) if is_known else {}
+        stored = self._cataloged.fields_of(table) if is_known else {}
         return {stored[fold(name)].key.name if fold(name) in stored else name for name in columns}
 
     def _found_in(self, identity: _Identity) -> set[str]:
@@ -160,17 +140,15 @@ class _Flows:
         if step is None or step.action.disabled:
             return False
         if step.action.kind is Kind.NOTEBOOK and not self._pipeline.config.capabilities.notebook_lineage:
-            return identity.target.system != self._systems.settings.dataform_system
+            return identity.target.system != self._pipeline.config.systems.dataform_system
         gaps = self._analysis.lineage[step].trace.gaps
-        sources, targets = (list(self._tables_at(end, gaps)) for end in (identity.source, identity.target))
+        sources, targets = (self._tables_at(end, gaps) for end in (identity.source, identity.target))
         columns = identity.target.field is not None and environment in self._found_in(identity.of_tables)
         return any(removal.could_hide(gap, sources, targets, columns=columns) for gap in gaps)
 
-    def _tables_at(self, end: End, gaps: list[Gap]) -> Iterator[TableName]:
-        for gap in gaps:
-            yield from (
-                name for name in (gap.target, gap.table) if name and self._systems.key(name) == end.entity
-            )
+    def _tables_at(self, end: End, gaps: list[Gap]) -> list[TableName]:
+        named = (name for gap in gaps for name in (gap.target, gap.table) if name)
+        return [name for name in named if self._cataloged.systems.key(name) == end.entity]
 
     def _new(self, identity: _Identity) -> Flow:
         action_id, source, target = identity

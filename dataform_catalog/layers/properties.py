@@ -1,11 +1,14 @@
 """The properties that tie catalog objects back to Dataform: their names, and how values are written."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TypeVar
 
-from dataform_catalog.catalog import merge as stored_marks
-from dataform_catalog.catalog.objects import Properties
+from dataform_catalog.catalog import merge
+from dataform_catalog.catalog.objects import Check, Entity, Field, Flow, Properties
 
+WithProperties = TypeVar("WithProperties", bound=Entity | Field | Flow | Check)
 Updates = Mapping[str, str | None]
 """Properties to set. An empty value removes the property."""
 
@@ -16,12 +19,12 @@ ACTION_ID = "dataformActionId"
 ADDED_WHILE_HELD = "dataformAddedWhileHeld"
 ASSERTIONS = "dataformAssertions"
 CLUSTER_BY = "dataformClusterBy"
-COLUMNS_PENDING, INFERRED = stored_marks.CREATION_MARKS
+COLUMNS_PENDING, INFERRED = merge.CREATION_MARKS
 COLUMNS_USED = "dataformColumnsUsed"
 CONDITIONAL = "conditional"
 DECLARED_BY = "dataformDeclaredBy"
 DECLARED_IN = "dataformDeclaredIn"
-DESCRIPTION_HASH = stored_marks.DESCRIPTION_HASH
+DESCRIPTION_HASH = merge.DESCRIPTION_HASH
 DISABLED = "dataformDisabled"
 ENVIRONMENTS = "dataformEnvironments"
 EVIDENCE = "dataformEvidence"
@@ -40,14 +43,14 @@ TRANSFORMATION = "dataformTransformation"
 UNIQUE_KEY = "dataformUniqueKey"
 
 
-def merge(stored: Properties, updates: Updates) -> dict[str, str]:
-    merged = dict(stored)
+def with_properties(subject: WithProperties, updates: Updates) -> WithProperties:
+    merged = dict(subject.properties)
     for name, value in updates.items():
         if value:
             merged[name] = value
         else:
             merged.pop(name, None)
-    return merged
+    return subject if merged == subject.properties else replace(subject, properties=merged)
 
 
 def additions(updates: Updates) -> dict[str, str | None]:

@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Container, Mapping
 from dataclasses import replace
 
-from dataform_catalog.catalog.objects import Check, Entity, EntityKey, FieldKey, Result, Suite
+from dataform_catalog.catalog.objects import Check, EntityKey, FieldKey, Result, Suite
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import ActionRun
 from dataform_catalog.layers import properties, removal
 from dataform_catalog.layers.analysis import Analysis
 from dataform_catalog.layers.assertions import Assertion, find_assertions
+from dataform_catalog.layers.cataloged import Cataloged
 from dataform_catalog.layers.descriptions import Texts, describe
-from dataform_catalog.layers.fields import StoredFields
 from dataform_catalog.layers.pipeline import Step
 from dataform_catalog.layers.plan import Plan
-from dataform_catalog.layers.project_systems import SystemMap
-from dataform_catalog.layers.properties import join
+from dataform_catalog.layers.properties import flag, join, with_properties
 from dataform_catalog.names import RepositoryName, TableName, fold, shorten
 
 _SUITES, _CHECKS, _RESULTS = range(3)
@@ -32,40 +31,23 @@ def environment_of(check: Check) -> str | None:
 
 def disabled(check: Check, is_disabled: bool = True) -> Check:
     """The property marks the checks that we disabled, so one that a steward disabled is never enabled."""
-    if is_disabled:
-        marked = properties.merge(check.properties, {properties.DISABLED: "true"})
-        return replace(check, enabled=False, properties=marked) if check.enabled else check
-    unmarked = properties.merge(check.properties, {properties.DISABLED: None})
-    return replace(
-        check, enabled=check.enabled or properties.DISABLED in check.properties, properties=unmarked
-    )
+    if not check.enabled and properties.DISABLED not in check.properties:
+        return check
+    return with_properties(replace(check, enabled=not is_disabled), {properties.DISABLED: flag(is_disabled)})
 
 
 def plan_quality_checks(
-    analysis: Analysis,
-    systems: SystemMap,
-    entities: Mapping[EntityKey, Entity],
-    fields: StoredFields,
-    stored_suites: Mapping[str, list[Check]],
+    analysis: Analysis, cataloged: Cataloged, stored_suites: Mapping[str, list[Check]]
 ) -> Plan:
-    layer = _Checks(analysis, systems, entities, fields)
-    return layer.plan_against(stored_suites)
+    return _Checks(analysis, cataloged).plan_against(stored_suites)
 
 
 class _Checks:
-    def __init__(
-        self,
-        analysis: Analysis,
-        systems: SystemMap,
-        entities: Mapping[EntityKey, Entity],
-        fields: StoredFields,
-    ) -> None:
+    def __init__(self, analysis: Analysis, cataloged: Cataloged) -> None:
         self._plan = Plan()
         self._analysis = analysis
         self._pipeline = analysis.pipeline
-        self._systems = systems
-        self._entities = entities
-        self._fields = fields
+        self._cataloged = cataloged
         self._runs: defaultdict[tuple[str, TableName], list[ActionRun]] = defaultdict(list)
         for run in self._pipeline.snapshot.runs:
             self._runs[run.environment, run.target].append(run)
@@ -109,21 +91,18 @@ class _Checks:
             properties.MISSING_SINCE: None,
             **mark,
         }
-        check = replace(check, properties=properties.merge(check.properties, updates))
-        keep_edits = self._pipeline.config.catalog.descriptions == "keepEdits"
-        return describe(
-            check, Texts(step.action.description, assertion.rule), self._plan, keep_edits=keep_edits
-        )
+        texts = Texts(step.action.description, assertion.rule)
+        keep_edits = self._pipeline.config.catalog.keeps_edits
+        return describe(with_properties(check, updates), texts, self._plan, keep_edits=keep_edits)
 
     def _with_links(self, assertion: Assertion, check: Check) -> Check:
         entities: set[EntityKey] = set()
         fields: set[FieldKey] = set()
         for table, columns in assertion.tested.items():
-            if (key := self._systems.key(table)) not in self._entities:
-                self._plan.lacks("entities", key)
+            if (key := self._cataloged.entity(self._plan, table)) is None:
                 continue
             entities.add(key)
-            stored = self._fields[key]
+            stored = self._cataloged.fields_of(table)
             known = self._known_columns(assertion.step, table)
             fields.update(stored[name].key for name in map(fold, columns) if name in stored and name in known)
             if columns and not stored and self._analysis.tables[table].schema.columns:
@@ -139,10 +118,9 @@ class _Checks:
         dropped, still_linked = (linked, set()) if is_whole else (set(), linked)
         links = join({*entities, *fields, *still_linked}, "\n")
         return replace(
-            check,
+            with_properties(check, {properties.LINKS: links}),
             entities=frozenset(entities | {key for key in check.entities if str(key) not in dropped}),
             fields=frozenset(fields | {key for key in check.fields if str(key) not in dropped}),
-            properties=properties.merge(check.properties, {properties.LINKS: links}),
         )
 
     def _known_columns(self, step: Step, table: TableName) -> set[str]:

@@ -1,15 +1,22 @@
 """The properties of a repository's own entity."""
 
-from dataform_catalog.catalog.objects import Properties
+from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.dataform.snapshot import ReleaseConfig, WorkflowConfig
 from dataform_catalog.layers import properties
+from dataform_catalog.layers.owners import Claimants, named_repositories
 from dataform_catalog.layers.pipeline import Pipeline
 from dataform_catalog.layers.properties import Updates, join
 
 
-def repository_properties(pipeline: Pipeline, stored: Properties) -> Updates:
+def repository_properties(pipeline: Pipeline, stored: Entity, claimants: Claimants) -> Updates:
     snapshot = pipeline.snapshot
+    # One that moved to another location has the same entity, and the cleanup must still find it.
+    former = {
+        *named_repositories(stored, properties.REPOSITORY),
+        *named_repositories(stored, properties.FORMER_REPOSITORIES),
+    }
     updates = {
+        properties.FORMER_REPOSITORIES: join(former - claimants.builders),
         properties.REPOSITORY: str(snapshot.repository),
         "dataformDisplayName": snapshot.display_name,
         "dataformLocation": snapshot.repository.location,
@@ -24,7 +31,7 @@ def repository_properties(pipeline: Pipeline, stored: Properties) -> Updates:
     if snapshot.workflow_configs is not None or not snapshot.hosted:
         updates["dataformWorkflowConfigs"] = join(map(_workflow_line, snapshot.workflow_configs or ()), "\n")
     missed_one = any(map(pipeline.config.dataform.environments.selects, snapshot.unread))
-    if snapshot.environments and not (missed_one and "dataformCoreVersion" in stored):
+    if snapshot.environments and not (missed_one and "dataformCoreVersion" in stored.properties):
         last = max(
             snapshot.environments, key=lambda read: read.compiled_at.timestamp() if read.compiled_at else 0
         )

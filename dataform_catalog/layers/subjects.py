@@ -50,6 +50,11 @@ class Subject:
         """A table that we do not build and cannot read is left as another job stored it."""
         return self.is_built or self.is_new or self.facts is None or self.facts.metadata is not None
 
+    @property
+    def is_described_by_us(self) -> bool:
+        """A table that nobody claims can get BigQuery's description from any repository that mentions it."""
+        return self.is_ours and (self.voice is not None or self.claimants.owner is None)
+
     def has(self, name: str) -> bool:
         return self.stored is not None and name in self.stored.properties
 

@@ -18,6 +18,7 @@ from dataform_catalog.catalog.objects import (
 )
 from dataform_catalog.errors import SyncError
 from dataform_catalog.layers.analysis import Analysis
+from dataform_catalog.layers.cataloged import Cataloged
 from dataform_catalog.layers.cleanup import plan_process_cleanup
 from dataform_catalog.layers.dataform_system import plan_dataform_system
 from dataform_catalog.layers.entities import plan_entities
@@ -99,13 +100,11 @@ class RepositorySync:
             case Layer.FLOWS if capabilities.lineage:
                 outcome.warnings += dict.fromkeys(gap_warnings(analysis, of_assertions=False))
                 flows = stored.catalog.flows(self.pipeline.repository.scope)
-                return plan_flows(analysis, stored.systems(), self._entities(), self._fields(), flows)
+                return plan_flows(analysis, self._cataloged(), flows)
             case Layer.QUALITY_CHECKS if capabilities.quality_checks:
                 outcome.warnings += dict.fromkeys(gap_warnings(analysis, of_assertions=True))
                 suites = stored.suites(self.pipeline.repository)
-                return plan_quality_checks(
-                    analysis, stored.systems(), self._entities(), self._fields(), suites
-                )
+                return plan_quality_checks(analysis, self._cataloged(), suites)
             case Layer.CLEANUP if config.cleanup.enabled and capabilities.process_layer:
                 entities = stored.process_entities(self.pipeline.repository)
                 return plan_process_cleanup(self.pipeline, entities, stored.catalog.flows, datetime.now(UTC))
@@ -127,6 +126,9 @@ class RepositorySync:
         systems = self._stored.systems()
         tables = {self.analysis.key(systems, name) for name in self.analysis.tables}
         return self._stored.fields(self._stored.entities(tables))
+
+    def _cataloged(self) -> Cataloged:
+        return Cataloged(self._stored.systems(), self._entities(), self._fields())
 
     def _subjects(self) -> list[Subject]:
         return find_subjects(self.analysis, self._stored.systems(), self._entities(), self._owners())
