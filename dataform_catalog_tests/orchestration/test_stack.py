@@ -42,8 +42,7 @@ def postgres_url():
         run("initdb", "--username=dagster", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
         run("pg_ctl", "start", "--wait", "--log=log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
         try:
-            # SQLAlchemy 2.1 defaults to a driver that dagster-postgres does not install.
-            yield f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
+            yield f"postgresql://dagster@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
 
