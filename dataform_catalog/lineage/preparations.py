@@ -127,10 +127,7 @@ class _Tracer:
         self._nodes = {node.id: node for node in self.preparation.nodes}
 
     def trace(self, target: TableName) -> Trace:
-        trace = Trace()
-        for node, destination in self._destinations(target):
-            trace.merge(self._trace_node(node, destination))
-        return trace
+        return Trace.merged(self._trace_node(node, table) for node, table in self._destinations(target))
 
     def _destinations(self, target: TableName) -> list[tuple[_Node, TableName]]:
         nodes = self.preparation.nodes
@@ -182,7 +179,7 @@ class _Tracer:
             if not sources:
                 raise _NotTracedError("has nodes that feed each other in a circle. Check them.")
             steps = [step for node in reversed(nodes) for step in node.steps or ()]
-            trace.merge(self._trace_steps(sources[0], steps, destination))
+            trace = Trace.merged([trace, self._trace_steps(sources[0], steps, destination)])
         except _NotTracedError as why:
             trace.gaps.append(Gap(Code.SQL_NOT_ANALYZED, f"The data preparation {why}", destination))
         trace.writes.setdefault(destination, UNKNOWN)

@@ -1,10 +1,11 @@
 """What the tracer is given and what it finds."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
-from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.report import Code
 
 
@@ -18,6 +19,13 @@ class Schema:
     columns: tuple[Column, ...] = ()
     complete: bool = True
     """False when the table may have more columns than these."""
+
+    def with_columns(self, columns: Iterable[Column]) -> "Schema":
+        """Adds those that it lacks."""
+        merged: dict[str, Column] = {}
+        for column in (*self.columns, *columns):
+            merged.setdefault(fold(column.name), column)
+        return Schema(tuple(merged.values()), self.complete)
 
 
 UNKNOWN = Schema(complete=False)
@@ -73,25 +81,36 @@ class Trace:
     unresolved: set[ColumnName] = field(default_factory=set)
     """For each name that no table in scope has, the columns that it could have meant."""
 
-    def merge(self, other: "Trace") -> "Trace":
-        """Adds what the other found to this one, and returns this one."""
-        certain = {
-            edge
-            for trace in (self, other)
-            for edge in (*trace.table_edges, *trace.column_edges)
-            if edge not in trace.conditional
-        }
-        self.conditional = (self.conditional | other.conditional) - certain
-        self.table_edges |= other.table_edges
-        self.column_edges |= other.column_edges
-        self.gaps = list(dict.fromkeys([*self.gaps, *other.gaps]))
-        for edge, kind in other.transformations.items():
-            self.transformations[edge] = max(kind, self.transformations.get(edge, kind))
-        for table, columns in other.reads.items():
-            self.reads[table] = self.reads.get(table, set()) | columns
-        self.writes = self.writes | {t: s for t, s in other.writes.items() if t not in self.writes}
-        self.unresolved |= other.unresolved
-        return self
+    @classmethod
+    def merged(cls, traces: Iterable["Trace"]) -> Self:
+        """All that they found. A table that several write has the columns that the first gives it."""
+        whole = cls()
+        certain: set[TableEdge | ColumnEdge] = set()
+        for trace in traces:
+            whole.table_edges |= trace.table_edges
+            whole.column_edges |= trace.column_edges
+            whole.gaps += trace.gaps
+            whole.conditional |= trace.conditional
+            whole.unresolved |= trace.unresolved
+            certain.update(trace.table_edges - trace.conditional, trace.column_edges - trace.conditional)
+            for edge, kind in trace.transformations.items():
+                whole.transformations[edge] = max(kind, whole.transformations.get(edge, kind))
+            for table, columns in trace.reads.items():
+                whole.reads.setdefault(table, set()).update(columns)
+            for table, schema in trace.writes.items():
+                whole.writes.setdefault(table, schema)
+        whole.conditional -= certain
+        whole.gaps = list(dict.fromkeys(whole.gaps))
+        return whole
+
+    def without(self, tables: Set[TableName]) -> Self:
+        """Less the edges and reads of these tables."""
+        return replace(
+            self,
+            table_edges={edge for edge in self.table_edges if tables.isdisjoint(edge)},
+            column_edges={edge for edge in self.column_edges if tables.isdisjoint(end.table for end in edge)},
+            reads={table: columns for table, columns in self.reads.items() if table not in tables},
+        )
 
 
 @dataclass(frozen=True, slots=True)

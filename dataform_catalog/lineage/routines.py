@@ -6,6 +6,7 @@ from dataform_catalog.lineage.parsing import commands as c
 from dataform_catalog.lineage.parsing.blocks import Span, spans, split
 from dataform_catalog.lineage.parsing.statements import StatementParser
 from dataform_catalog.lineage.parsing.tokens import STRING, SqlError, Tokens, is_too_long
+from dataform_catalog.lineage.recursion import headroom
 from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.result import Definition
 from dataform_catalog.names import TableName
@@ -19,6 +20,11 @@ def definitions(sql: str, *, default_project: str, max_sql_bytes: int) -> list[D
     lowered = sql.lower()
     if "create" not in lowered or not _MENTION.search(lowered) or is_too_long([sql], max_sql_bytes):
         return []
+    with headroom:
+        return _definitions(sql, default_project, max_sql_bytes)
+
+
+def _definitions(sql: str, default_project: str, max_sql_bytes: int) -> list[Definition]:
     stream = Tokens([("the SQL", sql)])
     try:
         statements = list(spans(split(stream)))

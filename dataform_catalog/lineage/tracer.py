@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dataform_catalog.lineage.parsing.tokens import Tokens, is_too_long
+from dataform_catalog.lineage.recursion import headroom
 from dataform_catalog.lineage.resolving.script import Script
 from dataform_catalog.lineage.resolving.session import Session
 from dataform_catalog.lineage.result import UNKNOWN, Column, Gap, Schema, Tables, Trace
@@ -58,7 +59,8 @@ def trace_script(
         )
         return Trace(gaps=[Gap(Code.SQL_NOT_ANALYZED, message, None if before or after else target)])
     script = Script(Session(tables, default_project), max_sql_bytes)
-    return script.trace(Tokens(texts), None if query is None else len(before), target, appends)
+    with headroom:
+        return script.trace(Tokens(texts), None if query is None else len(before), target, appends)
 
 
 def _numbered(label: str, texts: Sequence[str]) -> list[tuple[str, str]]:

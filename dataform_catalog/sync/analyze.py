@@ -55,13 +55,8 @@ def _on_existing_tables(trace: Trace, analysis: Analysis) -> Trace:
         )
         for table in sorted(absent)
     ]
-    return replace(
-        trace,
-        table_edges={edge for edge in trace.table_edges if absent.isdisjoint(edge)},
-        column_edges={edge for edge in trace.column_edges if absent.isdisjoint(end.table for end in edge)},
-        reads={table: columns for table, columns in trace.reads.items() if table not in absent},
-        gaps=[gap for gap in trace.gaps if not (gap.code in UNKNOWN_COLUMNS and gap.table in absent)] + gaps,
-    )
+    others = [gap for gap in trace.gaps if not (gap.code in UNKNOWN_COLUMNS and gap.table in absent)]
+    return replace(trace.without(absent), gaps=others + gaps)
 
 
 def _on_existing_columns(trace: Trace, analysis: Analysis, columns: dict[TableName, set[str]]) -> Trace:

@@ -53,7 +53,7 @@ class Tracing:
                 break
         if self._pipeline.config.capabilities.infer_columns:
             self._infer_from_use(steps)
-        return {step: _merged(self._parts[step]) for step in steps}
+        return {step: Trace.merged(self._parts[step]) for step in steps}
 
     def _is_traced(self, step: Step) -> bool:
         capabilities = self._pipeline.config.capabilities
@@ -188,13 +188,6 @@ class Tracing:
 def _selecting(columns: str, script: Script) -> Script:
     query = (script.query or "").rstrip().rstrip(";")
     return Script(script.before, f"SELECT {columns} FROM ({query}\n)")
-
-
-def _merged(parts: list[Trace]) -> Trace:
-    merged = Trace()
-    for part in parts:
-        merged.merge(part)
-    return merged
 
 
 def _inputs_first(steps: list[Step], inputs: Callable[[Step], Iterator[Step]]) -> list[Step]:

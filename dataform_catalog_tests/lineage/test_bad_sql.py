@@ -1,6 +1,8 @@
 """Invalid, truncated, huge or deeply nested SQL costs its own statement and nothing else."""
 
 import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -23,6 +25,10 @@ GOOD = "INSERT d.log (id) SELECT id FROM d.orders"
         "SELECT CASE WHEN 'secret' END FROM d.orders",
         "SELECT SUM(total * x -> 1) FROM d.orders",
         "SELEC 'secret'",
+        "SELECT 'secret FROM d.orders",
+        "SELECT 'it's secret' FROM d.orders",
+        'SELECT "secret,\n total FROM d.orders',
+        "SELECT /* ' */ total FROM `d.secret",
         "END",
         "ELSE SELECT 1",
         "SELECT * FROM ${ref('secret')}",
@@ -107,6 +113,14 @@ def test_nesting_is_traced_up_to_the_limit_and_refused_past_it(shape):
     assert f"more than {MAX_DEPTH} levels" in gap.message
 
 
+def test_threads_trace_deep_sql_and_leave_the_recursion_limit_as_it_was():
+    limit = sys.getrecursionlimit()
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(query, [nested(MAX_DEPTH - 2) for nested in NESTED.values()] * 2))
+    assert all(columns(result) == {"orders.id > out.id"} for result in results)
+    assert sys.getrecursionlimit() == limit
+
+
 def chain(first, step, size):
     steps = ", ".join(f"c{i + 1} AS ({step.format(f'c{i}')})" for i in range(size))
     return f"WITH c0 AS ({first}), {steps} SELECT * FROM c{size}"
@@ -138,6 +152,9 @@ def test_what_doubles_at_each_step_does_not_explode():
     assert columns(query(structs)) == {"orders.id > out.s"}
     stars = chain("SELECT id FROM d.orders", "SELECT *, * FROM {0}", 80)
     assert gaps(query(stars)) == [(Code.SQL_NOT_ANALYZED, "out")]
+    define = "CREATE TEMP FUNCTION f{0}(s ANY TYPE) AS (IFNULL(f{1}(s), f{1}(s)));".format
+    calls = "".join(define(i + 1, i) for i in range(60)) + "SELECT f60(home) AS s FROM d.buyers"
+    assert columns(query(calls)) == {"buyers.home > out.s"}
     texts = "DECLARE s DEFAULT 'ab';" + "SET s = s || s;" * 80 + "EXECUTE IMMEDIATE s"
     assert gaps(script(texts)) == [(Code.UNRESOLVED_PARAMETER, None)]
 

@@ -129,14 +129,8 @@ def test_comments_and_line_ends_leave_the_edges_alone():
     assert changed_by(CASES, commented) == []
 
 
-# Only a schema shows that a column hides a variable or an outer alias of the same name, or that a name in
-# a subquery over UNNEST is not the array's.
-ONLY_WITH_SCHEMAS = {
-    "hard_corners/variable-shadowed-by-unnest-field",
-    "hard_names/inner-column-beats-outer-range-variable",
-    "hard_scripts/variable-loses-to-column",
-    "hard_structs/ga4-one-subquery-many-params",
-}
+# A qualifier is taken for the outer alias of that name. Only a schema shows that an inner struct hides it.
+ONLY_WITH_SCHEMAS = "hard_names/inner-column-beats-outer-range-variable"
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +138,7 @@ def without_schemas():
     return [
         (case, trace_case(case, tables={name: [] for name in case["tables"] if name.endswith("*")}))
         for case in CASES
-        if case["id"] not in ONLY_WITH_SCHEMAS
+        if case["id"] != ONLY_WITH_SCHEMAS
     ]
 
 

@@ -54,6 +54,22 @@ def test_a_name_that_two_could_supply_is_credited_to_neither(sql):
     assert result.table_edges
 
 
+def test_a_variable_that_an_unknown_column_could_hide_gives_a_gap_and_no_column_edge():
+    declared = "DECLARE top DEFAULT (SELECT MAX(total) FROM d.orders)"
+    result = query(f"{declared}; SELECT a * top AS x FROM d.open")
+    assert (columns(result), gaps(result)) == ({"open.a > out.x"}, [(Code.UNRESOLVED_COLUMN, "out")])
+    filtered = query(f"{declared}; SELECT a AS x FROM d.open WHERE a > top")
+    assert (tables(filtered), filtered.gaps) == ({"open > out", "orders > out"}, [])
+    shown = query(f"{declared}; SELECT top AS x FROM d.open o WHERE o.top > 0")
+    assert (columns(shown), shown.gaps) == ({"open.top > out.x"}, [])
+
+
+def test_a_name_over_an_unknown_array_may_be_an_outer_column():
+    result = query("SELECT (SELECT SUM(quantity * rate) FROM UNNEST(a)) AS x FROM d.open")
+    assert columns(result) == {"open.a > out.x"}
+    assert set(gaps(result)) == {(Code.UNRESOLVED_COLUMN, "out")}
+
+
 def test_a_star_publishes_its_known_columns_and_reports_the_table():
     result = query("SELECT * REPLACE (a + 1 AS b) FROM d.log, d.open")
     assert columns(result) == {"log.id > out.id", "log.note > out.note", "open.a > out.b"}

@@ -67,6 +67,18 @@ SQL_JOBS = {
         f"c = {CONFIG}()\nsame = c\nsame.destination = client.dataset('d').table('out')\n"
         "client.query('SELECT x FROM d.a', c)"
     ),
+    "destination in a dataset that it creates": (
+        "d = client.create_dataset(bigquery.Dataset('p.d'), exists_ok=True)\n"
+        f"client.query('SELECT x FROM d.a', {CONFIG}(destination=d.table('out')))"
+    ),
+    "fallback that a constant rules out": (
+        f"P = 'p'\nif not P or P == '[your-project]':\n  P = guess()\nbigquery.Client(P).query('{CREATE}')"
+    ),
+    "optional destination": (
+        f"def run(sql, to=None):\n  c = {CONFIG}()\n  if to is not None:\n    c.destination = to\n"
+        "  client.query(sql, c)\nrun('SELECT x FROM d.a', 'd.out')"
+    ),
+    "after a loop that makes lists": (f"for i in f():\n  l = []\n  l.append(i)\nclient.query('{CREATE}')"),
     "client in a with": f"with bigquery.Client(project='p') as c:\n  c.query('{CREATE}')",
     "client from elsewhere": "from lib import c\nc.query('CREATE TABLE d.out AS SELECT x FROM `p.d.a`')",
     "SQL cell": f"_sql = '{CREATE}'\nfrom google.colab.sql import bigquery as cell\ndf = cell.run(_sql)",
@@ -180,6 +192,20 @@ def test_a_scripts_result_is_its_last_query(last, expected):
     result = trace(f"%%bigquery rows\n{CREATE}; SELECT id FROM d.{last}", "rows.to_gbq('d.o')")
 
     assert (flows(result), result.gaps) == (expected, [])
+
+
+def test_a_magic_given_a_tables_name_reads_that_table():
+    result = trace("%%bigquery rows\n\nd.a", "rows.to_gbq('d.o')")
+
+    assert (flows(result), result.gaps) == ("a>o", [])
+
+
+def test_an_unknown_project_costs_only_the_tables_that_need_it():
+    result = trace("%%bigquery --project $P\nCREATE TABLE p.d.out AS SELECT a.x, b.* FROM p.d.a, d.b")
+
+    assert (flows(result), flows(result, result.column_edges)) == ("a>out", "a.x>out.x")
+    assert codes(result) == {Code.UNRESOLVED_PARAMETER}
+    assert "unknown-until" not in str(result)
 
 
 def test_column_edges_in_a_branch_are_conditional():

@@ -96,6 +96,16 @@ def test_a_table_is_read_as_the_script_left_it():
     assert {edge for edge in columns(result) if "copy" in edge} == {"log.a > copy.a", "log.b > copy.b"}
 
 
+def test_a_table_that_is_built_and_then_swapped_in_has_its_last_name():
+    result = script(
+        """CREATE TABLE d.next AS SELECT id FROM d.orders UNION ALL SELECT id FROM d.log;
+        ALTER TABLE d.log RENAME TO old; ALTER TABLE d.next RENAME TO log;
+        INSERT d.log SELECT id FROM d.buyers"""
+    )
+    assert (columns(result), result.gaps) == ({"orders.id > log.id", "buyers.id > log.id"}, [])
+    assert list(result.writes) == [table("log")]
+
+
 def test_target_columns_are_spelled_as_the_schema_spells_them():
     result = action(sql="SELECT STATUS AS NOTE FROM d.orders", target=table("log"))
     assert columns(result) == {"orders.status > log.note"}
@@ -280,7 +290,7 @@ def test_merged_traces_keep_the_strongest_claim():
         "IF TRUE THEN INSERT d.new (a, b) SELECT SUM(id), MAX(total) FROM d.orders; END IF; CALL d.p()"
     )
     second = script("INSERT d.new (a) SELECT id FROM d.orders WHERE buyer > 0; CALL d.p()")
-    merged = Trace().merge(first).merge(second)
+    merged = Trace.merged([first, second])
     assert set(map(short, merged.conditional)) == {"orders.total > new.b"}
     assert {kind.name for kind in merged.transformations.values()} == {"AGGREGATION"}
     assert reads(merged) == {"orders": {"id", "total", "buyer"}}

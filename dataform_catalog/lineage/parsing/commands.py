@@ -85,6 +85,8 @@ class Function:
     returns: str | None
     body: Expression | None
     aggregate: bool
+    size: int = 0
+    """Of its body, in tokens."""
 
 
 @dataclass(slots=True)

@@ -114,7 +114,9 @@ class StatementParser(QueryParser):
             function.returns = self.type()
         self.skip_to(("AS",))
         if self.take("AS") and self.peek() == "(":
+            start = self.at
             function.body = self.expression()
+            function.size = self.at - start
         self.skip_to(())
         return function
 

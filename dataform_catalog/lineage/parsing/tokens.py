@@ -1,6 +1,6 @@
 """SQL text as tokens, and a cursor over them."""
 
-import sys
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Container, Iterable
 from typing import ClassVar, NoReturn, TypeVar
@@ -13,7 +13,6 @@ T = TypeVar("T")
 
 MAX_DEPTH = 200
 """How deep brackets, CASE expressions, subqueries and blocks may nest."""
-_RECURSION_LIMIT = 1000 + 25 * MAX_DEPTH
 
 # The keys of tokens that are neither a word nor punctuation.
 QUOTED, STRING, NUMBER, BROKEN = "`", "'", "0", "\0"
@@ -53,6 +52,13 @@ _SYMBOLS = frozenset({*_Tokenizer.SINGLE_TOKENS, *_Tokenizer.KEYWORDS, NUMBER, B
 NOT_NAMES = _SYMBOLS | frozenset(_RESERVED.split())
 _END = Token(TokenType.SEMICOLON, ";", start=-2, end=-2)
 _LOOKAHEAD = 4
+_QUOTES_AND_COMMENTS = re.compile(
+    r"""(?:--|\#)[^\n]* | /\*.*?(?:\*/|\Z)
+    | (\'''|\""")(?:\\.|[^\\])*?(?:\1|\\?\Z)
+    | (['"`])(?:\\[^\n]|[^\\\n])*?\2
+    | (?P<unclosed>['"`][^\n]*)""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 class SqlError(Exception):
@@ -73,14 +79,35 @@ def is_too_long(texts: list[str], max_bytes: int) -> bool:
 
 
 def tokenize(sql: str) -> list[Token]:
-    """From an unclosed string or comment on, the text is one BROKEN token."""
+    """A string, quoted name or comment that is never closed is one BROKEN token."""
+    sql = sql.replace("\ufeff", " ")
+    try:
+        return _Tokenizer(_DIALECT).tokenize(sql)
+    except TokenError:
+        return _tokenize_broken(sql)
+
+
+def _tokenize_broken(sql: str) -> list[Token]:
+    """BigQuery ends a short string with its line, so the statements after that line are still whole."""
+    places = set()
+
+    def blanked(piece: re.Match[str]) -> str:
+        if not (rest := piece["unclosed"]):
+            return piece[0]
+        places.add(piece.start())
+        return ("?;" if rest.rstrip().endswith(";") else "?").ljust(len(rest))
+
     tokenizer = _Tokenizer(_DIALECT)
     try:
-        return tokenizer.tokenize(sql.replace("\ufeff", " "))
+        tokens = tokenizer.tokenize(_QUOTES_AND_COMMENTS.sub(blanked, sql))
     except TokenError:
         tokens = tokenizer.tokens
         line, start = (tokens[-1].line, tokens[-1].end + 1) if tokens else (1, 0)
-        return [*tokens, Token(TokenType.UNKNOWN, BROKEN, line=line, start=start, end=len(sql))]
+        tokens = [*tokens, Token(TokenType.UNKNOWN, BROKEN, line=line, start=start, end=len(sql))]
+    return [
+        Token(TokenType.UNKNOWN, BROKEN, line=t.line, start=t.start, end=t.end) if t.start in places else t
+        for t in tokens
+    ]
 
 
 def keys_of(tokens: list[Token]) -> list[str]:
@@ -93,8 +120,6 @@ class Tokens:
     """One or more labelled texts as a single stream, each closed by semicolons."""
 
     def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
-        # Python's default is too low for MAX_DEPTH. Calls between Python functions take no C stack.
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
         self.tokens: list[Token] = []
         self.starts: list[int] = []
         self._labels: list[str] = []

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from dataform_catalog.lineage.parsing import syntax as s
+from dataform_catalog.lineage.parsing.commands import Function
 from dataform_catalog.lineage.parsing.tokens import SqlError
 from dataform_catalog.lineage.resolving import functions
 from dataform_catalog.lineage.resolving.lookup import Lookup
-from dataform_catalog.lineage.resolving.merging import either, retyped
+from dataform_catalog.lineage.resolving.merging import either, has_parts, retyped
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.values import (
     AGGREGATION,
@@ -50,12 +51,24 @@ class ExpressionResolver(Lookup, ABC):
             keys += self._window_keys(call.window, scope)
         if call.filters:
             self.values(call.filters, scope)
-        is_aggregate = name in functions.AGGREGATES or name in self.session.aggregates
+        own = self.session.functions.get(name)
+        is_aggregate = own.aggregate if own else name in functions.AGGREGATES
         kind = AGGREGATION if is_aggregate else TRANSFORMATION
         if self.session.bindings and (body := self.variable(f"{name.lower()}()")):
-            return either([body], arguments + keys, kind)
+            return either([(own and self._for_arguments(own, arguments)) or body], arguments + keys, kind)
         value = functions.result(name, arguments, keys, kind)
         return functions.ordered(value, self.values(call.order, scope), kind) if call.order else value
+
+    def _for_arguments(self, function: Function, arguments: list[Value]) -> Value | None:
+        """The body of an ANY TYPE function, whose result may have the fields of a struct that it is given."""
+        pairs = list(zip(function.parameters, arguments, strict=False))
+        takes_struct = any(parameter.type is None and has_parts(value) for parameter, value in pairs)
+        if not takes_struct or not function.body or function.returns or self.session.template_budget < 0:
+            return None
+        self.session.template_budget -= function.size
+        scope = Scope(None)
+        scope.ranges = {name.lower(): retyped(value, type_) for (name, type_), value in pairs}
+        return self.value(function.body, scope)
 
     def _arguments(self, call: s.Call, scope: Scope) -> list[Value]:
         arguments = call.arguments

@@ -1,10 +1,29 @@
 """Follows what a script writes back to the tables it reads."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from dataform_catalog.lineage.resolving.values import CONSTANT, HIDDEN, Hole, Scan, Source, Value, leaves
-from dataform_catalog.lineage.result import ColumnEdge, Gap, TableEdge, Trace, Transformation
+from dataform_catalog.lineage.resolving.values import (
+    CONSTANT,
+    HIDDEN,
+    SHADOWED,
+    Hole,
+    Scan,
+    Source,
+    Value,
+    leaves,
+)
+from dataform_catalog.lineage.result import (
+    UNKNOWN,
+    Column,
+    ColumnEdge,
+    Gap,
+    Schema,
+    TableEdge,
+    Trace,
+    Transformation,
+)
 from dataform_catalog.names import ColumnName, TableName
 from dataform_catalog.report import Code
 
@@ -13,18 +32,31 @@ _KINDS = tuple(Transformation)
 
 @dataclass(slots=True)
 class Write:
-    table: TableName
     columns: list[tuple[str | None, Value]]
     """Without a name where it is not known which column the value goes to."""
     rows: Value
     conditional: bool
 
 
+@dataclass(slots=True)
+class Written:
+    """All that the script puts in one table."""
+
+    writes: list[Write] = field(default_factory=list)
+    created: Schema | None = None
+    named: dict[str, Column] = field(default_factory=dict)
+    """The columns that DML has filled since, by folded name."""
+
+    def schema(self) -> Schema:
+        schema = self.created or UNKNOWN
+        return schema if schema.complete else schema.with_columns(self.named.values())
+
+
 @dataclass
 class Findings:
     """Followed only at the script's end, when every loop has fed its values back."""
 
-    writes: list[Write] = field(default_factory=list)
+    written: defaultdict[TableName, Written] = field(default_factory=lambda: defaultdict(Written))
     exports: list[tuple[str, Value]] = field(default_factory=list)
     faults: list[Hole] = field(default_factory=list)
     """Gaps of the whole script, unless they turn out to reach a table."""
@@ -36,10 +68,12 @@ class Findings:
         trace = self.trace
         gaps: dict[Gap, None] = {}
         certain: set[TableEdge | ColumnEdge] = set()
-        for write in self.writes:
-            edges = self._follow(write, gaps)
-            (trace.conditional if write.conditional else certain).update(edges)
-            used += [value for _, value in write.columns]
+        for table, written in self.written.items():
+            trace.writes[table] = written.schema()
+            for write in written.writes:
+                edges = self._follow(table, write, gaps)
+                (trace.conditional if write.conditional else certain).update(edges)
+                used += [value for _, value in write.columns]
         trace.conditional -= certain
         trace.column_edges = set(trace.transformations)
         reported = {gap.message for gap in gaps}
@@ -52,8 +86,8 @@ class Findings:
                 trace.reads.setdefault(leaf.column.table, set()).add(leaf.column.name)
         return trace
 
-    def _follow(self, write: Write, gaps: dict[Gap, None]) -> list[TableEdge | ColumnEdge]:
-        target, transformations = write.table, self.trace.transformations
+    def _follow(self, target: TableName, write: Write, gaps: dict[Gap, None]) -> list[TableEdge | ColumnEdge]:
+        transformations = self.trace.transformations
         edges: list[TableEdge | ColumnEdge] = []
         tables = set()
         for name, value in write.columns:
@@ -63,6 +97,8 @@ class Findings:
                     gaps[Gap(leaf.code, leaf.message, target, leaf.table)] = None
                 elif not isinstance(leaf, Source) or leaf.column.table == target:
                     continue
+                elif kind == SHADOWED:
+                    gaps[_shadowed_variable(leaf.column, target)] = None
                 elif kind == HIDDEN:
                     gaps[_unknown_fields(leaf.column, target)] = None
                 else:
@@ -107,6 +143,14 @@ def _unknown_fields(column: ColumnName, target: TableName) -> Gap:
         "Make the table's schema readable, or name the fields in the SQL."
     )
     return Gap(Code.COLUMNS_UNAVAILABLE, message, target, column.table)
+
+
+def _shadowed_variable(column: ColumnName, target: TableName) -> Gap:
+    message = (
+        f"A variable computed from {column} is used beside a table whose columns are not known, and a column "
+        "of the same name would take its place. Make the tables' schemas readable."
+    )
+    return Gap(Code.UNRESOLVED_COLUMN, message, target)
 
 
 def _export_gap(place: str, value: Value) -> Gap:

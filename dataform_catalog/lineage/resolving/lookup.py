@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 
 from dataform_catalog.lineage.parsing.syntax import Path
+from dataform_catalog.lineage.resolving.merging import either
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.session import Session
 from dataform_catalog.lineage.resolving.values import (
     AMBIGUOUS,
     CONSTANT,
     IDENTITY,
+    SHADOWED,
     Hole,
     OpenTable,
     Row,
@@ -24,6 +26,7 @@ _PSEUDO_COLUMNS = frozenset(
     | {"_change_is_for_update", "_change_sequence_number"}
     | {"current_date", "current_datetime", "current_time", "current_timestamp"}
 )
+_PAIR_FIELDS = ("key", "value")
 
 
 class Lookup:
@@ -68,8 +71,8 @@ class Lookup:
             return self.fault(self._ambiguous(name, at))
         if not found and key in _PSEUDO_COLUMNS:
             return CONSTANT
-        if not found and (variable := self.variable(key)):
-            return variable
+        if not found and key in self.session.bindings:
+            return self._variable_or_column(key, open_levels)
         return self._among_unknown(name, open_levels, found, at) or self._missing(name, _tables(scope), at)
 
     def variable(self, key: str) -> Value | None:
@@ -78,6 +81,14 @@ class Lookup:
             return None
         self.rows.append(binding.rows)
         return binding.value
+
+    def _variable_or_column(self, key: str, levels: list[Scope]) -> Value:
+        """A column wins over a variable, and the tables in `levels` may have one of any name."""
+        wholes = [rest.whole for level in levels for rest in level.rests if key not in rest.excluded]
+        if proven := _proven(wholes, key):
+            return proven
+        variable = self.variable(key) or CONSTANT
+        return either([variable], (), SHADOWED) if wholes else variable
 
     def _among_unknown(self, name: str, levels: list[Scope], outer: Value | None, at: int) -> Value | None:
         """`levels`, innermost first, hold tables with unknown columns. `outer` is a column beyond them."""
@@ -102,11 +113,11 @@ class Lookup:
         if not are_elements:
             # No fault: as the filter of a subquery, it hides no edge.
             return self._ambiguous(name, at)
-        # In `(SELECT value FROM UNNEST(params))` the array feeds the result wherever the name is from,
-        # and without an alias there is no other way to use its elements.
+        # In `(SELECT x FROM UNNEST(items))` the array feeds the result wherever the name is from.
+        # Only the fields of a list of pairs, as GA4 has them, are taken to hide no outer column.
         field = nearest[0].field(name)
         outer = outer or _proven([whole for _, wholes in offers for whole in wholes], key)
-        is_clear = not outer and not elements[nearest[0]]
+        is_clear = not outer and not elements[nearest[0]] and key in _PAIR_FIELDS
         return field if is_clear else Value((field, self._ambiguous(name, at)), IDENTITY, None)
 
     def field(self, value: Value, name: str, at: int) -> Value:

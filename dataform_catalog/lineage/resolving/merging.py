@@ -165,13 +165,17 @@ def by_name(rows: Sequence[Row], mode: str, columns: list[str] | None = None) ->
     names: dict[str, str] = {}
     for name in columns or (name for row in rows for name in row.names if name):
         names.setdefault(fold(name), name)
+    suppliers: dict[str, list[Row]] = {key: [] for key in names}
+    for row in rows:
+        for key in names if row.rests else row.index.keys() & names.keys():
+            suppliers[key].append(row)
     deciding = {"INNER": rows, "LEFT": rows[:1]}.get(mode, ())
     kept = [
         name
         for key, name in names.items()
         if all(key in row.index or row.candidates(key) for row in deciding)
     ]
-    values = [either([_named(row, name, certain=mode == "STRICT") for row in rows]) for name in kept]
+    values = [either([_named(row, name, mode == "STRICT") for row in suppliers[fold(name)]]) for name in kept]
     rests = [rest for row in rows for rest in row.rests]
     if columns or not rests:
         return Row.of(list(kept), values, rows)
@@ -205,13 +209,16 @@ def retyped(value: Value, type_: str | None, kind: int = IDENTITY) -> Value:
     return value
 
 
+def has_parts(value: Value) -> bool:
+    return isinstance(value, Row | Array) or "STRUCT<" in (value.type or "")
+
+
 def cell(value: Value, made: list[Value] | None = None) -> Value:
     """A stand-in of the same shape. Whatever `feed` adds to it later also reaches those who read it now."""
     made = [] if made is None else made
     if type(value) is Rest:
         return Rest(Blend([value.whole]), value.excluded)
-    has_parts = isinstance(value, Row | Array) or "STRUCT<" in (value.type or "")
-    if not has_parts or len(made) > _MAX_PARTS:
+    if not has_parts(value) or len(made) > _MAX_PARTS:
         return Value((value,), IDENTITY, None if value is NULL else value.type)
     made.append(value)
     if row := value.row():

@@ -9,7 +9,7 @@ from dataform_catalog.lineage.parsing import syntax as s
 from dataform_catalog.lineage.parsing.blocks import Block, Node, Span, spans, split
 from dataform_catalog.lineage.parsing.statements import QUERY_STARTS, StatementParser
 from dataform_catalog.lineage.parsing.tokens import TOO_DEEP, SqlError, Tokens
-from dataform_catalog.lineage.resolving import flow
+from dataform_catalog.lineage.resolving import control_flow
 from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.resolving.merging import aligned, either, retyped
 from dataform_catalog.lineage.resolving.scope import Scope
@@ -108,8 +108,7 @@ class Script(Writer):
         self.session.bind(
             f"{function.name.lower()}()", Binding(retyped(body, function.returns), self.all_rows())
         )
-        if function.aggregate:
-            self.session.aggregates.add(function.name)
+        self.session.functions[function.name] = function
 
     def _call_procedure(self, call: c.CallProcedure, scope: Scope, at: int) -> None:
         self.values(call.arguments, scope)
@@ -148,7 +147,7 @@ class Script(Writer):
             parameters[f"@{(item.name or '').lower()}"] = binding
         runs = [partial(self._dynamic, text, place, parameters, execute.into) for text in texts]
         with self.conditionally(len(runs) > 1):
-            flow.branches(self.session, runs)
+            control_flow.branches(self.session, runs)
 
     def _dynamic(self, text: str, place: str, parameters: dict[str, Binding], into: list[str]) -> None:
         session, outer_place = self.session, self.session.place
@@ -279,15 +278,15 @@ class _Run:
             if len(bodies) == 1:
                 bodies[0]()
             else:
-                flow.handled(session, bodies[0], partial(self._handler, block.bodies[1:]))
+                control_flow.handled(session, bodies[0], partial(self._handler, block.bodies[1:]))
             return
         for at in block.conditions:
             self._attempt(at, self._loop_variable if block.kind == "FOR" else self._condition)
         with script.conditionally():
             if block.kind in ("IF", "CASE"):
-                flow.branches(session, bodies if block.has_else else [*bodies, lambda: None])
+                control_flow.branches(session, bodies if block.has_else else [*bodies, lambda: None])
             else:
-                flow.loop(session, self._assigned(block), bodies[0])
+                control_flow.loop(session, self._assigned(block), bodies[0])
 
     def _handler(self, bodies: list[list[Node]]) -> None:
         with self.script.conditionally():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from dataform_catalog.lineage.parsing.commands import Function
 from dataform_catalog.lineage.resolving.merging import by_name, either
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
@@ -22,6 +23,8 @@ from dataform_catalog.report import Code
 
 MAX_TEXTS = 16
 """How many different constant texts a variable can hold after branches."""
+_MAX_TEMPLATE_TOKENS = 200_000
+"""How much of ANY TYPE functions' bodies is resolved again for their calls, which can nest exponentially."""
 _TEMP = "temp "
 
 
@@ -58,7 +61,8 @@ class Session:
         """By folded name: `x`, `@parameter`, `@@system`, `function()` and the keys of temp tables."""
         self.history: list[Rebinding] = []
         self.temps: set[str] = set()
-        self.aggregates: set[str] = set()
+        self.functions: dict[str, Function] = {}
+        self.template_budget = _MAX_TEMPLATE_TOKENS
         self.place: Callable[[int], str] = str
 
     def bind(self, key: str, binding: Binding | None) -> None:

@@ -17,6 +17,8 @@ from dataform_catalog.report import Code
 IDENTITY, TRANSFORMATION, AGGREGATION = (int(kind) for kind in Transformation)
 HIDDEN = AGGREGATION + 1
 """The kind of a value that some unknown part of its inputs feeds. It gives a gap instead of an edge."""
+SHADOWED = HIDDEN + 1
+"""The kind of a variable where an unknown column could have its name. It too gives a gap."""
 
 
 class Value:

@@ -1,6 +1,6 @@
 """What DDL and DML statements put into tables and temp tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from dataform_catalog.lineage.parsing import commands as c
 from dataform_catalog.lineage.parsing import syntax as s
@@ -20,6 +20,7 @@ from dataform_catalog.lineage.resolving.values import (
     Relation,
     Rest,
     Row,
+    Source,
     Value,
 )
 from dataform_catalog.lineage.result import Column, Schema
@@ -98,8 +99,9 @@ class Writer(QueryResolver):
             filled.append((name, value))
             given.append(Column(name, type_))
             readable.append(column if column and not type_ else given[-1])
-        self.findings.writes.append(Write(table, filled, self.all_rows(), self.conditional))
-        self.findings.trace.writes[table] = Schema(tuple(given), complete=not row.rests)
+        written = self.findings.written[table]
+        written.writes.append(Write(filled, self.all_rows(), self.conditional))
+        written.created, written.named = Schema(tuple(given), complete=not row.rests), {}
         if not (stored.complete and (keeps_schema or row.rests)) and not table.is_wildcard:
             self.session.create(table, Schema(tuple(readable), complete=not row.rests))
 
@@ -159,15 +161,17 @@ class Writer(QueryResolver):
         if isinstance(table, Temp):
             self._add_to_temp(table, filled)
         elif isinstance(table, TableName):
-            spelling = {column.name.lower(): column.name for column in self.session.schema(table).columns}
-            filled = [(name and spelling.setdefault(name.lower(), name), value) for name, value in filled]
-            self.findings.writes.append(Write(table, filled, self.all_rows(), self.conditional))
-            self._widen(table, (Column(name) for name, _ in filled if name))
+            self._add_to_table(table, filled)
 
-    def _widen(self, table: TableName, columns: Iterable[Column]) -> None:
-        writes = self.findings.trace.writes
-        schema = writes.get(table, Schema(complete=False))
-        writes[table] = schema if schema.complete else _with_columns(schema, columns)
+    def _add_to_table(self, table: TableName, filled: _Filled) -> None:
+        written, known = self.findings.written[table], self.session.row(table).index
+
+        def spelled(name: str) -> str:
+            column = Column(own.column.name if isinstance(own := known.get(fold(name)), Source) else name)
+            return written.named.setdefault(fold(name), column).name
+
+        filled = [(name and spelled(name), value) for name, value in filled]
+        written.writes.append(Write(filled, self.all_rows(), self.conditional))
 
     def _add_to_temp(self, table: Temp, filled: _Filled) -> None:
         row, binding = self._columns_of(table), self.session.bindings[table.key]
@@ -209,10 +213,18 @@ class Writer(QueryResolver):
         if isinstance(table, Temp):
             self._alter_temp(table, alter)
         elif isinstance(table, TableName):
-            self.session.create(table, _altered(self.session.schema(table), alter))
-            writes = self.findings.trace.writes
-            if table in writes:
-                writes[table] = _altered(writes[table], alter)
+            self._alter_table(table, alter)
+
+    def _alter_table(self, table: TableName, alter: c.Alter) -> None:
+        name = self.session.look_up(table._replace(name=alter.new_name))[0] if alter.new_name else table
+        self.session.create(name, _altered(self.session.schema(table), alter))
+        if written := self.findings.written.get(table):
+            schema = _altered(written.schema(), alter)
+            if name != table and written.created:
+                # Built under one name and then swapped in, so only the last name remains.
+                self.findings.written[name].writes += self.findings.written.pop(table).writes
+                written = self.findings.written[name]
+            written.created, written.named = schema, {}
 
     def _alter_temp(self, table: Temp, alter: c.Alter) -> None:
         row = self._columns_of(table).without(frozenset(map(fold, alter.dropped)))
@@ -253,14 +265,7 @@ def _placed(value: Value, fields: list[str], column: Value | None) -> Value:
     )
 
 
-def _with_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
-    merged: dict[str, Column] = {}
-    for column in (*schema.columns, *columns):
-        merged.setdefault(fold(column.name), column)
-    return Schema(tuple(merged.values()), schema.complete)
-
-
 def _altered(schema: Schema, alter: c.Alter) -> Schema:
     dropped, renamed = set(map(fold, alter.dropped)), {fold(old): new for old, new in alter.renamed}
     kept = [Column(renamed.get(fold(n), n), type_) for n, type_ in schema.columns if fold(n) not in dropped]
-    return _with_columns(Schema(tuple(kept), schema.complete), alter.added)
+    return Schema(tuple(kept), schema.complete).with_columns(alter.added)

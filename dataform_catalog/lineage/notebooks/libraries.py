@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dataform_catalog.lineage.notebook_jobs import Jobs
-from dataform_catalog.lineage.python_values import (
+from dataform_catalog.lineage.notebooks.jobs import Jobs
+from dataform_catalog.lineage.notebooks.python_values import (
     CLIENT,
     DATASET,
     JOB_CONFIG,
@@ -88,6 +88,10 @@ class Libraries:
                 return Thing(kind=CLIENT, parts={"project": call.get("project") or Thing()})
             case ["bigquery", "Table"] | ["TableReference" | "Table", "from_string"]:
                 return call.get(0, "table_ref", "table_id")
+            case ["bigquery", "Dataset"] | ["DatasetReference" | "Dataset", "from_string"]:
+                return _named_dataset(
+                    call.get(0, "dataset_ref", "dataset_id"), call.get(1, "default_project")
+                )
             case ["bigquery", "DatasetReference"]:
                 return _dataset(call.get(0, "project"), call.get(1, "dataset_id"))
             case ["bigquery", "TableReference"]:
@@ -124,10 +128,9 @@ class Libraries:
                 return table
             return self._state.derived(frame)
         given = call.get(0, "query_or_table", "query", "table_id")
-        is_table = isinstance(given, str) and len(given.split(maxsplit=1)) == 1
-        if call.name == "read_gbq_table" or is_table:
+        if call.name == "read_gbq_table":
             return self._jobs.read(given, project)
-        return self._jobs.query(given, project)
+        return self._jobs.query_or_read(given, project)
 
     def _client(self, call: Call) -> Value:
         client = self._state.parts(call.owner, CLIENT)
@@ -141,6 +144,8 @@ class Libraries:
         match call.name if client else None:
             case "dataset":
                 return _dataset(call.get(1, "project") or project, call.get(0, "dataset_id"))
+            case "get_dataset" | "create_dataset":
+                return _named_dataset(call.get(0, "dataset_ref", "dataset"), project)
             case "get_table" | "create_table":
                 return call.get(0, "table")
             case "list_rows":
@@ -192,6 +197,13 @@ class Libraries:
 
 def _dataset(project: Value, dataset_id: Value) -> Thing:
     return Thing(kind=DATASET, parts={"project": project, "id": dataset_id})
+
+
+def _named_dataset(given: Value, default_project: Value) -> Value:
+    if not isinstance(given, str):
+        return given
+    project, _, dataset_id = given.rpartition(".")
+    return _dataset(project or default_project, dataset_id)
 
 
 def _may_be_a_client(call: Call) -> bool:

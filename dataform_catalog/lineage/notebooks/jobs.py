@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from dataform_catalog.lineage.python_values import Thing, Value
+from dataform_catalog.lineage.notebooks.python_values import Thing, Value
 from dataform_catalog.lineage.result import UNKNOWN, Gap, Schema, TableEdge, Tables, Trace
 from dataform_catalog.lineage.tracer import trace_script
 from dataform_catalog.names import TableName
@@ -25,12 +25,12 @@ class Jobs:
         self._tables = tables
         self.default_project = default_project
         self._max_sql_bytes = max_sql_bytes
-        self._traces = [Trace()]
+        self._traces: list[Trace] = []
         self._results: dict[tuple[object, ...], frozenset[TableName]] = {}
 
     def trace(self) -> Trace:
         """All that was recorded."""
-        return _merged(self._traces)
+        return Trace.merged(self._traces)
 
     def gap(self, code: Code, message: str, target: TableName | None = None) -> None:
         self._record(Trace(gaps=[Gap(code, message, target)]))
@@ -49,6 +49,12 @@ class Jobs:
         if key not in self._results:
             self._results[key] = self._trace_sql(sql, in_project, target)
         return Thing(self._results[key])
+
+    def query_or_read(self, given: Value, project: Value, destination: Value = None) -> Thing:
+        """`read_gbq` and `%%bigquery` take a single word for a table's name."""
+        if isinstance(given, str) and len(given.split(maxsplit=1)) == 1:
+            return self.read(given, project)
+        return self.query(given, project, destination)
 
     def read(self, name: Value, project: Value) -> Thing:
         if not (table := self._table(name, project)):
@@ -70,14 +76,16 @@ class Jobs:
             trace_script, (), sql, (), tables, default_project=project, max_sql_bytes=self._max_sql_bytes
         )
         trace = into(target=target)
-        if tables.lacked_a_project:
-            self._unresolved("The project of the tables that the SQL names", target)
-            return frozenset()
+        is_script = bool(trace.writes.keys() - {target})
+        if tables.homeless:
+            self._unresolved("The project of a table that the SQL names", None if is_script else target)
+            trace = _without(trace, tables.homeless)
         self._record(trace)
-        if not trace.writes.keys() - {target}:
+        if not is_script:
             return frozenset(trace.reads)
         # A script's result is its last query, whatever else it reads.
-        return frozenset(edge.source for edge in into(target=_RESULT).table_edges if edge.target == _RESULT)
+        edges = into(target=_RESULT).table_edges
+        return frozenset(edge.source for edge in edges if edge.target == _RESULT) - tables.homeless
 
     def _record(self, trace: Trace) -> None:
         if self.is_conditional:
@@ -109,19 +117,22 @@ class Jobs:
         self.gap(Code.UNRESOLVED_PARAMETER, message, target)
 
 
-def _merged(traces: list[Trace]) -> Trace:
-    """By halves, since a merge costs as much as both its sides."""
-    half = len(traces) // 2
-    return _merged(traces[:half]).merge(_merged(traces[half:])) if half else traces[0]
+def _without(trace: Trace, tables: set[TableName]) -> Trace:
+    return replace(
+        trace.without(tables),
+        gaps=[gap for gap in trace.gaps if tables.isdisjoint((gap.target, gap.table))],
+        writes={table: schema for table, schema in trace.writes.items() if table not in tables},
+    )
 
 
 class _WatchedTables:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self.lacked_a_project = False
+        self.homeless: set[TableName] = set()
+        """Those whose project is not known."""
 
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
         if name.project != _UNKNOWN_PROJECT:
             return self._tables.look_up(name)
-        self.lacked_a_project = True
+        self.homeless.add(name)
         return name, UNKNOWN

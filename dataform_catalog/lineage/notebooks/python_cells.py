@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from dataform_catalog.lineage.notebook_libraries import MOVES_DATA, Call
-from dataform_catalog.lineage.python_expressions import Expressions, Function, Scope
-from dataform_catalog.lineage.python_values import LIST, Imported, Thing, Value
+from dataform_catalog.lineage.notebooks.libraries import MOVES_DATA, Call
+from dataform_catalog.lineage.notebooks.python_expressions import Expressions, Function, Scope
+from dataform_catalog.lineage.notebooks.python_values import LIST, Constant, Imported, Thing, Value
 from dataform_catalog.report import Code
 
 _MAX_ITERATIONS = 1000
@@ -108,9 +108,8 @@ class PythonCells(Expressions):
         match statement:
             case ast.If(test, body) if _is_main_guard(test):
                 self._block(body)
-            case ast.If(test, body, orelse):
-                self.evaluate(test)
-                self.state.one_of(partial(self._branch, body), partial(self._branch, orelse))
+            case ast.If():
+                self._if(statement)
             case ast.Match(subject, cases):
                 matched = self.state.derived(self.evaluate(subject))
                 self.state.one_of(lambda: None, *(partial(self._case, case, matched) for case in cases))
@@ -132,6 +131,36 @@ class PythonCells(Expressions):
         # What follows an early return runs only sometimes.
         if self._frames and len(self._frames[-1].returned) > returns:
             self.jobs.is_conditional = True
+
+    def _if(self, statement: ast.If) -> None:
+        """Both ways give flows, but one that constants rule out, as in `if not PROJECT`, leaves no values."""
+        truth = self._truth(statement.test)
+        ways = {True: partial(self._branch, statement.body), False: partial(self._branch, statement.orelse)}
+        if truth is None:
+            self.state.one_of(*ways.values())
+        else:
+            self.state.trial(ways[not truth])
+            ways[truth]()
+
+    def _truth(self, test: ast.expr) -> bool | None:
+        """None unless constants decide it."""
+        match test:
+            case ast.UnaryOp(ast.Not(), operand):
+                truth = self._truth(operand)
+                return None if truth is None else not truth
+            case ast.BoolOp(sign, [first, *others]):
+                truths = {self._truth(first)}
+                with self.conditionally():
+                    truths.update(map(self._truth, others))
+                deciding = isinstance(sign, ast.Or)
+                return deciding if deciding in truths else None if None in truths else not deciding
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() as sign], [right]):
+                one, other = self.evaluate(left), self.evaluate(right)
+                if not isinstance(one, Constant) or not isinstance(other, Constant):
+                    return None
+                return (one == other) == isinstance(sign, ast.Eq | ast.Is)
+        value = self.evaluate(test)
+        return bool(value) if isinstance(value, Constant) else None
 
     def _case(self, case: ast.match_case, matched: Value) -> None:
         for pattern in ast.walk(case.pattern):

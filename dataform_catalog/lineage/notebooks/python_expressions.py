@@ -8,10 +8,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from dataform_catalog.lineage.notebook_jobs import Jobs
-from dataform_catalog.lineage.notebook_libraries import Call, Libraries
-from dataform_catalog.lineage.python_text import Text
-from dataform_catalog.lineage.python_values import DICT, LIST, Constant, Imported, State, Thing, Value
+from dataform_catalog.lineage.notebooks.jobs import Jobs
+from dataform_catalog.lineage.notebooks.libraries import Call, Libraries
+from dataform_catalog.lineage.notebooks.python_text import Text
+from dataform_catalog.lineage.notebooks.python_values import (
+    DICT,
+    LIST,
+    Constant,
+    Imported,
+    State,
+    Thing,
+    Value,
+)
 
 _ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub}
 _CHARACTERS_PER_STEP = 200

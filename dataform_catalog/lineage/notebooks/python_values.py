@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from typing import TypeAlias
 
 from dataform_catalog.names import TableName
@@ -26,6 +27,8 @@ class Thing:
     """What it is known to be, such as LIST. Only then are its `parts` known."""
     parts: "Mapping[Constant, Value]" = field(default_factory=dict)
     """Items by index or key, or settings by name."""
+    serial: int = field(default_factory=count().__next__)
+    """A later object has a greater one."""
 
 
 Value: TypeAlias = Constant | Imported | Thing
@@ -104,11 +107,13 @@ class State:
 
     def maybe(self, block: Callable[[], object]) -> bool:
         """The block may not run, or stop at any point. Tells whether that left something less certain."""
-        widened = False
+        widened, now = False, Thing().serial
         for key, assigned in self.trial(block).items():
             held = self._held(key)
             joined = self.join(held + assigned)
-            widened |= bool(held) and joined is not held[0]
+            # An object that the block made is a new one each time, so its changes never settle.
+            is_new = isinstance(key, Thing) and key.serial > now
+            widened |= bool(held) and joined is not held[0] and not is_new
             self.set(key, joined)
         return widened
 

@@ -6,7 +6,7 @@ import string
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 
-from dataform_catalog.lineage.python_values import DICT, LIST, Constant, Imported, State, Value
+from dataform_catalog.lineage.notebooks.python_values import DICT, LIST, Constant, Imported, State, Value
 
 _PLAIN_METHODS = frozenset({"lower", "upper", "strip", "lstrip", "rstrip", "removeprefix", "removesuffix"})
 _FUNCTIONS: dict[str, Callable[[str], str]] = {

@@ -7,10 +7,10 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 
-from dataform_catalog.lineage.notebook_jobs import Jobs
-from dataform_catalog.lineage.python_cells import PythonCells
-from dataform_catalog.lineage.python_expressions import TooIntricateError
-from dataform_catalog.lineage.python_values import Thing, Value
+from dataform_catalog.lineage.notebooks.jobs import Jobs
+from dataform_catalog.lineage.notebooks.python_cells import PythonCells
+from dataform_catalog.lineage.notebooks.python_expressions import TooIntricateError
+from dataform_catalog.lineage.notebooks.python_values import Thing, Value
 from dataform_catalog.lineage.result import Tables, Trace
 from dataform_catalog.report import Code
 
@@ -160,7 +160,9 @@ class _Reader:
             project = self._expanded(options.get("--project")) or self._python.libraries.setting(
                 "bigquery_magics.context.project", "google.cloud.bigquery.magics.context.project"
             )
-            result = self._jobs.query(sql, project, self._expanded(options.get("--destination_table")))
+            result = self._jobs.query_or_read(
+                sql, project, self._expanded(options.get("--destination_table"))
+            )
         self._python.bind(variable or "_", result)
 
     def _expanded(self, word: str | None) -> Value:
