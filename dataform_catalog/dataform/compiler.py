@@ -34,7 +34,12 @@ _PASSED_ON = re.compile(
     re.IGNORECASE,
 )
 _READ_AS_A_NUMBER = re.compile(r"0|[1-9]\d*(e\d+)?|0x[\da-fA-F]+")
-_STACK_HEADING = re.compile(r"\n\S*Error(?: \[\w+\])?: ")
+_NOISE = re.compile(
+    r"^npm (warn|notice|error A complete log).*"
+    # The CLI prints a message's first line, then the whole message at the head of its stack.
+    r"|Dataform encountered an error: .*\n\S*Error( \[\w+\])?: ",
+    re.MULTILINE,
+)
 _REGISTRY_OUTAGE = re.compile(r"\b(ENOTFOUND|EAI_AGAIN|ECONN[A-Z]+|ETIMEDOUT|ENETUNREACH|E429|E50[0234])\b")
 _COMPILE_ELSEWHERE = "or give the file that `dataform compile --json` writes"
 
@@ -193,9 +198,7 @@ def _text(file: Path) -> str:
 
 def _failure(folder: Path, scratch: Path, step: str) -> SyncError:
     said = _text(scratch / "stderr").replace(str(scratch / "project"), str(folder))
-    said = re.sub(r"(?m)^npm (warn|notice).*", "", said)
-    if "Dataform encountered an error" in said:
-        said = _STACK_HEADING.split(said)[0]  # It says the same again.
+    said = "\n".join(dict.fromkeys(_NOISE.sub("", said).splitlines()))
     cause = f"The Dataform CLI could not {step} {folder}: {excerpt(said) or 'it gave no reason'}."
     if _REGISTRY_OUTAGE.search(said):
         return OutageError(f"{cause} Check that npm reaches its registry, {_COMPILE_ELSEWHERE}.")

@@ -64,12 +64,25 @@ def test_errors_in_files_give_a_partial_read(cli, folder):
 def test_a_fatal_error_is_quoted_without_colours_or_stack(cli, folder, stdout):
     stack = "\x1b[91mError: bad settings\n    at x (/cli.js:1)"
     cli.reply(stdout, f"\x1b[91mDataform encountered an error: bad settings\x1b[0m\n{stack}", 1)
-    with pytest.raises(InputError, match=r"an error: bad settings\. Mend"):
+    with pytest.raises(InputError, match=r"compile [^:]+: bad settings\. Mend"):
+        read_path(folder)
+
+
+def failed_npm(*lines):
+    """As the CLI reports it: the cause stands only below the heading of the stack."""
+    npm = "".join(f"npm error {line}\n" for line in (*lines, "A complete log of this run can be found in: x"))
+    failed = "Command failed: npm i --ignore-scripts"
+    return f"\x1b[91mDataform encountered an error: {failed}\x1b[0m\n\x1b[91mError: {failed}\n{npm}    at x"
+
+
+def test_a_failed_install_gives_npms_reason(cli, folder):
+    cli.reply(stderr=failed_npm("notarget No matching version found for @dataform/core@3.0.38."), status=1)
+    with pytest.raises(InputError, match=r"No matching version found for @dataform/core@3\.0\.38\. Mend"):
         read_path(folder)
 
 
 def test_an_unreachable_registry_may_pass_and_shows_no_token(cli, folder):
-    cli.reply(stderr="npm error ECONNREFUSED https://me:hunter2@npm.example/core", status=1)
+    cli.reply(stderr=failed_npm("ECONNREFUSED https://me:hunter2@npm.example/core"), status=1)
     with pytest.raises(OutageError, match=r"https://npm\.example/core"):
         read_path(folder)
 
