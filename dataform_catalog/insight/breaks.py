@@ -84,11 +84,14 @@ class _Search:
 
     def _columns_written(self, step: Step, earlier: Step | None, trace: Trace) -> Iterator[ColumnName]:
         """In tables that other actions build."""
-        filled = {table for table in trace.writes if self._new.builders.get(table) is not step}
-        for table in filled:
-            yield from (ColumnName(table, column.name) for column in trace.writes[table].columns)
+        traces = [trace]
         if earlier and code_of(earlier) == code_of(step):
-            yield from (one for _, one in self._old.trace(earlier).column_edges if one.table in filled)
+            # An INSERT by position names no column, and no longer fits.
+            before = self._old.trace(earlier)
+            traces += [before] if _gained(Code.UNRESOLVED_COLUMN, before, trace) else []
+        for table, schema in (pair for one in traces for pair in one.writes.items()):
+            if self._new.builders.get(table) is not step:
+                yield from (ColumnName(table, column.name) for column in schema.columns)
 
     def _unresolved_tables(self, step: Step, earlier: Step | None) -> Iterator[TableName]:
         before = self._old.trace(earlier) if earlier else Trace()

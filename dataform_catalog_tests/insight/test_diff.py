@@ -71,6 +71,15 @@ def test_it_lists_what_was_added_removed_and_changed_and_writes_nothing(diff, fo
         operation("d.b", "delete from d.log where who in (select x.email from d.a x)"),
         operation("d.b", "update d.a t set email = u.mail from raw.users u where t.id = u.id"),
         operation("d.b", "insert d.a (id, email) values (1, 'x')"),
+        operation("d.b", "insert d.a values (1, 'x')"),
+        operation("d.b", "update d.a set email = null where true"),
+        operation("d.b", "update d.a set id = 1 where true", "update d.a set email = null where true"),
+        operation("d.b", "merge d.a using raw.users u on false when matched then update set email = ''"),
+        operation("d.b", "alter table d.a alter column email set options (description = 'x')"),
+        operation("d.b", "alter table d.a drop column email"),
+        operation("d.b", "alter table d.a add primary key (id, email) not enforced"),
+        operation("d.b", "alter table d.c add constraint k foreign key (m) references d.a(email)"),
+        table("d.b", "select 1 as n", postOps=["update d.a set email = null where true"]),
         assertion("d.b", "select * from d.a where email is null"),
     ],
 )
@@ -85,6 +94,8 @@ def test_a_removed_column_that_is_still_read_breaks(diff, reader):
     [
         table("d.b", "select * from d.a"),
         table("d.b", "select u.email from d.a join raw.users u using (id)"),
+        operation("d.b", "alter table d.a drop column if exists email, add primary key (id) not enforced"),
+        operation("d.b", "insert d.a select * from d.a"),
         table("d.b", "select email from d.a", disabled=True),
         assertion("d.b", "select * from d.a where id is null"),
         assertion("d.b", "select * from d.a where email is null", disabled=True),
@@ -104,6 +115,12 @@ def test_a_rename_that_its_readers_follow_does_not_break(diff):
     )
     assert changes(found) == (["acme.d.a.mail"], ["acme.d.a.email"], ["acme.d.b.email"])
     assert found["breaks"] == {}
+
+
+def test_a_primary_key_in_the_tables_own_post_operations_breaks(diff):
+    keyed = {"postOps": ["alter table d.a add primary key (email) not enforced"]}
+    found = diff([table("d.a", "select 1 as id, 2 as email", **keyed)], [table("d.a", **keyed)])
+    assert found["breaks"] == {"d.a.email": ["a"]}
 
 
 def test_built_in_assertions_break(diff):

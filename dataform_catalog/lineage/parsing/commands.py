@@ -53,6 +53,8 @@ class Alter:
     dropped: list[str] = field(default_factory=list)
     renamed: list[tuple[str, str]] = field(default_factory=list)
     new_name: str | None = None
+    required: list[tuple[Path, str]] = field(default_factory=list)
+    """The columns without which it fails, each with its table."""
 
 
 @dataclass(slots=True)

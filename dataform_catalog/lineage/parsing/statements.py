@@ -138,27 +138,42 @@ class StatementParser(QueryParser):
         return create
 
     def _alter(self) -> c.Alter | None:
-        if not self.take("TABLE"):
+        if not self.take_any(("TABLE", "VIEW")):
             return None
         self.take_all("IF", "EXISTS")
         alter = c.Alter(self._table())
-        while True:
-            if self.take_all("ADD", "COLUMN"):
-                self.take_all("IF", "NOT", "EXISTS")
-                alter.added.append(self._column())
-            elif self.take_all("DROP", "COLUMN"):
-                self.take_all("IF", "EXISTS")
-                alter.dropped.append(self.name())
-            elif self.take_all("RENAME", "COLUMN"):
-                self.take_all("IF", "EXISTS")
-                old = self.name()
-                self.expect("TO")
-                alter.renamed.append((old, self.name()))
-            elif self.take_all("RENAME", "TO"):
-                alter.new_name = self.table_path()[-1].rpartition(".")[2]
-            self.skip_to((",",))
-            if not self.take(","):
-                return alter
+        self.listed(lambda: self._alteration(alter))
+        return alter
+
+    def _alteration(self, alter: c.Alter) -> None:
+        if self.take_all("ADD", "COLUMN"):
+            self.take_all("IF", "NOT", "EXISTS")
+            alter.added.append(self._column())
+        elif self.take_all("DROP", "COLUMN"):
+            alter.dropped.append(self._altered_column(alter))
+        elif self.take_all("RENAME", "COLUMN"):
+            old = self._altered_column(alter)
+            self.expect("TO")
+            alter.renamed.append((old, self.name()))
+        elif self.take_all("ALTER", "COLUMN"):
+            self._altered_column(alter)
+        elif self.take_all("RENAME", "TO"):
+            alter.new_name = self.table_path()[-1].rpartition(".")[2]
+        elif self.take("ADD"):
+            self.skip_to(("(", ","))
+            if self.keys[self.at - 1] == "KEY":
+                alter.required += [(alter.table, name) for name in self.bracketed(self.name)]
+            if self.take("REFERENCES"):
+                other = self._table()
+                alter.required += [(other, name) for name in self.bracketed(self.name)]
+        self.skip_to((",",))
+
+    def _altered_column(self, alter: c.Alter) -> str:
+        is_optional = self.take_all("IF", "EXISTS")
+        name = self.name()
+        if not is_optional:
+            alter.required.append((alter.table, name))
+        return name
 
     def _drop(self) -> c.Empty | None:
         if not self.take_any(("TABLE", "VIEW")) or self.peek() == "FUNCTION":

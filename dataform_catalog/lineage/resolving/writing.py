@@ -24,7 +24,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.lineage.result import Column, Schema
-from dataform_catalog.names import TableName, fold
+from dataform_catalog.names import ColumnName, TableName, fold
 
 Destination = TableName | Temp | Value
 _Filled = list[tuple[str | None, Value]]
@@ -207,6 +207,12 @@ class Writer(QueryResolver):
 
     def alter(self, alter: c.Alter) -> None:
         """Has no lineage, but later statements see the columns as it leaves them."""
+        for path, name in alter.required:
+            owner = self.session.identify(path.parts, path.at)
+            if isinstance(owner, TableName):
+                row = self.session.row(owner)
+                if not row.rests and fold(name) not in row.index:
+                    self.unresolved.add(ColumnName(owner, name))
         if not (alter.added or alter.dropped or alter.renamed or alter.new_name):
             return
         table = self.session.identify(alter.table.parts, alter.table.at)
