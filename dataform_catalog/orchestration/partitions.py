@@ -47,13 +47,19 @@ def parse_key(key: str) -> RepositoryName | None:
 
 def is_configured(name: RepositoryName, config: Config) -> bool:
     """Whether the configuration would select this repository, if it exists."""
+    is_covered = _is_on_disk(name, config) or is_hosted(name, config)
+    return is_covered and config.dataform.repositories.selects(name.id, str(name))
+
+
+def is_hosted(name: RepositoryName, config: Config) -> bool:
+    """Whether it is for a listing of the configured projects and locations to say that it exists."""
     dataform = config.dataform
-    is_covered = (
-        name.is_local
-        or any(local.name == str(name) for local in dataform.local)
-        or (name.project in dataform.projects and name.location in (dataform.locations or [name.location]))
-    )
-    return is_covered and dataform.repositories.selects(name.id, str(name))
+    is_listed = name.project in dataform.projects and name.location in (dataform.locations or [name.location])
+    return is_listed and not _is_on_disk(name, config)
+
+
+def _is_on_disk(name: RepositoryName, config: Config) -> bool:
+    return name.is_local or any(local.name == str(name) for local in config.dataform.local)
 
 
 def _is_retired(unlisted: RepositoryName, listing: Listing, config: Config) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from functools import cached_property
+from functools import cached_property, partial
 
 from dagster import (
     AssetMaterialization,
@@ -26,6 +26,7 @@ from dataform_catalog.names import RepositoryName
 from dataform_catalog.orchestration.claims_log import current_claims, latest_claims, publish_claims
 from dataform_catalog.orchestration.partitions import is_configured, parse_key
 from dataform_catalog.orchestration.resources import BIGQUERY_KEY, CATALOG_KEY, DATAFORM_KEY
+from dataform_catalog.orchestration.rivals import LivingOwners, Rivals
 from dataform_catalog.patience import Patience
 from dataform_catalog.sync.outcome import Layer, Observer
 from dataform_catalog.sync.repository import RepositorySync
@@ -53,7 +54,7 @@ class Session(Observer):
 
     @cached_property
     def listing(self) -> Listing:
-        return self._repositories().discover()
+        return self._discover(self.config)
 
     def sync(self, partition_key: str) -> RepositorySync:
         """The repository, read and analyzed, with its claims published."""
@@ -64,7 +65,7 @@ class Session(Observer):
                 pipeline,
                 getattr(self._services, BIGQUERY_KEY).open(self.config, self._patience),
                 self.open_stored(),
-                lambda: Owners(current_claims(self._instance) | {pipeline.repository: claims}, self._is_gone),
+                partial(self._owners, pipeline.repository, claims, Rivals(self.config, self._discover)),
                 [layer for layer in Layer if layer in finished],
             )
             # A retry may hold the pool, so it does not analyze again.
@@ -97,13 +98,17 @@ class Session(Observer):
         vars(self).pop("listing", None)
         self._connections.close()
 
-    def _repositories(self) -> Repositories:
-        repositories: Repositories = getattr(self._services, DATAFORM_KEY).open(self.config, self._patience)
+    def _repositories(self, config: Config) -> Repositories:
+        repositories: Repositories = getattr(self._services, DATAFORM_KEY).open(config, self._patience)
         return repositories
 
-    def _is_gone(self, repository: RepositoryName) -> bool:
-        # A listing that failed covers no project, so the answer is then no.
-        return not repository.is_local and self.listing.is_gone(repository)
+    def _discover(self, config: Config) -> Listing:
+        return self._repositories(config).discover()
+
+    def _owners(self, own: RepositoryName, claims: Claims, rivals: Rivals) -> Owners:
+        return LivingOwners(
+            current_claims(self._instance) | {own: claims}, lambda name: name != own and rivals.is_gone(name)
+        )
 
     def _read_and_claim(self, partition_key: str) -> tuple[Pipeline, Claims]:
         name = parse_key(partition_key)
@@ -112,7 +117,9 @@ class Session(Observer):
                 f"The partition {partition_key} is no repository that the configuration selects. "
                 "Materialize `repositories` to bring the partitions up to date."
             )
-        pipeline = Pipeline(self._repositories().read(name), self.config, force_cleanup=self.force_cleanup)
+        pipeline = Pipeline(
+            self._repositories(self.config).read(name), self.config, force_cleanup=self.force_cleanup
+        )
         previous = latest_claims(self._instance, [name]).get(name)
         claims = Claims.of(pipeline, previous)
         if previous is None or previous.to_json() != claims.to_json():

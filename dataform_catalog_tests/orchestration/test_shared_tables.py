@@ -30,6 +30,10 @@ def contested(world, location):
     return location
 
 
+def is_listing(call):
+    return call.path.endswith("/repositories")
+
+
 def description_after(location, repository):
     location.sync(repository, only=["entities"])
     return location.world.export().entity("mart.orders")["description"]
@@ -74,10 +78,42 @@ def test_the_runner_up_takes_a_table_that_its_owner_dropped(world, contested):
     assert world.export().properties("raw.orders")["dataformDeclaredBy"] == resource_name("alpha")
 
 
-def test_the_runner_up_takes_the_table_of_a_deleted_owner(world, contested):
+@pytest.mark.parametrize("is_retired", [True, False])
+def test_the_runner_up_takes_the_table_of_a_deleted_owner(world, contested, is_retired):
     world.dataform.delete_repository(resource_name("omega"))
-    assert metadata(contested.discover(), "repositories")["retired"] == 1
-    assert description_after(contested, "alpha") == "By alpha."
+    if is_retired:
+        assert metadata(contested.discover(), "repositories")["retired"] == 1
+    assert all(check.passed for check in contested.sync("alpha").get_asset_check_evaluations())
+    assert world.export().entity("mart.orders")["description"] == "By alpha."
+    assert world.export().properties("raw.orders")["dataformDeclaredBy"] == resource_name("alpha")
+    assert world.sync()["changes"] == []
+
+
+@pytest.mark.parametrize("locations", [["eu", "us"], []])
+def test_a_deleted_owner_may_have_been_the_last_of_its_location(world, location, locations):
+    rivals(world).configure(dataform={"locations": locations})
+    owner = "projects/acme/locations/us/repositories/last"
+    world.release(table("mart.orders", description="By last."), repository=owner)
+    location.sync("acme.us.last", only=UP_TO_ENTITIES)
+    assert description_after(location, "alpha") == "By last."
+    world.dataform.delete_repository(owner)
+    assert description_after(location, "alpha") == "By alpha."
+
+
+@pytest.mark.parametrize("doubt", ["outage", "refusal", "unreachable location"])
+def test_an_owner_keeps_its_table_while_its_deletion_is_in_doubt(world, contested, doubt):
+    world.dataform.delete_repository(resource_name("omega"))
+    if doubt == "unreachable location":
+        world.dataform.unreachable = {"eu"}
+    else:
+        world.dataform.fail(503 if doubt == "outage" else 403, is_listing)
+    assert description_after(contested, "alpha") == "By omega."
+
+
+def test_a_rival_that_exists_costs_one_listing_of_its_location(world, contested):
+    world.configure(dataform={"projects": ["acme", "other"], "locations": ["eu", "us"]})
+    contested.sync("alpha")
+    assert len(list(filter(is_listing, world.dataform.calls))) == 1
 
 
 def test_an_owner_that_cannot_be_read_keeps_its_table(world, contested):
@@ -87,9 +123,6 @@ def test_an_owner_that_cannot_be_read_keeps_its_table(world, contested):
 
 
 def test_an_owner_without_claims_keeps_its_table_when_the_listing_fails(world, contested):
-    def is_listing(call):
-        return call.path.endswith("/repositories")
-
     contested.instance.wipe_assets([CLAIMS_KEY])
     world.dataform.delete_repository(resource_name("omega"))
     world.dataform.fail(403, is_listing)

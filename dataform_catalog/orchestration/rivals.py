@@ -1,0 +1,48 @@
+"""Keeps a deleted repository from owning anything, though its claims last until its partition is retired."""
+
+from collections.abc import Callable, Mapping
+
+from dataform_catalog.catalog.objects import Entity, EntityKey
+from dataform_catalog.config import Config
+from dataform_catalog.dataform.snapshot import Listing
+from dataform_catalog.layers.owners import Claimants, Owners
+from dataform_catalog.layers.project_systems import SystemMap
+from dataform_catalog.names import RepositoryName, TableName
+from dataform_catalog.orchestration.partitions import is_hosted
+
+
+class LivingOwners(Owners):
+    def claimants(
+        self, keys: Mapping[TableName, EntityKey], stored: Mapping[EntityKey, Entity], systems: SystemMap
+    ) -> dict[EntityKey, Claimants]:
+        return {
+            key: Claimants(frozenset((rank, name) for rank, name in found.ranks if not self.is_gone(name)))
+            for key, found in super().claimants(keys, stored, systems).items()
+        }
+
+
+class Rivals:
+    """Asks Dataform whether repositories still exist. It lists little, since the run holds the pool."""
+
+    def __init__(self, config: Config, discover: Callable[[Config], Listing]) -> None:
+        self._config = config
+        self._discover = discover
+        self._listings: dict[tuple[str, tuple[str, ...]], Listing] = {}
+
+    def is_gone(self, name: RepositoryName) -> bool:
+        if not is_hosted(name, self._config):
+            return False
+        nearby = self._list(name.project, (name.location,))
+        if name in nearby.present or nearby.failures:
+            return False
+        # An empty location proves nothing, so the whole project decides.
+        return self._list(name.project, self._config.dataform.locations).is_gone(name)
+
+    def _list(self, project: str, locations: tuple[str, ...]) -> Listing:
+        if (project, locations) not in self._listings:
+            scope = {"projects": (project,), "locations": locations, "local": ()}
+            narrowed = self._config.model_copy(
+                update={"dataform": self._config.dataform.model_copy(update=scope)}
+            )
+            self._listings[project, locations] = self._discover(narrowed)
+        return self._listings[project, locations]
