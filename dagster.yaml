@@ -6,8 +6,12 @@ nux: {enabled: false}
 concurrency:
   # Runs take turns to write what repositories share. Without a limit, a pool locks nothing.
   pools: {granularity: op, default_limit: 1}
-  # A run that waits for the pool keeps a core busy.
-  runs: {max_concurrent_runs: 3}
+  runs:
+    # A run that waits for the pool keeps a core busy.
+    max_concurrent_runs: 3
+    # Two runs of one repository, say a backfill's and the sensor's, could each create its flows.
+    tag_concurrency_limits:
+      - {key: dagster/partition, value: {applyLimitPerUniqueValue: true}, limit: 1}
 
 run_monitoring:
   enabled: true

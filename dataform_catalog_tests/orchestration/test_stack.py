@@ -1,5 +1,6 @@
 """The code location under real Dagster processes."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from dataform_catalog_tests.world import run_cli
 pytestmark = pytest.mark.stack
 
 RIVALS = ("alpha", "beta", "omega")
+ENDED = RunsFilter(statuses=[DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE])
 POOLED = ("project_systems", "dataform_system", "entities", "routines")
 
 
@@ -95,19 +97,37 @@ def test_concurrent_runs_that_share_only_postgresql_agree_on_owners(new_world, p
     assert world.export() == by_command.export()
 
 
+def test_queued_runs_of_one_repository_take_turns(world):
+    rivals(world)
+    environment = deploy(world.write_config().parent)
+    tags = json.dumps({"dagster/partition": key("alpha")})
+    launch = [BIN / "dagster", "job", "launch", "--job", "sync_repository", "--tags", tags]
+
+    with DagsterInstance.from_config(str(world.folder)) as instance:
+        instance.add_dynamic_partitions(PARTITION_SET, [key("alpha")])
+        for _ in range(2):
+            subprocess.run(launch, cwd=world.folder, env=environment, check=True, capture_output=True)
+        with serving([BIN / "dagster-daemon", "run"], world.folder, environment) as daemon:
+            wait_for(lambda: instance.get_runs_count(ENDED) == 2, daemon, seconds=300)
+        first, second = sorted(instance.get_run_records(), key=lambda record: record.start_time)
+
+    assert first.dagster_run.is_success
+    assert second.dagster_run.is_success
+    assert first.end_time <= second.start_time
+
+
 def test_dagster_dev_syncs_the_example_by_itself(tmp_path):
     served, by_command = tmp_path / "served", tmp_path / "by command"
     for folder in (served, by_command):
         shutil.copytree(ROOT / "dataform_catalog", folder / "dataform_catalog")
         shutil.copy(ROOT / "catalog.yaml", folder)
     port, environment = free_port(), deploy(served)
-    ended = RunsFilter(statuses=[DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE])
 
     with (
         DagsterInstance.from_config(str(served)) as instance,
         serving([BIN / "dagster", "dev", "--port", str(port)], served, environment) as server,
     ):
-        (run,) = wait_for(lambda: instance.get_runs(ended), server, seconds=300)
+        (run,) = wait_for(lambda: instance.get_runs(ENDED), server, seconds=300)
         assert requests.get(f"http://127.0.0.1:{port}/server_info", timeout=60).ok
 
     assert run.is_success
