@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.dataform.snapshot import Kind, Script
+from dataform_catalog.insight.ddl import created_tables, routine_bodies
 from dataform_catalog.insight.graph import Graph, Node
 from dataform_catalog.insight.keys import key_columns
-from dataform_catalog.insight.missing_refs import MissingRef, missing_refs
+from dataform_catalog.insight.missing_refs import missing_refs
 from dataform_catalog.insight.removals import Removals
+from dataform_catalog.insight.retracing import NEVER_NAMED, Retracing
 from dataform_catalog.insight.table_names import split_action_id
 from dataform_catalog.insight.versions import Version, code_of, folded
 from dataform_catalog.layers import properties
@@ -51,15 +53,16 @@ class _Search:
         self._old, self._new, self._removals = old, new, removals
         # Without its declaration a source is still there, for SQL that names it in full.
         self._unbuilt = removals.tables & old.builders.keys()
-        self._referred: defaultdict[str, list[tuple[MissingRef, TableName]]] = defaultdict(list)
+        self._referred: defaultdict[str, list[TableName]] = defaultdict(list)
+        self._retracing = Retracing(new, removals.columns.values())
         by_name: defaultdict[str, list[Step]] = defaultdict(list)
-        for table, step in old.tables.items():
-            if table in removals.tables and step.entity == table:
+        for step in old.steps.values():
+            if step in removals.actions or (step.has_table and step.entity in removals.tables):
                 by_name[step.action.canonical_target.name].append(step)
         for ref in set(missing_refs(new.errors)):
             for step in by_name[ref.name]:
                 if ref.could_mean(step.action.canonical_target):
-                    self._referred[ref.action or ref.file].append((ref, step.entity))
+                    self._referred[ref.action or ref.file].append(step.action.target)
 
     def needs(self, step: Step, reads: str) -> Iterator[tuple[Name, str]]:
         trace, action = self._new.trace(step), step.action
@@ -72,15 +75,28 @@ class _Search:
             yield table, "refers to it"
         for table in self._removals.tables.intersection(action.dependencies):
             yield table, "depends on it"
-        for name, setting in key_columns(action.unique_key, action.partition_by, action.cluster_by):
-            if spelled := self._removals.columns.get(ColumnName(action.target, name)):
-                yield spelled, f"names it in its {setting}"
+        own_keys = key_columns(action.unique_key, action.partition_by, action.cluster_by)
+        for table, keys in ((action.target, own_keys), *created_tables(step).items()):
+            for name, setting in keys:
+                if spelled := self._removals.columns.get(ColumnName(table, name)):
+                    yield spelled, f"names it in its {setting}"
         for column in self._columns_read(step, earlier, trace):
             if spelled := self._removals.columns.get(column):
                 yield spelled, reads
         for column in self._columns_written(step, earlier, trace):
             if spelled := self._removals.columns.get(folded(column)):
                 yield spelled, "writes to it"
+        for needed in self._needs_of_routines(step):
+            yield needed, "reads it in a routine"
+
+    def _needs_of_routines(self, step: Step) -> Iterator[Name]:
+        """A stored routine's body has no lineage, but fails all the same."""
+        for body, parameters in routine_bodies(step):
+            trace = self._retracing.trace(step, [Script((body,))])
+            yield from trace.reads.keys() & self._unbuilt
+            for column in _reads(trace) & self._removals.columns.keys():
+                if column.name not in parameters and _names(body, column.name):
+                    yield self._removals.columns[column]
 
     def _columns_written(self, step: Step, earlier: Step | None, trace: Trace) -> Iterator[ColumnName]:
         """In tables that other actions build."""
@@ -97,37 +113,58 @@ class _Search:
         before = self._old.trace(earlier) if earlier else Trace()
         needed = {*before.reads, *(earlier.action.dependencies if earlier else ())}
         for name in (str(step.action.target), str(step.action.canonical_target)):
-            yield from (table for _, table in self._referred.get(name, ()))
+            yield from self._referred.get(name, ())
         # An error that names no action names at best a file, which can hold many.
-        in_file = {table for _, table in self._referred.get(step.action.file_path or "", ())}
+        in_file = set(self._referred.get(step.action.file_path or "", ()))
         yield from in_file & needed
         if self._new.errors and _gained(Code.SQL_NOT_ANALYZED, before, self._new.trace(step)):
             yield from in_file | (needed & self._removals.tables)
 
     def _columns_read(self, step: Step, earlier: Step | None, trace: Trace) -> set[ColumnName]:
         columns = _reads(trace) | set(map(folded, trace.unresolved))
-        if earlier and code_of(earlier) == code_of(step):
-            # The same SQL can lose a column that it never names, or seem to find it in an unknown table.
-            before = self._old.trace(earlier)
-            lost = _reads(before) & self._removals.columns.keys()
-            if not trace.unresolved and _gained(Code.UNRESOLVED_COLUMN, before, trace):
-                return columns | lost
-            found = {column.name for column in _reads(trace) - _reads(before)}
-            columns |= {one for one in lost if one.name in found and not self._has_moved(one, trace)}
+        before = self._old.trace(earlier) if earlier else Trace()
+        if lost := _reads(before) & self._removals.columns.keys():
+            is_same = earlier and code_of(earlier) == code_of(step)
+            if is_same and not trace.unresolved and _gained(Code.UNRESOLVED_COLUMN, before, trace):
+                return columns | lost  # It never names the column, as in a UNION of stars.
+            columns |= {one for one in self._captured(step, lost) if not self._has_moved(one, before, trace)}
         return {one for one in columns & self._removals.columns.keys() if not self._passes_on(step, one)}
+
+    def _captured(self, step: Step, lost: set[ColumnName]) -> Iterator[ColumnName]:
+        """A bare name whose column is gone seems to be an outer query's, or an unknown table's."""
+        # A notebook or a data preparation has no script, so its earlier self stands in.
+        restored = (
+            _reads(self._retracing.trace(step, step.action.scripts))
+            if step.action.scripts
+            else _reads(self._old.trace(self._old.steps[step.id]))
+        )
+        found = {column.name for column in _reads(self._new.trace(step)) - restored}
+        for column in lost & restored:
+            is_named = step.action.scripts and column._replace(name=NEVER_NAMED) not in restored
+            if is_named or column.name in found:
+                yield column
 
     def _passes_on(self, step: Step, column: ColumnName) -> bool:
         """A star does not break: its table loses the column too, and whoever reads that one breaks."""
-        word = re.compile(rf"\b{re.escape(column.name)}\b", re.IGNORECASE)
         return ColumnName(step.entity, column.name) in self._removals.columns and not any(
-            word.search(mask_literals(sql)) for sql in code_of(step)
+            _names(mask_literals(sql), column.name) for sql in code_of(step)
         )
 
-    def _has_moved(self, column: ColumnName, trace: Trace) -> bool:
-        """Whether another table that the action reads now certainly has the column."""
-        return any(
-            column.name in self._new.columns(table) for table in trace.reads if table in self._new.builders
-        )
+    def _has_moved(self, column: ColumnName, before: Trace, after: Trace) -> bool:
+        """Whether the name can now mean a column of a table that was just joined, or just gained it."""
+        old, new = self._old, self._new
+        for table in after.reads.keys() - {column.table}:
+            if table not in before.reads and (
+                not new.schema(table).complete or ColumnName(table, column.name) in _reads(after)
+            ):
+                return True
+            if new.gives(table, column.name) and not old.gives(table, column.name):
+                return True
+        return False
+
+
+def _names(sql: str, column: str) -> bool:
+    return re.search(rf"\b{re.escape(column)}\b", sql, re.IGNORECASE) is not None
 
 
 def _reads(trace: Trace) -> set[ColumnName]:

@@ -9,6 +9,7 @@ from dataform_catalog.dataform.redaction import excerpt
 from dataform_catalog.insight.breaks import Name, OtherReaders, Reader, readers_in_project
 from dataform_catalog.insight.graph import Graph, Node
 from dataform_catalog.insight.impact_gaps import find_gaps
+from dataform_catalog.insight.missing_refs import is_missing_ref
 from dataform_catalog.insight.removals import Removals, find_removals
 from dataform_catalog.insight.versions import Compiled, Sources, Version
 from dataform_catalog.insight.wording import counted
@@ -184,7 +185,12 @@ def _caveats(old: Version, new: Version, removals: Removals) -> list[Caveat]:
         unseen = f"the columns {', '.join(columns)}" if columns else "this table"
         message = f"The new version was not read well enough to tell whether it still has {unseen}."
         caveats.append(Caveat("new", NOT_COMPARED, str(table), message))
-    return sorted(caveats, key=lambda one: (one.code != Code.COMPILATION_ERRORS, one.code != NOT_COMPARED))
+    return sorted(caveats, key=_urgency)
+
+
+def _urgency(caveat: Caveat) -> tuple[bool, ...]:
+    """A file that does not compile comes before the many that then cannot `ref()` it."""
+    return caveat.code != Code.COMPILATION_ERRORS, caveat.code != NOT_COMPARED, is_missing_ref(caveat.message)
 
 
 def _catalog_caveats(graph: Graph, others: OtherReaders, removed: list[Name]) -> Iterator[Caveat]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from dataform_catalog.insight.missing_refs import is_missing_ref
 from dataform_catalog.insight.versions import Version, code_of, folded
+from dataform_catalog.layers.pipeline import Step
 from dataform_catalog.layers.removal import UNREAD_CODE
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import ColumnName, TableName, fold
@@ -16,6 +17,8 @@ _STAR_MODIFIER = re.compile(r"\*\s*(EXCEPT|REPLACE)\b", re.IGNORECASE)
 @dataclass
 class Removals:
     tables: set[TableName] = field(default_factory=set)
+    actions: set[Step] = field(default_factory=set)
+    """Those with no table, which others can still `ref()` or depend on."""
     columns: dict[ColumnName, ColumnName] = field(default_factory=dict)
     """Of tables that stay: each folded name, with its old spelling."""
     unsure: defaultdict[TableName, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -24,14 +27,17 @@ class Removals:
 
 def find_removals(old: Version, new: Version) -> Removals:
     removals = Removals()
-    # A file that does not compile gives no action.
-    broken_files = {file for file, message in new.errors if not is_missing_ref(message)}
-    compiled_files = {step.action.file_path for step in new.pipeline.steps}
+    doubtful = _doubtful_files(old, new)
+    removals.actions = {
+        step
+        for step in old.steps.values()
+        if not step.has_table and step.id not in new.steps and step.action.file_path not in doubtful
+    }
     tables = new.tables
     for table, step in old.tables.items():
         if table in tables:
             continue
-        is_hidden = step.action.file_path in broken_files - compiled_files
+        is_hidden = step.action.file_path in doubtful
         if (later := new.steps.get(step.id)) and step.entity != table:  # A script created it.
             trace = new.trace(later)
             is_hidden = later.action.disabled or any(gap.code in UNREAD_CODE for gap in trace.gaps)
@@ -41,6 +47,15 @@ def find_removals(old: Version, new: Version) -> Removals:
             removals.tables.add(table)
     _find_columns(old, new, removals)
     return removals
+
+
+def _doubtful_files(old: Version, new: Version) -> set[str | None]:
+    """The old version's files whose actions a compilation error can hide."""
+    before, after = ({step.action.file_path for step in one.pipeline.steps} for one in (old, new))
+    errors = {error for error in new.errors if not is_missing_ref(error[1])}
+    # A new error in a file that gave no action, as an include or a file just moved, can hide any other.
+    is_wide = any(file not in before | after for file, _ in errors - set(old.errors))
+    return {file for file, _ in errors} | (before - after if is_wide else set())
 
 
 def _find_columns(old: Version, new: Version, removals: Removals) -> None:

@@ -17,6 +17,7 @@ from dataform_catalog.dataform.graph_actions import translate_graph
 from dataform_catalog.dataform.local import local_name, read_graph
 from dataform_catalog.dataform.snapshot import Snapshot
 from dataform_catalog.errors import SyncError
+from dataform_catalog.insight.ddl import created_tables
 from dataform_catalog.layers.analysis import Analysis
 from dataform_catalog.layers.pipeline import Pipeline, Role, Step
 from dataform_catalog.lineage.result import UNKNOWN, Schema, Trace, Transformation
@@ -79,8 +80,10 @@ class Version:
                 self._add(step, lineage.trace)
 
     def _add(self, step: Step, trace: Trace) -> None:
+        created = created_tables(step) if step.role is Role.PROCESS else {}
         for table, schema in trace.writes.items():
-            if schema.complete and table not in self.declared and step.role is Role.PROCESS:
+            is_created = schema.complete or table in created
+            if is_created and table not in self.declared and step.role is Role.PROCESS:
                 self.builders.setdefault(table, step)
         for source, target in trace.table_edges:
             self.table_sources[target].add(source)
@@ -104,6 +107,9 @@ class Version:
         if not schema.complete:
             schema = self.trace(self.builders[table]).writes.get(table, UNKNOWN)
         return {fold(column.name): column.name for column in schema.columns}
+
+    def gives(self, table: TableName, column: str) -> bool:
+        return table in self.builders and column in self.columns(table)
 
 
 @dataclass

@@ -81,6 +81,12 @@ def test_it_lists_what_was_added_removed_and_changed_and_writes_nothing(diff, fo
         operation("d.b", "alter table d.c add constraint k foreign key (m) references d.a(email)"),
         table("d.b", "select 1 as n", postOps=["update d.a set email = null where true"]),
         assertion("d.b", "select * from d.a where email is null"),
+        operation(
+            "d.b",
+            "create procedure d.p(in n int64) begin select email from d.a; end",
+        ),
+        operation("d.b", "create table function d.f(n int64) as select email from d.a where id = n"),
+        operation("d.b", "create function d.f() returns string as ((select max(email) from d.a))"),
     ],
 )
 def test_a_removed_column_that_is_still_read_breaks(diff, reader):
@@ -98,6 +104,9 @@ def test_a_removed_column_that_is_still_read_breaks(diff, reader):
         operation("d.b", "insert d.a select * from d.a"),
         table("d.b", "select email from d.a", disabled=True),
         assertion("d.b", "select * from d.a where id is null"),
+        operation("d.b", "create table function d.f() as (select * from d.a)"),
+        operation("d.b", "create table function d.f(email string) as select id, email from d.a"),
+        operation("d.b", "create function d.f() returns string language js as 'select email from d.a'"),
         assertion("d.b", "select * from d.a where email is null", disabled=True),
     ],
 )
@@ -115,6 +124,57 @@ def test_a_rename_that_its_readers_follow_does_not_break(diff):
     )
     assert changes(found) == (["acme.d.a.mail"], ["acme.d.a.email"], ["acme.d.b.email"])
     assert found["breaks"] == {}
+
+
+@pytest.mark.parametrize(
+    ("edited", "breaks"),
+    [
+        ("select email, 1 as n from d.a join raw.x using (id)", True),
+        ("select *, 1 as n from d.a join raw.x using (id) where email > ''", True),
+        ("select x.email from d.a join raw.x x using (id)", False),
+        ("select email from d.a join raw.x using (id) join raw.just_joined using (id)", False),
+        ("select email from d.a join raw.just_joined using (id)", False),
+        ("select email from raw.x", False),
+    ],
+)
+def test_an_edited_reader_breaks_unless_its_bare_name_has_a_new_home(diff, edited, breaks):
+    reader = table("d.b", "select email from d.a join raw.x using (id)")
+    found = diff([WITH_EMAIL, reader], [WITHOUT_EMAIL, table("d.b", edited)])
+    assert found["breaks"] == ({"d.a.email": ["b"]} if breaks else {})
+
+
+def test_a_column_that_moves_to_a_joined_table_does_not_break(diff):
+    reader = table("d.b", "select email from d.a join d.c using (id)")
+    old = [WITH_EMAIL, table("d.c"), reader]
+    assert diff(old, [WITHOUT_EMAIL, table("d.c", "select 1 as id, '' as email"), reader])["breaks"] == {}
+
+
+@pytest.mark.parametrize("source", ["raw.users", "d.built"])
+def test_an_incremental_table_needs_its_own_watermark(diff, source):
+    old, new = (
+        [
+            table("d.built", "select 1 as id, 2 as ts"),
+            incremental("d.a", query, f"{query} where ts > (select max(ts) from d.a)"),
+        ]
+        for query in (f"select id, ts from {source}", f"select id from {source}")
+    )
+    assert diff(old, new)["breaks"] == {"d.a.ts": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("head", "breaks"),
+    [
+        ("partition by date_trunc(day, month) cluster by ts", True),
+        ("cluster by ts, `day` options (description = 'x')", True),
+        ("partition by timestamp_trunc(ts, day) options (description = 'cluster by day')", False),
+    ],
+)
+def test_a_scripts_partition_and_cluster_need_their_columns(diff, head, breaks):
+    old, new = (
+        [operation("d.make", f"create or replace table `acme.d.a`\n{head} as select {names} from raw.users")]
+        for names in ("ts, day", "ts")
+    )
+    assert diff(old, new)["breaks"] == ({"d.a.day": ["make"]} if breaks else {})
 
 
 def test_a_primary_key_in_the_tables_own_post_operations_breaks(diff):
@@ -205,6 +265,20 @@ def test_a_removed_declaration_breaks_only_refs(diff):
     assert diff([USERS, reader], with_hole)["breaks"] == {"raw.users": ["a"]}
 
 
+@pytest.mark.parametrize(
+    "gone", [operation("d.f", "create function d.f() as (1)", has_output=True), assertion("d.f")]
+)
+def test_a_removed_action_with_no_table_breaks_its_refs(diff, gone):
+    old = [gone, table("d.b", dependencies=["d.f"])]
+    assert diff(old, graph(table("d.b"), errors=missing_ref("b", "f")))["breaks"] == {"d.f": ["b"]}
+    assert diff(old, [table("d.b")])["breaks"] == {}
+
+
+def test_a_removed_table_breaks_a_routine_that_reads_it(diff):
+    routine = operation("d.b", "create table function d.f() as (select * from d.a)")
+    assert diff([WITH_EMAIL, routine], [routine])["breaks"] == {"d.a": ["b"]}
+
+
 def test_a_table_that_is_now_declared_is_not_removed(diff):
     reader = table("d.b", "select email from d.a")
     found = diff([WITH_EMAIL, reader], [declaration("d.a"), reader])
@@ -217,6 +291,40 @@ def test_a_file_that_does_not_compile_removes_nothing_and_is_named(diff, run_dif
     output = run_diff(*versions).stdout
     assert "definitions/a.sqlx" in output
     assert output.endswith("The new version has compilation errors.\n")
+
+
+@pytest.mark.parametrize(
+    ("kept", "broken"),
+    [
+        ([unique_key("d.a", "id")], "definitions/a.sqlx"),
+        ([], "includes/tools.js"),
+        ([], "definitions/moved/a.sqlx"),
+    ],
+)
+def test_what_an_error_can_hide_is_not_removed(diff, kept, broken):
+    reader = table("d.b", "select email from d.a")
+    found = diff([WITH_EMAIL, reader, *kept], graph(reader, *kept, errors=[broken]))
+    assert (found["removed"], found["breaks"]) == ([], {})
+    assert ("new", "NOT_COMPARED") in found["codes"]
+
+
+def test_an_error_that_was_already_there_hides_no_removal(diff):
+    reader, errors = table("d.b", "select email from d.a"), ["definitions/draft.sqlx"]
+    found = diff(graph(WITH_EMAIL, reader, errors=errors), graph(reader, errors=errors))
+    assert found["breaks"] == {"d.a": ["b"]}
+
+
+def test_the_file_at_fault_is_listed_before_those_that_refer_to_it(diff):
+    errors = [*missing_ref("b", "z"), "definitions/z.sqlx"]
+    found = diff([table("d.z"), table("d.b")], graph(table("d.b"), errors=errors))
+    assert found["warnings"][0]["subject"] == "definitions/z.sqlx"
+
+
+def test_a_script_creates_a_table_even_from_unknown_columns(diff):
+    reader = table("d.b", "select email from d.a")
+    script = operation("d.make", "create or replace table d.a as select * from raw.users")
+    assert diff([WITH_EMAIL, reader], [script, reader])["breaks"] == {}
+    assert diff([script, reader], [reader])["breaks"] == {"d.a": ["b"]}
 
 
 def test_tables_that_scripts_create_are_compared(diff):
