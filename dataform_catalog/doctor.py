@@ -1,18 +1,25 @@
 """Checks a set-up before anything is written. It only reads."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing
 
 from dataform_catalog.bigquery import probes as bigquery_probes
-from dataform_catalog.catalog.backends import check_catalog
+from dataform_catalog.bigquery.sources import open_metadata
+from dataform_catalog.catalog.backends import check_catalog, open_catalog
 from dataform_catalog.config import Config
 from dataform_catalog.dataform import probes as dataform_probes
 from dataform_catalog.dataform.repositories import Repositories
 from dataform_catalog.errors import SyncError
 from dataform_catalog.findings import Finding, Status
+from dataform_catalog.insight.wording import counted
 from dataform_catalog.layers.pipeline import Pipeline
+from dataform_catalog.layers.project_systems import SystemMap, plan_project_systems
 from dataform_catalog.layers.routines import created_routines
 from dataform_catalog.names import TableName
 from dataform_catalog.patience import PATIENCE, Patience
+from dataform_catalog.report import Code
+from dataform_catalog.sync.analyze import analyze
+from dataform_catalog.sync.outcome import failure_for
 
 MAX_REPOSITORIES_READ = 20
 """Enough to learn which datasets to try, and few enough to answer soon."""
@@ -30,8 +37,12 @@ def examine(config: Config, patience: Patience = PATIENCE) -> Iterator[tuple[str
     tables, routines = yield from _read_repositories(config, patience, quiet=failed)
     for finding in bigquery_probes.checks(config, tables, routines, patience):
         yield "BigQuery", finding
+    failed = False
     for finding in check_catalog(config, patience):
+        failed |= finding.status is Status.FAIL
         yield "Catalog", finding
+    if not failed and "*" not in config.systems.create:
+        yield "Catalog", _systems(config, {name.project for name in tables | routines}, patience)
 
 
 def _read_repositories(
@@ -41,26 +52,53 @@ def _read_repositories(
     tables: set[TableName] = set()
     routines: set[TableName] = set()
     repositories = Repositories(config, patience)
-    selected = repositories.discover().selected
-    for name in selected[:MAX_REPOSITORIES_READ]:
+    listing = repositories.discover()
+    if not quiet:
+        for subject, failure in listing.failures.items():
+            yield "Dataform", Finding(Status.FAIL, subject, str(failure))
+    for warning in listing.warnings:
+        if warning.code is Code.NO_REPOSITORY:
+            yield "Dataform", Finding(Status.FAIL, warning.subject, warning.message)
+    for name in listing.selected[:MAX_REPOSITORIES_READ]:
         subject = f"Repository {name}"
         try:
             pipeline = Pipeline(repositories.read(name), config)
         except SyncError as error:
             yield "Dataform", Finding(Status.UNKNOWN if quiet else Status.FAIL, subject, str(error))
             continue
-        tables |= pipeline.tables
+        tables |= _named_tables(pipeline)
         routines.update(created_routines(pipeline))
         yield "Dataform", _of_pipeline(subject, pipeline)
-    if (unread := len(selected) - MAX_REPOSITORIES_READ) > 0:
+    if (unread := len(listing.selected) - MAX_REPOSITORIES_READ) > 0:
         detail = "They were not read. `sync --dry-run` reads all and writes nothing."
         yield "Dataform", Finding(Status.UNKNOWN, f"{unread} more repositories", detail)
     return tables, routines
 
 
+def _named_tables(pipeline: Pipeline) -> set[TableName]:
+    """With those that only its SQL names, which a sync reads too."""
+    capabilities = pipeline.config.capabilities.model_copy(update={"big_query_metadata": False})
+    no_metadata = open_metadata(pipeline.config.model_copy(update={"capabilities": capabilities}))
+    return set(analyze(pipeline, no_metadata, lambda _: {}).tables)
+
+
 def _of_pipeline(subject: str, pipeline: Pipeline) -> Finding:
     snapshot = pipeline.snapshot
-    read = ", ".join(f"{one.name} has {len(one.actions)} actions" for one in snapshot.environments)
+    read = ", ".join(f"{one.name} has {counted(len(one.actions), 'action')}" for one in snapshot.environments)
     notes = [f"{warning.code}: {warning.message}" for warning in snapshot.warnings]
     status = Status.PASS if snapshot.environments else Status.UNKNOWN
+    if failure := failure_for(snapshot.warnings, pipeline.config.sync.fail_on):
+        status, notes = Status.FAIL, [*notes, failure]
     return Finding(status, subject, " ".join(filter(None, (read and f"{read}.", *notes))))
+
+
+def _systems(config: Config, projects: set[str], patience: Patience) -> Finding:
+    subject = "systems.create"
+    try:
+        with closing(open_catalog(config, patience)) as catalog:
+            plan_project_systems(projects, SystemMap(config.systems, catalog.systems()))
+    except SyncError as error:
+        return Finding(Status.FAIL, subject, str(error))
+    if not projects:
+        return Finding(Status.UNKNOWN, subject, "No repository names a project.")
+    return Finding(Status.PASS, subject, "Each project has a System, or may get one.")

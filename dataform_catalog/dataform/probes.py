@@ -18,10 +18,14 @@ from dataform_catalog.patience import PATIENCE, Patience
 
 
 def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
-    local = config.dataform.local
+    local = [one for one in config.dataform.local if _is_selected(one, config)]
     for repository in local:
         yield from _local_repository(repository, config)
-    if any(is_folder(environment.path) for each in local for environment in each.environments.values()):
+    if any(
+        is_folder(environment.path) and config.dataform.environments.selects(name)
+        for each in local
+        for name, environment in each.environments.items()
+    ):
         yield _node()
         yield _dataform_cli()
     if config.dataform.projects:
@@ -29,6 +33,15 @@ def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
         from dataform_catalog.dataform.permissions import permission_checks
 
         yield from permission_checks(config, patience)
+
+
+def _is_selected(repository: LocalRepository, config: Config) -> bool:
+    globs = config.dataform.repositories
+    try:
+        name = local_name(repository, config)
+    except SyncError:
+        return globs.may_select(repository.name)
+    return globs.selects(name.id, str(name))
 
 
 def _local_repository(repository: LocalRepository, config: Config) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 import pytest
 
-from dataform_catalog_tests.graphs import declaration, operation, table
+from dataform_catalog_tests.graphs import declaration, graph, operation, table, write_graph
 
 
 def set_up(world):
@@ -49,3 +49,43 @@ def test_it_creates_no_embedded_catalog(new_world):
     world = set_up(new_world(embedded=True))
     assert world.run("doctor").exit_code == 0
     assert [path.name for path in world.folder.iterdir()] == ["catalog.yaml"]
+
+
+def test_a_dataset_that_only_sql_names_is_tried(world):
+    world.release(table("d.t", "select id from other.secret.x"))
+    world.bigquery.fail(403, lambda call: "secret" in call.path)
+    (failure,) = failures(world.run("doctor"))
+    assert "bigquery.tables.get on other.secret" in failure
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"systems": {"create": ["other"]}}, "Project acme has no System"),
+        ({"dataform": {"repositories": {"include": ["shpo"]}}}, "leaves out every repository"),
+        ({"sync": {"failOn": ["COMPILATION_ERRORS"]}}, "definitions/x.sqlx"),
+    ],
+)
+def test_settings_under_which_a_sync_fails_or_does_nothing_fail(world, settings, words):
+    world.release(table("d.t"), errors=["definitions/x.sqlx"])
+    assert world.run("doctor").exit_code == 0
+    world.configure(**settings)
+    (failure,) = failures(world.run("doctor"))
+    assert words in failure
+    assert world.blindata.writes == []
+
+
+def test_a_project_that_has_a_system_needs_no_leave_to_create_one(world):
+    set_up(world).crawl("acme.d.t")
+    world.configure(systems={"create": []})
+    assert "pass     systems.create" in world.run("doctor").stdout
+
+
+def test_only_local_repositories_that_are_selected_are_checked(world):
+    write_graph(world.folder / "shop.json", graph(table("d.t")))
+    shop = {"name": "shop", "environments": {"production": {"path": "shop.json"}, "test": {"path": "."}}}
+    absent = {"name": "absent", "environments": {"production": {"path": "absent"}}}
+    filters = {"repositories": {"exclude": ["absent"]}, "environments": {"exclude": ["test"]}}
+    world.settings["dataform"] = {"local": [shop, absent], **filters}
+    result = world.run("doctor")
+    assert (failures(result), "Node.js" in result.stdout) == ([], False)
