@@ -12,7 +12,6 @@ from dataform_catalog.insight.keys import key_columns
 from dataform_catalog.insight.table_names import split_action_id
 from dataform_catalog.insight.wording import counted
 from dataform_catalog.layers import properties
-from dataform_catalog.layers.removal import UNKNOWN_COLUMNS
 from dataform_catalog.names import fold
 
 _MAX_DEPTH = 12
@@ -89,7 +88,7 @@ class _Tree:
 
     def _describe(self, step: Link, node: Node, scope: str) -> Iterator[tuple[object, str]]:
         yield node, "cyan"
-        if step.how == FILTER and self._graph.gaps_of(step.action) & UNKNOWN_COLUMNS:
+        if self._graph.may_carry(step):
             yield "  read, and perhaps carried", "yellow"
         elif step.how in _HOW and (step.source.column or step.how == FILTER):
             label, style = _HOW[step.how]

@@ -16,6 +16,7 @@ from dataform_catalog.layers import properties
 _SCRIPTS = ("dom.js", "catalog.js", "layout.js", "lineage.js", "pages.js", "app.js")
 _STYLES = ("page.css", "lineage.css")
 _WHOLE_TABLE = -1
+_UNTRACED = "UNTRACED"
 _BOOKKEEPING = {properties.DESCRIPTION_HASH, properties.COLUMNS_PENDING, properties.NESTED_FIELDS}
 
 
@@ -47,7 +48,7 @@ def _data(graph: Graph) -> dict[str, Any]:
         for position, node in enumerate((Node(table.name), *table.columns), start=_WHOLE_TABLE):
             places[node] = index, position
     links = {
-        (*places[link.source], *places[link.target], link.how)
+        (*places[link.source], *places[link.target], _UNTRACED if graph.may_carry(link) else link.how)
         for links in graph.downstream.values()
         for link in links
     }

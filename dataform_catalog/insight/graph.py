@@ -10,6 +10,7 @@ from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.objects import Check, End, Entity, Field, FieldKey, Flow, Properties
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import Config, Systems
+from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.errors import InputError
 from dataform_catalog.insight.table_names import TableNames
 from dataform_catalog.layers import properties
@@ -67,7 +68,8 @@ class Table:
 
 
 class Graph:
-    def __init__(self, catalog: Catalog, settings: Systems) -> None:
+    def __init__(self, catalog: Catalog, settings: Systems, *, column_lineage: bool = True) -> None:
+        self._column_lineage = column_lineage
         systems = catalog.systems()
         entities = [entity for system in systems for entity in catalog.entities_of(system.name)]
         self.names = TableNames(settings, systems, entities)
@@ -77,7 +79,7 @@ class Graph:
         self.downstream: defaultdict[Node, list[Link]] = defaultdict(list)
         self.upstream: defaultdict[Node, list[Link]] = defaultdict(list)
         self.tables_only: set[Link] = set()
-        """Table links of which the catalog does not say what columns they read."""
+        """Table links of which the catalog does not say what columns they carry."""
         self.from_dependencies: set[Link] = set()
         self._add_tables(entities, catalog.fields([entity.key for entity in entities]))
         self._add_checks(check for suite in catalog.suites() for check in catalog.checks(suite.code))
@@ -89,6 +91,17 @@ class Graph:
     def gaps_of(self, action: str) -> set[str]:
         table = self.actions.get(action)
         return properties.split(table.properties, properties.GAPS) if table else set()
+
+    def _hides_columns(self, action: str) -> bool:
+        """What passes through a notebook's DataFrame has a table flow alone."""
+        kind = self.actions[action].entity.type if action in self.actions else None
+        return kind == PROCESS_TYPES[Kind.NOTEBOOK] or not self._column_lineage
+
+    def may_carry(self, link: Link) -> bool:
+        """Whether a read that has no column flow can be more than a filter."""
+        return link.how == FILTER and bool(
+            self.gaps_of(link.action) & UNKNOWN_COLUMNS or self._hides_columns(link.action)
+        )
 
     def tested_columns(self, check: Check, table: str) -> set[str]:
         """Folded."""
@@ -135,12 +148,12 @@ class Graph:
             pair._replace(source=column, how=FILTER) for column in used - {link.source for link in columns}
         }
         kinds = [Transformation[link.how] for link in columns if link.how in Transformation.__members__]
-        only_filters = filters and not columns and not self.gaps_of(pair.action) & UNKNOWN_COLUMNS
+        only_filters = filters and not columns and not self.may_carry(pair._replace(how=FILTER))
         whole = pair._replace(how=max(kinds).name if kinds else FILTER if only_filters else "")
         evidence = {stored.get(properties.EVIDENCE) for _, stored in flows}
         if "DEPENDENCY" in evidence:
             self.from_dependencies.add(whole)
-        if not (columns or used or "SQL" in evidence):
+        if not columns and (self._hides_columns(pair.action) or not (used or "SQL" in evidence)):
             self.tables_only.add(whole)
         return [whole, *sorted(columns), *sorted(filters)]
 
@@ -160,7 +173,7 @@ class Graph:
 
 def read_graph(config: Config) -> Graph:
     with closing(open_catalog(config)) as catalog:
-        graph = Graph(catalog, config.systems)
+        graph = Graph(catalog, config.systems, column_lineage=config.capabilities.column_lineage)
     if not graph.tables:
         place = config.blindata.url if config.blindata else config.catalog.path
         raise InputError(f"The catalog at {place} is empty. Run `dataform-catalog sync` first.")

@@ -22,7 +22,7 @@ MEANINGS: dict[str, str] = {
     Code.TABLE_NOT_FOUND: "It names a table that BigQuery does not have.",
     Code.ACTION_DISABLED: "It is disabled, so its lineage is not published.",
     DEPENDENCY_ONLY: "Only a Dataform dependency joins these, so what is read is not known.",
-    TABLES_ONLY: "Another job's flow joins these without naming columns.",
+    TABLES_ONLY: "Only a table flow joins these, so a column cannot be followed through it.",
 }
 
 

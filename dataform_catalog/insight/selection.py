@@ -37,10 +37,29 @@ def _named(graph: Graph, name: str) -> list[Node]:
                 if fnmatchcase(f"{table.name}.{fold(node.column)}", column_glob)
             ]
     if not nodes:
-        columns = {column for table in graph.tables.values() for column in table.fields}
-        near = [f"*.{column}" for column in get_close_matches(fold(last), columns, _MAX_SUGGESTIONS)]
-        raise _not_found(f"No table or column of the catalog matches {name}.", near)
+        raise _not_found(f"No table or column of the catalog matches {name}.", _nearest_globs(graph, name))
     return nodes
+
+
+def _nearest_globs(graph: Graph, glob: str) -> list[str]:
+    start, _, last = glob.rpartition(".")
+    if last == "*":
+        return [f"{name}.*" for name in _closest_starts(graph, start)]
+    if any(fnmatchcase(table, f"*.{glob}") for table in graph.tables):
+        return [f"*.{glob}"]
+    names = {
+        name
+        for table in graph.tables.values()
+        for name in (table.entity.key.name or table.name, *table.fields)
+    }
+    return [f"*.{name}" for name in _closest(last, {name: name for name in sorted(names)})]
+
+
+def _closest_starts(graph: Graph, name: str, cutoff: float = 0.6) -> list[str]:
+    """Projects, datasets and tables."""
+    tables = (table.name for table in graph.tables.values() if table.holds_data)
+    starts = {table.rsplit(".", cut)[0] for table in tables for cut in range(3)}
+    return _closest(name, {_like(name, start): start for start in sorted(starts)}, cutoff)
 
 
 def _exact(graph: Graph, name: str) -> Node | None:
@@ -61,9 +80,12 @@ def _nearest(graph: Graph, name: str) -> list[str]:
             return [str(parent)]
         return _closest(last, {node.column: str(node) for node in graph.tables[parent.table].columns}, 0)
     ending = f".{name}".lower()
-    nodes = (node for table in graph.tables.values() for node in (Node(table.name), *table.columns))
+    stored = (table for table in graph.tables.values() if table.holds_data)
+    nodes = (node for table in stored for node in (Node(table.name), *table.columns))
     if endings := sorted(str(node) for node in nodes if f".{node}".lower().endswith(ending)):
         return endings[:_MAX_SUGGESTIONS]
+    if groups := _closest_starts(graph, name, cutoff=1):  # A whole project or dataset.
+        return [f"{group}.*" for group in groups]
     # Tables first: comparing with every column of a large catalog would take minutes.
     tables = {*_closest_tables(graph, name), *_closest_tables(graph, start)}
     near = (node for table in sorted(tables) for node in (Node(table), *graph.tables[table].columns))

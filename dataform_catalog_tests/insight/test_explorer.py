@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from dataform_catalog.insight.explorer import render_page
-from dataform_catalog_tests.graphs import table, unique_key
+from dataform_catalog_tests.graphs import graph, table, unique_key, write_graph
 from dataform_catalog_tests.insight.catalogs import Drawn, large
 from dataform_catalog_tests.world import resource_name, run_cli
 
@@ -145,6 +145,37 @@ def test_users_text_stays_text_and_only_web_addresses_are_links(visit, folder):
 @pytest.mark.stack
 def test_a_stale_link_says_so(visit, example):
     expect(visit(example, "#table=no.such%.table").get_by_role("alert")).to_contain_text("no.such%.table")
+    expect(visit(example, f"{ITEMS}&column=gone").locator("footer")).to_contain_text("has no column gone")
+
+
+@pytest.mark.stack
+def test_tab_leaves_the_list_from_any_result(visit, example):
+    page = visit(example)
+    page.get_by_role("searchbox").fill("email")
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("h1")).to_have_text("stg_customers")
+    page.keyboard.press("Tab")
+    expect(page.locator(".focus [aria-current]")).to_be_focused()
+
+
+@pytest.mark.stack
+def test_the_overview_leads_to_every_gap(visit, folder):
+    catalog = Drawn()
+    for index in range(30):
+        catalog.table(f"t{index}", dataformLineageGaps="SQL_NOT_ANALYZED")
+    page = visit(written(folder, catalog))
+    page.get_by_text("18 more").press("Enter")
+    expect(page.locator(".tile")).to_have_count(30)
+
+
+@pytest.mark.stack
+def test_a_read_that_could_not_be_traced_is_not_called_a_filter(visit, folder):
+    star = table("d.all", "select * from raw.users where email is not null")
+    run_cli("sync", write_graph(folder / "shop.json", graph(star)))
+    run_cli("explore")
+    status = visit(folder / "catalog.html", "#table=acme.raw.users&column=email").locator("footer p")
+    expect(status).to_contain_text("feeds 0 columns. It is perhaps carried into 1 table")
 
 
 @pytest.mark.stack

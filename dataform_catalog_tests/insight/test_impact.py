@@ -141,6 +141,11 @@ def test_a_mistake_gets_suggestions(shop):
         (["acme.raw.users.email.domain"], "acme.raw.users.email"),
         (["users.email"], "acme.raw.users.email"),
         (["*.adress"], "*.address"),
+        (["*.leters"], "*.letters"),
+        (["acme.crm"], "acme.crm.*"),
+        (["crm.*"], "acme.crm.*"),
+        (["acme.crn.*"], "acme.crm.*"),
+        (["crm.l*"], "*.crm.l*"),
         (["--policy-tag", "2"], TAG),
     ]:
         result = shop.run("impact", *arguments)
@@ -206,6 +211,24 @@ def test_a_notebook_is_an_action_and_no_table(new_world):
     found = impact(world, "acme.raw.users")
     assert f"{SHOP}d.study" in found["actions"]
     assert not [name for name in found["tables"] if "study" in name]
+
+
+def test_a_column_that_enters_a_dataframe_is_not_called_a_filter(new_world):
+    cell = "import pandas_gbq as g\ng.to_gbq(g.read_gbq('select age from raw.users'), 'd.out')"
+    world = new_world(embedded=True)
+    world.tables("d.out", years="INT64")
+    sync_shop(world, notebook("d.copy", cell))
+    assert "acme.d.out  read, and perhaps carried" in world.run("impact", "acme.raw.users.age").stdout
+    assert gaps(impact(world, "acme.raw.users.age")) == {("TABLES_ONLY", "out")}
+    assert gaps(impact(world, "acme.d.out.years", "--upstream")) == {("TABLES_ONLY", "users")}
+
+
+def test_without_column_lineage_no_read_is_called_a_filter(new_world):
+    world = new_world(embedded=True)
+    world.configure(capabilities={"columnLineage": False})
+    shown = sync_shop(world).run("impact", "acme.raw.users.email").stdout
+    assert "acme.d.people  read, and perhaps carried" in shown
+    assert "TABLES_ONLY" in shown
 
 
 def test_a_deleted_assertion_depends_on_nothing(new_world):

@@ -43,10 +43,12 @@ function showResults() {
   const rest = items.length - shown.length;
   found.textContent = query && counted(items.length, "result");
   redraw(results, shown, rest > 0 && html("button", { class: "rest", click: showMore }, `${number(rest)} more`));
-  // The list is one tab stop, and the arrow keys move inside it.
-  const stops = [...results.querySelectorAll("a, button")];
-  stops.forEach((stop) => (stop.tabIndex = -1));
-  if (stops.length) (results.querySelector("[aria-current]") ?? stops[0]).tabIndex = 0;
+  makeTabStop(results.querySelector(":focus") ?? results.querySelector("[aria-current]") ?? results.firstChild);
+}
+
+// The list is one tab stop, and the arrow keys move inside it.
+function makeTabStop(chosen) {
+  for (const item of results.children) item.tabIndex = item === chosen ? 0 : -1;
 }
 
 function searchFor(query) {
@@ -73,7 +75,7 @@ function route() {
     results.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   }
   document.title = [column?.name, table?.label, "Dataform catalog"].filter(Boolean).join(" · ");
-  const lit = page?.light(column);
+  const lit = page?.light(column, !column && address.get("column"));
   if (hadFocus && !main.contains(document.activeElement)) {
     ((wasInGraph && main.querySelector(".canvas [tabindex='0']")) || main).focus({ preventScroll: true });
   }
@@ -107,6 +109,7 @@ function onShortcut(event) {
 input.addEventListener("input", () => searchFor(input.value));
 input.addEventListener("keydown", moveInResults);
 results.addEventListener("keydown", moveInResults);
+results.addEventListener("focusin", (event) => makeTabStop(event.target));
 document.getElementById("skip").addEventListener("click", () => main.focus());
 document.addEventListener("keydown", onShortcut);
 window.addEventListener("hashchange", route);

@@ -22,8 +22,11 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 
 const chip = (text, tone, title) => html("span", { class: classes("chip", tone), title }, text);
 
+// A name that wraps between its words.
+const worded = (name) => name.split(/(?<=_)/).flatMap((word) => [word, html("wbr")]);
+
 // A dotted name that wraps at its dots, not at a hyphen.
-const dotted = (name) => name.split(/(?<=\.)/).map((part) => html("span", { class: "part" }, part));
+const dotted = (name) => name.split(/(?<=\.)/).map((part) => html("span", { class: "part" }, worded(part)));
 
 function linkIfWeb(text) {
   const isWeb = /^https?:\/\/\S+$/i.test(text);

@@ -1,6 +1,12 @@
 // Draws a table's neighbourhood, with the path of the chosen column lit.
 
-const HOW = { IDENTITY: "copied", TRANSFORMATION: "transformed", AGGREGATION: "aggregated", FILTER: "filter or join" };
+const HOW = {
+  IDENTITY: "copied",
+  TRANSFORMATION: "transformed",
+  AGGREGATION: "aggregated",
+  FILTER: "filter or join",
+  UNTRACED: "perhaps carried",
+};
 
 function kindOf(table) {
   const kind = table.properties.dataformRelationType;
@@ -143,15 +149,19 @@ function drawLineage(view, path) {
 
 function describePath(path) {
   if (!path) return "Choose a column to light its path.";
-  const filtered = new Set(path.filters.map((link) => link.target)).size;
+  const [filtered, untraced] = ["FILTER", "UNTRACED"].map(
+    (how) => new Set(path.filters.filter((link) => link.how === how).map((link) => link.target)).size,
+  );
   return [
     html("strong", {}, path.column.name),
     ` comes from ${counted(path.up.size - 1, "column")} and feeds ${counted(path.down.size - 1, "column")}`,
     filtered ? `; it filters or joins ${counted(filtered, "table")}.` : ".",
+    untraced > 0 && ` It is perhaps carried into ${counted(untraced, "table")} that could not be traced.`,
   ];
 }
 
-function drawLegend() {
+function drawLegend(path) {
+  const isShown = ([how]) => how !== "UNTRACED" || path?.filters.some((link) => link.how === how);
   const entry = ([how, label]) =>
     html(
       "li",
@@ -159,5 +169,5 @@ function drawLegend() {
       svg("svg", { class: `link lit ${how.toLowerCase()}`, width: 22, height: 8 }, svg("path", { d: "M1 4h20" })),
       label,
     );
-  return html("ul", { class: "legend", "aria-hidden": "true" }, Object.entries(HOW).map(entry));
+  return Object.entries(HOW).filter(isShown).map(entry);
 }

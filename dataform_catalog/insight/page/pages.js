@@ -16,7 +16,7 @@ const section = (title, count, ...children) =>
   html("section", {}, html("h2", {}, title, count && html("span", {}, number(count))), ...children);
 
 function tile(table, note) {
-  const title = html("strong", {}, dot(table), html("span", {}, table.label));
+  const title = html("strong", {}, dot(table), html("span", {}, worded(table.label)));
   return html("a", { class: "tile", href: hrefOf(table) }, title, html("small", { title: table.group }, table.group), html("p", {}, note));
 }
 
@@ -33,8 +33,10 @@ function overviewPage(missing, searchFor) {
   const busiest = stored.filter(degree).sort((a, b) => degree(b) - degree(a));
   const withGaps = tables.filter((table) => table.properties.dataformLineageGaps);
   const largest = [...groupBy(stored, (table) => table.group)].sort(([, a], [, b]) => b.length - a.length);
-  const tiles = (some, note) =>
-    html("div", { class: "tiles" }, some.slice(0, MAX_LISTED).map((table) => tile(table, note(table))));
+  const tiles = (some, note) => html("div", { class: "tiles" }, some.map((table) => tile(table, note(table))));
+  const gapTiles = (some) => tiles(some, (one) => one.properties.dataformLineageGaps);
+  const otherGaps = withGaps.slice(MAX_LISTED);
+  const showOtherGaps = ({ target }) => target.children.length > 1 || target.append(gapTiles(otherGaps));
   const dataset = ([name, members]) =>
     html("button", { click: () => searchFor(`${name}.`) }, name, html("span", {}, number(members.length)));
   return [
@@ -49,10 +51,19 @@ function overviewPage(missing, searchFor) {
       section(
         "Most connected",
         0,
-        tiles(busiest, (one) => `${neighbours(one, "up").size} upstream, ${neighbours(one, "down").size} downstream`),
+        tiles(
+          busiest.slice(0, MAX_LISTED),
+          (one) => `${neighbours(one, "up").size} upstream, ${neighbours(one, "down").size} downstream`,
+        ),
       ),
     withGaps.length > 0 &&
-      section("Gaps in lineage", withGaps.length, tiles(withGaps, (one) => one.properties.dataformLineageGaps)),
+      section(
+        "Gaps in lineage",
+        withGaps.length,
+        gapTiles(withGaps.slice(0, MAX_LISTED)),
+        otherGaps.length > 0 &&
+          html("details", { toggle: showOtherGaps }, html("summary", {}, `${number(otherGaps.length)} more`)),
+      ),
     section("Datasets", largest.length, html("div", { class: "datasets" }, largest.slice(0, MAX_DATASETS).map(dataset))),
   ];
 }
@@ -134,6 +145,7 @@ function propertyList(table) {
 // Returns the page's elements, and a function that lights a column without building them again.
 function tablePage(table) {
   const status = html("p", { role: "status" });
+  const legend = html("ul", { class: "legend", "aria-hidden": "true" });
   const frame = html("div", { class: "frame" });
   const columns = html("div", { class: "panel columns" });
   let path = null;
@@ -149,16 +161,17 @@ function tablePage(table) {
     const [card, box] = [focusCard(), frame].map((element) => element.getBoundingClientRect());
     frame.scrollLeft += card.left - (before?.left ?? box.left + (box.width - card.width) / 2);
   };
-  const light = (column) => {
+  const light = (column, missing) => {
     view.change(() => {
       path = column ? pathOf(column) : null;
       view.moreCards.clear();
     });
-    redraw(status, describePath(path));
+    redraw(status, missing ? `This table has no column ${missing}.` : describePath(path));
+    redraw(legend, drawLegend(path));
     redraw(columns, columnList(table, path));
     return frame.querySelector("[aria-current]");
   };
-  const lineage = html("div", { class: "panel lineage" }, frame, html("footer", {}, status, drawLegend()));
+  const lineage = html("div", { class: "panel lineage" }, frame, html("footer", {}, status, legend));
   const isLinked = table.holdsData || table.up.length + table.down.length > 0;
   const elements = [
     tableHeader(table),
