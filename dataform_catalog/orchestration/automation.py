@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from dagster import (
@@ -22,6 +23,8 @@ from dagster import (
 
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.repositories import Repositories
+from dataform_catalog.dataform.snapshot import Listing
+from dataform_catalog.errors import OutageError
 from dataform_catalog.orchestration.history import History, busy
 from dataform_catalog.orchestration.jobs import CLEANUP_JOB, SYNC_JOB
 from dataform_catalog.orchestration.partitions import PARTITIONS, Roster, listing_problems, take_roster
@@ -30,6 +33,8 @@ from dataform_catalog.patience import Patience
 MAX_REQUESTS_PER_TICK = 25
 """The daemon takes over a second to submit each."""
 _TICK_SECONDS = 60
+_LISTING_SECONDS = 45
+"""A tick that takes over a minute loses its result."""
 
 
 def build_sensor(config: Config, patience: Patience) -> SensorDefinition:
@@ -84,15 +89,30 @@ def build_schedules(config: Config, patience: Patience) -> list[ScheduleDefiniti
 def _discover(
     instance: DagsterInstance, log: logging.Logger, config: Config, patience: Patience
 ) -> tuple[Roster, list[str]]:
-    # A tick that takes over a minute loses its result.
-    hasty = replace(
-        patience, timeout=min(patience.timeout, 8), attempts=3, max_wait=min(patience.max_wait, 2)
-    )
-    listing = Repositories(config, hasty).discover()
+    listing = _list_in_time(config, patience)
     problems = listing_problems(listing)
     for problem in problems:
         log.warning(problem)
     return take_roster(instance, listing, config), problems
+
+
+def _list_in_time(config: Config, patience: Patience) -> Listing:
+    hasty = replace(
+        patience, timeout=min(patience.timeout, 8), attempts=3, max_wait=min(patience.max_wait, 2)
+    )
+    worker = ThreadPoolExecutor(1)
+    try:
+        return worker.submit(Repositories(config, hasty).discover).result(_LISTING_SECONDS)
+    except TimeoutError:
+        late = OutageError(
+            f"Dataform was not listed within {_LISTING_SECONDS} s, so no new repository was found. "
+            "If this lasts, set dataform.locations, or materialize `repositories`."
+        )
+        on_disk = config.model_copy(update={"dataform": config.dataform.model_copy(update={"projects": ()})})
+        listing = Repositories(on_disk, hasty).discover()
+        return replace(listing, failures=listing.failures | dict.fromkeys(config.dataform.projects, late))
+    finally:
+        worker.shutdown(wait=False)
 
 
 def _due(instance: DagsterInstance, keys: list[str], interval: float, *, cleans: bool) -> list[RunRequest]:

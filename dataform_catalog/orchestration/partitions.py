@@ -31,10 +31,12 @@ def take_roster(instance: DagsterInstance, listing: Listing, config: Config) -> 
     listed = [name.partition_key for name in listing.selected]
     unlisted = {key: parse_key(key) for key in sorted(existing.difference(listed))}
     kept = {key: name for key, name in unlisted.items() if name and not _is_retired(name, listing, config)}
-    # A local repository whose file broke is still run, so that its partition shows the failure.
-    broken = [key for key, name in kept.items() if name.is_local and name.id in listing.failures]
+    # One whose file broke or whose project was not listed is still run: it syncs, or shows the failure.
+    unseen = [
+        key for key, name in kept.items() if (name.id if name.is_local else name.project) in listing.failures
+    ]
     return Roster(
-        to_sync=listed + broken,
+        to_sync=listed + unseen,
         added=[key for key in listed if key not in existing],
         retired=[key for key in unlisted if key not in kept],
     )

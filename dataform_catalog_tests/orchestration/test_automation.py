@@ -153,6 +153,22 @@ def test_no_partition_is_retired_in_doubt(world, location, doubt):
     assert tick.run_requests or "acme" in tick.skip_message
 
 
+@pytest.mark.parametrize("status", [403, 503])
+def test_known_repositories_are_requested_when_their_project_cannot_be_listed(world, location, status):
+    location.tick()
+    world.dataform.fail(status)
+    assert location.requested() == [key("lake"), key("shop")]
+
+
+def test_a_listing_that_hangs_does_not_cost_the_tick(monkeypatch, world, location):
+    location.tick()
+    add_local(world, "disk")
+    world.release(table("mart.unseen"), repository="unseen")
+    monkeypatch.setattr(automation, "_LISTING_SECONDS", 0.05)
+    world.dataform.latency = 0.2
+    assert set(location.requested()) == location.partitions == {key("lake"), key("shop"), "acme.local.disk"}
+
+
 def test_a_local_repository_is_retired_only_when_every_other_is_named(world, location):
     add_local(world, "dropped", "kept")
     location.tick()
