@@ -76,6 +76,9 @@ def test_concurrent_runs_that_share_only_postgresql_agree_on_owners(new_world, p
 
     with DagsterInstance.from_config(str(home)) as instance:
         instance.add_dynamic_partitions(PARTITION_SET, list(map(key, RIVALS)))
+        # As the manual says: in Dagster 1.13.28, first runs that race to create a pool on PostgreSQL crash.
+        limit = [BIN / "dagster", "instance", "concurrency", "set", "dataform_catalog", "1"]
+        subprocess.run(limit, env=environments["alpha"], check=True)
         command = [BIN / "dagster", "asset", "materialize", "-m", "dataform_catalog.definitions"]
         runs = [
             subprocess.Popen(
