@@ -256,8 +256,10 @@ class Sync(Section):
     @field_validator("schedule")
     @classmethod
     def _is_cron(cls, schedule: str | None) -> str | None:
-        if schedule is not None and not (croniter.is_valid(schedule) and len(schedule.split()) <= 5):
-            raise ValueError('must be a cron expression of five fields, such as "0 3 * * *"')
+        if schedule is not None and not (
+            croniter.is_valid(schedule, strict=True) and len(schedule.split()) <= 5
+        ):
+            raise ValueError('must be a cron expression of five fields that can occur, such as "0 3 * * *"')
         return schedule
 
 

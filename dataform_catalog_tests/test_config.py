@@ -63,6 +63,7 @@ def test_an_empty_section_means_its_defaults(tmp_path):
         (f"catalog: {{path: {'x' * 300}}}", "catalog.path: has a name of more than 255 bytes"),
         ("- a", "the file: must hold keys and values"),
         ("sync: {schedule: daily}", "sync.schedule: must be a cron"),
+        ("sync: {schedule: 0 0 31 2 *}", "sync.schedule: must be a cron"),
         ("sync: {failOn: [NO_ENVIRONMENTS]}", "Did you mean NO_ENVIRONMENT?"),
         ("cleanup: {maxRemovedShare: 50}", "cleanup.maxRemovedShare"),
         ("systems: {projectSystemNamePattern: '{project}'}", "must hold {projectId}"),

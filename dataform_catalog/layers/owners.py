@@ -51,7 +51,9 @@ class Owners:
         ranks: dict[EntityKey, set[tuple[Rank, RepositoryName]]] = {key: set() for key in keys.values()}
         for repository, claims in self.claims.items():
             for key, rank in _ranks_of(repository, claims, keys):
-                ranks[key].add((rank, repository))
+                # In Dagster, claims outlive their repository until its partition is retired.
+                if not self.is_gone(repository):
+                    ranks[key].add((rank, repository))
         for key in ranks.keys() & stored.keys():
             ranks[key].update(self._stand_ins(stored[key]))
         return {key: Claimants(frozenset(found)) for key, found in ranks.items()}
@@ -61,11 +63,11 @@ class Owners:
         environments = properties.split(entity.properties, properties.ENVIRONMENTS)
         for builder in named_repositories(entity, properties.REPOSITORY):
             claims = self.claims.get(builder)
-            if any(map(claims.may_miss, environments)) if claims else not self.is_gone(builder):
+            if (not claims or any(map(claims.may_miss, environments))) and not self.is_gone(builder):
                 yield Rank.DISABLED if properties.DISABLED in entity.properties else Rank.BUILDS, builder
         for declarer in named_repositories(entity, properties.DECLARED_BY):
             claims = self.claims.get(declarer)
-            if not claims.are_whole if claims else not self.is_gone(declarer):
+            if not (claims and claims.are_whole) and not self.is_gone(declarer):
                 yield Rank.DECLARES, declarer
 
 

@@ -1,24 +1,11 @@
-"""Keeps a deleted repository from owning anything, though its claims last until its partition is retired."""
+"""Whether the other claimants of a run's tables still exist."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-from dataform_catalog.catalog.objects import Entity, EntityKey
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Listing
-from dataform_catalog.layers.owners import Claimants, Owners
-from dataform_catalog.layers.project_systems import SystemMap
-from dataform_catalog.names import RepositoryName, TableName
+from dataform_catalog.names import RepositoryName
 from dataform_catalog.orchestration.partitions import is_hosted
-
-
-class LivingOwners(Owners):
-    def claimants(
-        self, keys: Mapping[TableName, EntityKey], stored: Mapping[EntityKey, Entity], systems: SystemMap
-    ) -> dict[EntityKey, Claimants]:
-        return {
-            key: Claimants(frozenset((rank, name) for rank, name in found.ranks if not self.is_gone(name)))
-            for key, found in super().claimants(keys, stored, systems).items()
-        }
 
 
 class Rivals:

@@ -26,7 +26,7 @@ from dataform_catalog.names import RepositoryName
 from dataform_catalog.orchestration.claims_log import current_claims, latest_claims, publish_claims
 from dataform_catalog.orchestration.partitions import is_configured, parse_key
 from dataform_catalog.orchestration.resources import BIGQUERY_KEY, CATALOG_KEY, DATAFORM_KEY
-from dataform_catalog.orchestration.rivals import LivingOwners, Rivals
+from dataform_catalog.orchestration.rivals import Rivals
 from dataform_catalog.patience import Patience
 from dataform_catalog.sync.outcome import Layer, Observer
 from dataform_catalog.sync.repository import RepositorySync
@@ -106,7 +106,7 @@ class Session(Observer):
         return self._repositories(config).discover()
 
     def _owners(self, own: RepositoryName, claims: Claims, rivals: Rivals) -> Owners:
-        return LivingOwners(
+        return Owners(
             current_claims(self._instance) | {own: claims}, lambda name: name != own and rivals.is_gone(name)
         )
 
