@@ -98,6 +98,9 @@ class Globs(Section):
 
         return matches(self.include) and not matches(self.exclude)
 
+    def selects_repository(self, name: RepositoryName) -> bool:
+        return self.selects(name.id, str(name))
+
     def may_select(self, repository_id: str) -> bool:
         """For a repository whose resource name is not known, and so may match any glob on one."""
         include = tuple("*" if "/" in glob else glob for glob in self.include)
@@ -280,6 +283,15 @@ class Config(Section):
     cleanup: Cleanup = Cleanup()
     sync: Sync = Sync()
     limits: Limits = Limits()
+
+    @property
+    def catalog_place(self) -> str:
+        """For messages."""
+        return self.blindata.url if self.blindata else str(self.catalog.path)
+
+    def with_section(self, section: str, **values: object) -> Self:
+        """A copy with these values, which are not validated, in one section."""
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
 
 class _Loader(yaml.SafeLoader):

@@ -77,8 +77,7 @@ def _read_repositories(
 
 def _named_tables(pipeline: Pipeline) -> set[TableName]:
     """With those that only its SQL names, which a sync reads too."""
-    capabilities = pipeline.config.capabilities.model_copy(update={"big_query_metadata": False})
-    no_metadata = open_metadata(pipeline.config.model_copy(update={"capabilities": capabilities}))
+    no_metadata = open_metadata(pipeline.config.with_section("capabilities", big_query_metadata=False))
     return set(analyze(pipeline, no_metadata, lambda _: {}).tables)
 
 

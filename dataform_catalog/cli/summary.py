@@ -28,7 +28,7 @@ def print_summary(console: Console, report: RunReport, config: Config) -> None:
             )
         )
     failed = sum(repository.status == "failed" for repository in report.repositories)
-    catalog = config.blindata.url if config.blindata else config.catalog.path
+    catalog = config.catalog_place
     done = f"{len(report.repositories) - failed} of {len(report.repositories)} repositories"
     ending = (
         f"Dry run of {done}; nothing was written to {catalog}."

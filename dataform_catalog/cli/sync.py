@@ -33,8 +33,7 @@ def sync_config(
         codes = [parse_code(word.strip()) for listed in fail_on for word in listed.split(",") if word.strip()]
     except ValueError as error:
         raise InputError(f"--fail-on: {error}") from None
-    sync = config.sync.model_copy(update={"fail_on": (*config.sync.fail_on, *codes)})
-    return config.model_copy(update={"sync": sync})
+    return config.with_section("sync", fail_on=(*config.sync.fail_on, *codes))
 
 
 def run_sync(config: Config, options: Options, report_path: Path | None) -> int:

@@ -65,7 +65,7 @@ class _ProjectProbe:
         )
         problems = [*map(str, listing.failures.values()), *(warning.message for warning in listing.warnings)]
         self._record("repositories.list", Status.FAIL if problems else Status.PASS, " ".join(problems))
-        return [name for name in listing.selected if settings.repositories.selects(name.id, str(name))]
+        return [name for name in listing.selected if settings.repositories.selects_repository(name)]
 
     def _try_on(self, name: RepositoryName) -> None:
         api = self._api

@@ -18,9 +18,12 @@ from dataform_catalog.patience import PATIENCE, Patience
 
 
 def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
-    local = [one for one in config.dataform.local if _is_selected(one, config)]
-    for repository in local:
-        yield from _local_repository(repository, config)
+    local = []
+    for repository in config.dataform.local:
+        is_selected, naming_error = _selection(repository, config)
+        if is_selected:
+            local.append(repository)
+            yield from _local_repository(repository, naming_error, config)
     if any(
         is_folder(environment.path) and config.dataform.environments.selects(name)
         for each in local
@@ -35,27 +38,26 @@ def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
         yield from permission_checks(config, patience)
 
 
-def _is_selected(repository: LocalRepository, config: Config) -> bool:
+def _selection(repository: LocalRepository, config: Config) -> tuple[bool, SyncError | None]:
+    """Whether a sync would take it, and why it cannot be named."""
     globs = config.dataform.repositories
     try:
-        name = local_name(repository, config)
-    except SyncError:
-        return globs.may_select(repository.name)
-    return globs.selects(name.id, str(name))
+        return globs.selects_repository(local_name(repository, config)), None
+    except SyncError as error:
+        return globs.may_select(repository.name), error
 
 
-def _local_repository(repository: LocalRepository, config: Config) -> Iterator[Finding]:
+def _local_repository(
+    repository: LocalRepository, naming_error: SyncError | None, config: Config
+) -> Iterator[Finding]:
     findings = [
         _environment(f"Local repository {repository.name}, environment {name}", environment, config)
         for name, environment in repository.environments.items()
         if config.dataform.environments.selects(name)
     ]
     yield from findings
-    try:
-        local_name(repository, config)
-    except SyncError as error:
-        if all(finding.detail != str(error) for finding in findings):
-            yield Finding(Status.FAIL, f"Local repository {repository.name}", str(error))
+    if naming_error and all(finding.detail != str(naming_error) for finding in findings):
+        yield Finding(Status.FAIL, f"Local repository {repository.name}", str(naming_error))
 
 
 def _environment(subject: str, environment: LocalEnvironment, config: Config) -> Finding:

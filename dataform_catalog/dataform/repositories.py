@@ -31,7 +31,7 @@ class Repositories:
         self._local, failures = self._name_local(self._config.dataform.local)
         globs = self._config.dataform.repositories
         names = {*hosted.selected, *self._local}
-        selected = tuple(sorted((name for name in names if globs.selects(name.id, str(name))), key=str))
+        selected = tuple(sorted((name for name in names if globs.selects_repository(name)), key=str))
         warnings = hosted.warnings
         if names and not selected and not failures:
             message = f"It leaves out every repository, such as {min(names).id}. Mend its globs."

@@ -175,6 +175,7 @@ def read_graph(config: Config) -> Graph:
     with closing(open_catalog(config)) as catalog:
         graph = Graph(catalog, config.systems, column_lineage=config.capabilities.column_lineage)
     if not graph.tables:
-        place = config.blindata.url if config.blindata else config.catalog.path
-        raise InputError(f"The catalog at {place} is empty. Run `dataform-catalog sync` first.")
+        raise InputError(
+            f"The catalog at {config.catalog_place} is empty. Run `dataform-catalog sync` first."
+        )
     return graph

@@ -58,8 +58,7 @@ def compile_version(config: Config, name: RepositoryName | None = None) -> Compi
     snapshot = Snapshot(
         name or own_name, tuple(reading.environments), warnings=tuple(sorted(reading.warnings))
     )
-    capabilities = config.capabilities.model_copy(update=_FROM_THE_SQL | {"assertion_views": False})
-    pipeline = Pipeline(snapshot, config.model_copy(update={"capabilities": capabilities}))
+    pipeline = Pipeline(snapshot, config.with_section("capabilities", **_FROM_THE_SQL, assertion_views=False))
     return Compiled(pipeline, tuple(compilation.errors))
 
 

@@ -6,6 +6,7 @@ from dataform_catalog.bigquery.metadata import Reason, TableMetadata, Unavailabl
 from dataform_catalog.catalog.objects import EntityKey
 from dataform_catalog.layers.pipeline import Pipeline, Step
 from dataform_catalog.layers.project_systems import SystemMap
+from dataform_catalog.layers.routines import created_routines
 from dataform_catalog.lineage.result import UNKNOWN, Schema, TableEdge, Trace
 from dataform_catalog.names import TableName
 
@@ -55,10 +56,4 @@ class Analysis:
     @property
     def projects(self) -> set[str]:
         """The projects that need a System."""
-        routines = (
-            definition.name
-            for step in self.pipeline.steps
-            for definition in step.definitions
-            if definition.name and definition.type != "MODEL"
-        )
-        return {self.spell(name).project for name in (*self.tables, *routines)}
+        return {self.spell(name).project for name in (*self.tables, *created_routines(self.pipeline))}

@@ -7,6 +7,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from dataform_catalog.lineage.parsing.tokens import is_too_long
 from dataform_catalog.lineage.result import UNKNOWN, Gap, TableEdge, Tables, Trace
 from dataform_catalog.lineage.tracer import trace_script
 from dataform_catalog.names import TableName, fold
@@ -95,7 +96,7 @@ def trace_preparation(
 
 
 def _parse(contents: str, max_bytes: int) -> _Preparation:
-    if len(contents.encode(errors="replace")) > max_bytes:
+    if is_too_long([contents], max_bytes):
         raise _NotTracedError("is longer than limits.maxSqlBytes. Raise the limit to have it traced.")
     try:
         _check_shape(contents)

@@ -108,8 +108,7 @@ def _list_in_time(config: Config, patience: Patience) -> Listing:
             f"Dataform was not listed within {_LISTING_SECONDS} s, so no new repository was found. "
             "If this lasts, set dataform.locations, or materialize `repositories`."
         )
-        on_disk = config.model_copy(update={"dataform": config.dataform.model_copy(update={"projects": ()})})
-        listing = Repositories(on_disk, hasty).discover()
+        listing = Repositories(config.with_section("dataform", projects=()), hasty).discover()
         return replace(listing, failures=listing.failures | dict.fromkeys(config.dataform.projects, late))
     finally:
         worker.shutdown(wait=False)

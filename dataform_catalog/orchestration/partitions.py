@@ -50,7 +50,7 @@ def parse_key(key: str) -> RepositoryName | None:
 def is_configured(name: RepositoryName, config: Config) -> bool:
     """Whether the configuration would select this repository, if it exists."""
     is_covered = _is_on_disk(name, config) or is_hosted(name, config)
-    return is_covered and config.dataform.repositories.selects(name.id, str(name))
+    return is_covered and config.dataform.repositories.selects_repository(name)
 
 
 def is_hosted(name: RepositoryName, config: Config) -> bool:

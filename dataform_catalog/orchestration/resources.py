@@ -33,8 +33,7 @@ class DataformResource(ConfigurableResource[Any]):
     endpoint: str | None = Field(default=None, description=_ENDPOINT)
 
     def open(self, config: Config, patience: Patience) -> Repositories:
-        dataform = config.dataform.model_copy(update={"endpoint": self.endpoint})
-        return Repositories(config.model_copy(update={"dataform": dataform}), patience)
+        return Repositories(config.with_section("dataform", endpoint=self.endpoint), patience)
 
 
 class BigQueryMetadataResource(BigQueryResource):

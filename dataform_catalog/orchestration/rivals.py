@@ -27,9 +27,8 @@ class Rivals:
 
     def _list(self, project: str, locations: tuple[str, ...]) -> Listing:
         if (project, locations) not in self._listings:
-            scope = {"projects": (project,), "locations": locations, "local": ()}
-            narrowed = self._config.model_copy(
-                update={"dataform": self._config.dataform.model_copy(update=scope)}
+            narrowed = self._config.with_section(
+                "dataform", projects=(project,), locations=locations, local=()
             )
             self._listings[project, locations] = self._discover(narrowed)
         return self._listings[project, locations]

@@ -30,7 +30,7 @@ def clean_gone_repositories(
     gone = {
         name: remains
         for name in sorted(cataloged.keys() - present)
-        if config.dataform.repositories.selects(name.id, str(name))
+        if config.dataform.repositories.selects_repository(name)
         and any(remains := _remains(name, cataloged[name], config, stored))
     }
     for name in filter(selects, gone):

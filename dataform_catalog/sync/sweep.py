@@ -93,9 +93,6 @@ class Sweep(Observer):
             globs = ", ".join(self._options.repositories)
             raise InputError(f"No repository matches {globs}. The configuration selects: {known}.")
 
-    def _selects(self, repository: RepositoryName) -> bool:
-        return self._globs.selects(repository.id, str(repository))
-
     def _list(self) -> Listing:
         listing = self._repositories.discover()
         for name, error in listing.failures.items():
@@ -106,7 +103,7 @@ class Sweep(Observer):
 
     def _read_all(self, listing: Listing) -> Spool[Pipeline]:
         pipelines: Spool[Pipeline] = Spool()
-        selected = list(filter(self._selects, listing.selected))
+        selected = list(filter(self._globs.selects_repository, listing.selected))
         self._unread = set(listing.selected) - set(selected)
         for index, name in enumerate(selected):
             self._progress.began("Reading", name, index, len(selected))
@@ -155,7 +152,11 @@ class Sweep(Observer):
             return
         with self._report.run.guarded(), self._connections.open() as stored:
             for name, outcome in clean_gone_repositories(
-                listing, self._config, stored, force=self._options.force_cleanup, selects=self._selects
+                listing,
+                self._config,
+                stored,
+                force=self._options.force_cleanup,
+                selects=self._globs.selects_repository,
             ):
                 self._report.gone.append(report := RepositoryReport(str(name)))
                 report.counts[Layer.CLEANUP] = outcome.counts
