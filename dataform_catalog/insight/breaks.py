@@ -67,11 +67,18 @@ class _Search:
     def needs(self, step: Step, reads: str) -> Iterator[tuple[Name, str]]:
         trace, action = self._new.trace(step), step.action
         earlier = self._old.steps.get(step.id)
+        before = self._old.trace(earlier) if earlier else Trace()
+        # Unchanged code that no longer resolves can need a column that it never names.
+        no_longer_fits = (
+            earlier is not None
+            and code_of(earlier) == code_of(step)
+            and _gained(Code.UNRESOLVED_COLUMN, before, trace)
+        )
         for table in trace.reads.keys() & self._unbuilt:
             yield table, reads
         for table in trace.writes.keys() & self._unbuilt:
             yield table, "writes to it"
-        for table in self._unresolved_tables(step, earlier):
+        for table in self._unresolved_tables(step, earlier, before, trace):
             yield table, "refers to it"
         for table in self._removals.tables.intersection(action.dependencies):
             yield table, "depends on it"
@@ -80,10 +87,11 @@ class _Search:
             for name, setting in keys:
                 if spelled := self._removals.columns.get(ColumnName(table, name)):
                     yield spelled, f"names it in its {setting}"
-        for column in self._columns_read(step, earlier, trace):
+        for column in self._columns_read(step, before, trace, no_longer_fits):
             if spelled := self._removals.columns.get(column):
                 yield spelled, reads
-        for column in self._columns_written(step, earlier, trace):
+        # An INSERT by position is such code.
+        for column in self._columns_written(step, [trace, before] if no_longer_fits else [trace]):
             if spelled := self._removals.columns.get(folded(column)):
                 yield spelled, "writes to it"
         for needed in self._needs_of_routines(step):
@@ -98,47 +106,40 @@ class _Search:
                 if column.name not in parameters and _names(body, column.name):
                     yield self._removals.columns[column]
 
-    def _columns_written(self, step: Step, earlier: Step | None, trace: Trace) -> Iterator[ColumnName]:
+    def _columns_written(self, step: Step, traces: list[Trace]) -> Iterator[ColumnName]:
         """In tables that other actions build."""
-        traces = [trace]
-        if earlier and code_of(earlier) == code_of(step):
-            # An INSERT by position names no column, and no longer fits.
-            before = self._old.trace(earlier)
-            traces += [before] if _gained(Code.UNRESOLVED_COLUMN, before, trace) else []
         for table, schema in (pair for one in traces for pair in one.writes.items()):
             if self._new.builders.get(table) is not step:
                 yield from (ColumnName(table, column.name) for column in schema.columns)
 
-    def _unresolved_tables(self, step: Step, earlier: Step | None) -> Iterator[TableName]:
-        before = self._old.trace(earlier) if earlier else Trace()
+    def _unresolved_tables(
+        self, step: Step, earlier: Step | None, before: Trace, trace: Trace
+    ) -> Iterator[TableName]:
         needed = {*before.reads, *(earlier.action.dependencies if earlier else ())}
         for name in (str(step.action.target), str(step.action.canonical_target)):
             yield from self._referred.get(name, ())
         # An error that names no action names at best a file, which can hold many.
         in_file = set(self._referred.get(step.action.file_path or "", ()))
         yield from in_file & needed
-        if self._new.errors and _gained(Code.SQL_NOT_ANALYZED, before, self._new.trace(step)):
+        if self._new.errors and _gained(Code.SQL_NOT_ANALYZED, before, trace):
             yield from in_file | (needed & self._removals.tables)
 
-    def _columns_read(self, step: Step, earlier: Step | None, trace: Trace) -> set[ColumnName]:
+    def _columns_read(self, step: Step, before: Trace, trace: Trace, no_longer_fits: bool) -> set[ColumnName]:
         columns = _reads(trace) | set(map(folded, trace.unresolved))
-        before = self._old.trace(earlier) if earlier else Trace()
         if lost := _reads(before) & self._removals.columns.keys():
-            is_same = earlier and code_of(earlier) == code_of(step)
-            if is_same and not trace.unresolved and _gained(Code.UNRESOLVED_COLUMN, before, trace):
-                return columns | lost  # It never names the column, as in a UNION of stars.
-            columns |= {one for one in self._captured(step, lost) if not self._has_moved(one, before, trace)}
+            if no_longer_fits and not trace.unresolved:
+                return columns | lost  # As in a UNION of stars.
+            captured = self._captured(step, before, trace, lost)
+            columns |= {one for one in captured if not self._has_moved(one, before, trace)}
         return {one for one in columns & self._removals.columns.keys() if not self._passes_on(step, one)}
 
-    def _captured(self, step: Step, lost: set[ColumnName]) -> Iterator[ColumnName]:
+    def _captured(
+        self, step: Step, before: Trace, trace: Trace, lost: set[ColumnName]
+    ) -> Iterator[ColumnName]:
         """A bare name whose column is gone seems to be an outer query's, or an unknown table's."""
         # A notebook or a data preparation has no script, so its earlier self stands in.
-        restored = (
-            _reads(self._retracing.trace(step, step.action.scripts))
-            if step.action.scripts
-            else _reads(self._old.trace(self._old.steps[step.id]))
-        )
-        found = {column.name for column in _reads(self._new.trace(step)) - restored}
+        restored = _reads(self._retracing.trace(step, step.action.scripts) if step.action.scripts else before)
+        found = {column.name for column in _reads(trace) - restored}
         for column in lost & restored:
             is_named = step.action.scripts and column._replace(name=NEVER_NAMED) not in restored
             if is_named or column.name in found:

@@ -86,10 +86,11 @@ def compare(before: Compiled, after: Compiled, sources: Sources, catalog: Graph 
         for name in unbuilt:
             readers[str(name)].update(others.of(name))
         caveats += _catalog_caveats(catalog, others, unbuilt)
+    comparable = set(_comparable(old, new))
     return Diff(
-        added=sorted(map(str, _added(old, new))),
+        added=sorted(map(str, _added(old, new, comparable))),
         removed=sorted(map(str, (*removals.tables, *removals.columns.values()))),
-        changed=dict(sorted(_changed(old, new))),
+        changed=dict(sorted(_changed(old, new, comparable))),
         breaks={name: sorted(readers[name]) for name in sorted(readers) if readers[name]},
         caveats=caveats,
     )
@@ -105,9 +106,9 @@ def _comparable(old: Version, new: Version) -> Iterator[TableName]:
             yield table
 
 
-def _added(old: Version, new: Version) -> Iterator[Name]:
+def _added(old: Version, new: Version, comparable: set[TableName]) -> Iterator[Name]:
     yield from new.tables.keys() - old.tables.keys()
-    for table in _comparable(old, new):
+    for table in comparable:
         known = {*old.columns(table), *(fold(column.name) for column in old.schema(table).columns)}
         for name, spelled in new.columns(table).items():
             # Where a star over unknown columns was spelled out, a copy may have been there all along.
@@ -121,8 +122,7 @@ def _may_have(version: Version, column: ColumnName) -> bool:
     return column.table not in version.builders or not version.schema(column.table).complete
 
 
-def _changed(old: Version, new: Version) -> Iterator[tuple[str, str]]:
-    comparable = set(_comparable(old, new))
+def _changed(old: Version, new: Version, comparable: set[TableName]) -> Iterator[tuple[str, str]]:
     # A script can also fill a table that no action builds.
     filled = {*old.table_sources, *new.table_sources} - old.builders.keys() - new.builders.keys()
     for table in comparable | filled:

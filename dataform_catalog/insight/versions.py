@@ -79,11 +79,11 @@ class Version:
                 self._add(step, lineage.trace)
 
     def _add(self, step: Step, trace: Trace) -> None:
-        created = created_tables(step) if step.role is Role.PROCESS else {}
-        for table, schema in trace.writes.items():
-            is_created = schema.complete or table in created
-            if is_created and table not in self.declared and step.role is Role.PROCESS:
-                self.builders.setdefault(table, step)
+        if step.role is Role.PROCESS:
+            created = created_tables(step)
+            for table, schema in trace.writes.items():
+                if (schema.complete or table in created) and table not in self.declared:
+                    self.builders.setdefault(table, step)
         for source, target in trace.table_edges:
             self.table_sources[target].add(source)
         for edge in trace.column_edges:
