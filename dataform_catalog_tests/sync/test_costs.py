@@ -1,5 +1,8 @@
 """Counts of calls. Time and memory are the benchmarks' business."""
 
+import cProfile
+import pstats
+
 import pytest
 
 from dataform_catalog_tests.graphs import table, unique_key
@@ -51,3 +54,13 @@ def test_a_repositorys_calls_do_not_grow_with_what_others_keep(synced):
     synced.sync("big")
     synced.sync("shop")
     assert len(synced.blindata.calls) == alone
+
+
+def test_the_same_sql_for_the_same_table_is_traced_once_in_any_number_of_environments(world):
+    world.tables("d.a")
+    for environment in ("production", "staging", "dev"):
+        world.release(table("d.a"), environment=environment)
+    with cProfile.Profile() as profile:
+        report = world.sync()
+    assert len(report.repository()["environments"]) == 3
+    assert pstats.Stats(profile).get_stats_profile().func_profiles["trace_script"].ncalls == "1"
