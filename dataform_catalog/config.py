@@ -24,10 +24,10 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import InputError
 from dataform_catalog.files import read_bytes
 from dataform_catalog.names import RepositoryName
-from dataform_catalog.report import Code
 
 CONFIG_VARIABLE = "DATAFORM_CATALOG_CONFIG"
 DEFAULT_CONFIG = Path("catalog.yaml")

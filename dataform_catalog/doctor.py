@@ -9,17 +9,17 @@ from dataform_catalog.catalog.backends import check_catalog, open_catalog
 from dataform_catalog.config import Config
 from dataform_catalog.dataform import probes as dataform_probes
 from dataform_catalog.dataform.repositories import Repositories
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import SyncError
-from dataform_catalog.findings import Finding, Status
-from dataform_catalog.insight.wording import counted
-from dataform_catalog.layers.pipeline import Pipeline
-from dataform_catalog.layers.project_systems import SystemMap, plan_project_systems
-from dataform_catalog.layers.routines import created_routines
 from dataform_catalog.names import TableName
 from dataform_catalog.patience import PATIENCE, Patience
-from dataform_catalog.report import Code
-from dataform_catalog.sync.analyze import analyze
-from dataform_catalog.sync.outcome import failure_for
+from dataform_catalog.project.analyze import analyze
+from dataform_catalog.project.pipeline import Pipeline
+from dataform_catalog.publish.layers.project_systems import SystemMap, plan_project_systems
+from dataform_catalog.publish.layers.routines import created_routines
+from dataform_catalog.publish.outcome import failure_for
+from dataform_catalog.verdicts import Finding, Status
+from dataform_catalog.wording import counted
 
 MAX_REPOSITORIES_READ = 20
 """Enough to learn which datasets to try, and few enough to answer soon."""

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from dataform_catalog.cli import main
 from dataform_catalog.config import Config, parse_config
-from dataform_catalog.report import Code
+from dataform_catalog.diagnostics import Code
 from dataform_catalog_tests.world import run_cli
 
 ROOT = Path(__file__).parents[1]
@@ -73,7 +73,7 @@ def test_every_warning_code_is_documented():
 
 
 def test_every_property_is_documented():
-    source = "".join(path.read_text("utf-8") for path in ROOT.glob("dataform_catalog/layers/*.py"))
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("dataform_catalog/**/*.py"))
     written = set(re.findall(r'"((?:dataform|big[qQ]uery)[A-Z]\w+)"', source))
     assert len(written) > 40
     assert {name for name in written if f"`{name}`" not in page("mapping.md")} == set()

@@ -12,7 +12,7 @@ from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.export import export
 from dataform_catalog.cli import main
 from dataform_catalog.config import parse_config
-from dataform_catalog.sync.sweep import Options, Sweep
+from dataform_catalog.publish.sweep import Options, Sweep
 from dataform_catalog_tests.graphs import graph
 from dataform_catalog_tests.standins import QUICK
 from dataform_catalog_tests.standins.bigquery import BigQueryStandIn

@@ -7,9 +7,9 @@ from dataform_catalog.bigquery.metadata import MetadataSource, Reason, Unavailab
 from dataform_catalog.bigquery.sources import open_metadata
 from dataform_catalog.config import Config
 from dataform_catalog.errors import SyncError
-from dataform_catalog.findings import Finding, Status
 from dataform_catalog.names import TableName
 from dataform_catalog.patience import PATIENCE, Patience
+from dataform_catalog.verdicts import Finding, Status
 
 _PROBES_PER_DATASET = 3
 """More than one, since a table that was never built proves nothing."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from dataform_catalog.catalog.embedded.catalog import SqliteCatalog
+from dataform_catalog.catalog.embedded.file import VERSION
 from dataform_catalog.catalog.protocol import Catalog
-from dataform_catalog.catalog.sqlite import SqliteCatalog
-from dataform_catalog.catalog.sqlite_file import VERSION
 from dataform_catalog.config import Config
 from dataform_catalog.errors import SyncError
-from dataform_catalog.findings import Finding, Status
 from dataform_catalog.patience import PATIENCE, Patience
+from dataform_catalog.verdicts import Finding, Status
 
 
 def open_catalog(config: Config, patience: Patience = PATIENCE) -> Catalog:

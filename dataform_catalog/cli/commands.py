@@ -56,7 +56,7 @@ def sync(
     columns from the SQL.
     """
     from dataform_catalog.cli.sync import run_sync, sync_config
-    from dataform_catalog.sync.sweep import Options
+    from dataform_catalog.publish.sweep import Options
 
     options = Options(repositories, dry_run, force_cleanup)
     sys.exit(run_sync(sync_config(path, config, fail_on, overrides), options, report))

@@ -13,11 +13,11 @@ from dataform_catalog.bigquery.sources import open_metadata
 from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.cli.console import console, print_json, text
 from dataform_catalog.cli.inputs import explicit_config, reading_config, with_path
-from dataform_catalog.insight.diff import Caveat, Diff, compare
-from dataform_catalog.insight.graph import read_graph
-from dataform_catalog.insight.markdown import to_markdown
-from dataform_catalog.insight.versions import Sources, compile_version
-from dataform_catalog.sync.stored import Stored
+from dataform_catalog.insight.diff.changes import Caveat, Diff, compare
+from dataform_catalog.insight.diff.markdown import to_markdown
+from dataform_catalog.insight.diff.versions import Sources, compile_version
+from dataform_catalog.project.graph import read_graph
+from dataform_catalog.publish.stored import Stored
 
 _MAX_CAVEATS_OF_A_KIND = 3
 _SIDES = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from dataform_catalog.cli.console import console, text
 from dataform_catalog.config import config_path, load_config
 from dataform_catalog.doctor import examine
-from dataform_catalog.findings import Finding, Status
+from dataform_catalog.verdicts import Finding, Status
 
 _LABELS = {
     Status.PASS: ("pass   ", "green"),

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 
 from dataform_catalog.cli.console import text
-from dataform_catalog.sync.run_report import RunReport, change_to_json
+from dataform_catalog.publish.report import RunReport, change_to_json
 
 _STYLES = {"create": "green", "update": "yellow", "remove": "red"}
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from dataform_catalog.cli.console import console, text
 from dataform_catalog.cli.inputs import reading_config
 from dataform_catalog.errors import InputError
-from dataform_catalog.insight.explorer import render_page
-from dataform_catalog.insight.graph import read_graph
-from dataform_catalog.insight.wording import counted
+from dataform_catalog.insight.explorer.html import render_page
+from dataform_catalog.project.graph import read_graph
+from dataform_catalog.wording import counted
 
 
 def run_explore(config_file: Path | None, output: Path) -> None:

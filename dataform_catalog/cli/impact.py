@@ -6,9 +6,9 @@ from dataform_catalog.cli.console import console, print_json
 from dataform_catalog.cli.impact_tree import tree_lines
 from dataform_catalog.cli.inputs import reading_config
 from dataform_catalog.errors import InputError
-from dataform_catalog.insight.graph import read_graph
-from dataform_catalog.insight.impact import find_impact
-from dataform_catalog.insight.selection import select
+from dataform_catalog.insight.impact.selection import select
+from dataform_catalog.insight.impact.walk import find_impact
+from dataform_catalog.project.graph import read_graph
 
 
 def run_impact(

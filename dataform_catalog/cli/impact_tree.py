@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from dataform_catalog.catalog import properties
 from dataform_catalog.cli.console import text
-from dataform_catalog.insight.graph import FILTER, Link, Node
-from dataform_catalog.insight.impact import Impact
-from dataform_catalog.insight.keys import key_columns
-from dataform_catalog.insight.table_names import split_action_id
-from dataform_catalog.insight.wording import counted
-from dataform_catalog.layers import properties
+from dataform_catalog.insight.diff.keys import key_columns
+from dataform_catalog.insight.impact.walk import Impact
 from dataform_catalog.names import fold
+from dataform_catalog.project.graph import FILTER, Link, Node
+from dataform_catalog.project.table_names import split_action_id
+from dataform_catalog.wording import counted
 
 _MAX_DEPTH = 12
 """A deeper branch goes on as a tree of its own, or its names would run off the screen."""

@@ -8,8 +8,8 @@ from rich.console import Console
 
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.names import RepositoryName
-from dataform_catalog.sync.outcome import Layer
-from dataform_catalog.sync.sweep import Progress
+from dataform_catalog.publish.outcome import Layer
+from dataform_catalog.publish.sweep import Progress
 
 
 class ProgressBar(Progress):

@@ -8,7 +8,7 @@ from rich.table import Table
 
 from dataform_catalog.cli.console import text
 from dataform_catalog.config import Config
-from dataform_catalog.sync.run_report import RepositoryReport, RunReport
+from dataform_catalog.publish.report import RepositoryReport, RunReport
 
 _STYLES = {"ok": "green", "warnings": "yellow", "failed": "red"}
 

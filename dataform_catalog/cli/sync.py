@@ -13,7 +13,7 @@ from dataform_catalog.cli.progress import ProgressBar
 from dataform_catalog.cli.summary import print_summary
 from dataform_catalog.config import Config, load_config, parse_code
 from dataform_catalog.errors import InputError
-from dataform_catalog.sync.sweep import Options, Sweep
+from dataform_catalog.publish.sweep import Options, Sweep
 
 
 def sync_config(

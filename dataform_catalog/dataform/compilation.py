@@ -7,9 +7,9 @@ from datetime import datetime
 
 from dataform_catalog.dataform.redaction import excerpt
 from dataform_catalog.dataform.snapshot import Action, Environment, Kind
+from dataform_catalog.diagnostics import Code, RunWarning
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.names import TableName, environment_order
-from dataform_catalog.report import Code, RunWarning
 
 _WITHOUT_SQL = frozenset({Kind.DECLARATION, Kind.NOTEBOOK, Kind.UNIT_TEST})
 _MAX_FILES_NAMED = 20

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from dataform_catalog.config import Dataform
 from dataform_catalog.dataform.api import DataformApi, last_segment
 from dataform_catalog.dataform.snapshot import Listing
+from dataform_catalog.diagnostics import Code, RunWarning
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import RepositoryName
-from dataform_catalog.report import Code, RunWarning
 
 _SINGLE_FILE_LABEL = "single-file-asset-type"
 _CONCURRENCY = 10

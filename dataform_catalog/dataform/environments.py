@@ -9,9 +9,9 @@ from dataform_catalog.dataform.api import DataformApi, Message, NotFoundError, l
 from dataform_catalog.dataform.api_actions import translate_result
 from dataform_catalog.dataform.compilation import Compilation, NoCompilationError, Reading
 from dataform_catalog.dataform.redaction import excerpt
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import OutageError
 from dataform_catalog.names import RepositoryName, environment_order
-from dataform_catalog.report import Code
 
 DEFAULT = "default"
 MAX_COMPILATIONS_LISTED = 1000

@@ -9,9 +9,9 @@ from dataform_catalog.dataform.environments import Compilations, Orchestrated, R
 from dataform_catalog.dataform.redaction import without_credentials
 from dataform_catalog.dataform.runs import recent_runs
 from dataform_catalog.dataform.snapshot import ActionRun, ReleaseConfig, Snapshot, WorkflowConfig
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import RepositoryName
-from dataform_catalog.report import Code
 
 _PIPELINE_LABEL = "bigquery-workflow"
 _BRANCH_WITHOUT_A_REMOTE = "main"

@@ -7,9 +7,9 @@ from dataform_catalog.config import Config, Dataform
 from dataform_catalog.dataform.api import DataformApi, NotFoundError, last_segment
 from dataform_catalog.dataform.discovery import list_hosted
 from dataform_catalog.errors import OutageError, SyncError
-from dataform_catalog.findings import Finding, Status
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import Patience
+from dataform_catalog.verdicts import Finding, Status
 
 _MAX_REPOSITORIES_TRIED = 5
 _FOR_ACTIONS = (

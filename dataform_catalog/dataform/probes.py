@@ -13,8 +13,8 @@ from dataform_catalog.dataform.compiler import (
 )
 from dataform_catalog.dataform.local import is_folder, local_name, read_graph
 from dataform_catalog.errors import SyncError
-from dataform_catalog.findings import Finding, Status
 from dataform_catalog.patience import PATIENCE, Patience
+from dataform_catalog.verdicts import Finding, Status
 
 
 def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:

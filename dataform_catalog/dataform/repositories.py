@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from dataform_catalog.config import Config, LocalRepository
 from dataform_catalog.dataform.local import local_name, read_local, repository_id
 from dataform_catalog.dataform.snapshot import Listing, Snapshot
+from dataform_catalog.diagnostics import Code, RunWarning
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import PATIENCE, Patience
-from dataform_catalog.report import Code, RunWarning
 
 # Google's client takes seconds to import, so the modules that use it wait for a hosted repository.
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from dataform_catalog.diagnostics import RunWarning
 from dataform_catalog.names import RepositoryName, TableName
-from dataform_catalog.report import RunWarning
 
 
 class Kind(StrEnum):

@@ -7,11 +7,11 @@ import yaml
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from dataform_catalog.lineage.parsing.tokens import is_too_long
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import UNKNOWN, Gap, TableEdge, Tables, Trace
 from dataform_catalog.lineage.tracer import trace_script
 from dataform_catalog.names import TableName, fold
-from dataform_catalog.report import Code
+from dataform_catalog.sql.tokens import is_too_long
 
 _MAX_DEPTH = 100
 _MAX_ALIASES = 50

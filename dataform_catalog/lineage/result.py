@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple, Protocol, Self
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.report import Code
 
 
 class Column(NamedTuple):

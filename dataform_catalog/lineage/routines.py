@@ -2,14 +2,14 @@
 
 import re
 
-from dataform_catalog.lineage.parsing import commands as c
-from dataform_catalog.lineage.parsing.blocks import Span, spans, split
-from dataform_catalog.lineage.parsing.statements import StatementParser
-from dataform_catalog.lineage.parsing.tokens import STRING, SqlError, Tokens, is_too_long
-from dataform_catalog.lineage.recursion import headroom
 from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.result import Definition
 from dataform_catalog.names import TableName
+from dataform_catalog.sql import commands as c
+from dataform_catalog.sql.blocks import Span, spans, split
+from dataform_catalog.sql.recursion import headroom
+from dataform_catalog.sql.statements import StatementParser
+from dataform_catalog.sql.tokens import STRING, SqlError, Tokens, is_too_long
 
 _TYPES = ("PROCEDURE", "FUNCTION", "MODEL")
 _MENTION = re.compile(r"\b(?:procedure|function|model)\b")

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dataform_catalog.lineage.parsing.tokens import Tokens, is_too_long
-from dataform_catalog.lineage.recursion import headroom
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving.script import Script
 from dataform_catalog.lineage.resolving.session import Session
 from dataform_catalog.lineage.result import UNKNOWN, Column, Gap, Schema, Tables, Trace
 from dataform_catalog.names import TableName
-from dataform_catalog.report import Code
+from dataform_catalog.sql.recursion import headroom
+from dataform_catalog.sql.tokens import Tokens, is_too_long
 
 MAX_SQL_BYTES = 2_000_000
 

@@ -24,9 +24,9 @@ from dataform_catalog.orchestration.pool import POOL, pool_warnings
 from dataform_catalog.orchestration.session import SESSION_KEY, Session
 from dataform_catalog.orchestration.steps import Events, Work, run_step, selected_assets
 from dataform_catalog.patience import Patience
-from dataform_catalog.sync.gone import clean_gone_repositories
-from dataform_catalog.sync.outcome import Layer
-from dataform_catalog.sync.repository import SHARED_LAYERS
+from dataform_catalog.publish.gone import clean_gone_repositories
+from dataform_catalog.publish.outcome import Layer
+from dataform_catalog.publish.repository import SHARED_LAYERS
 
 GROUP = "dataform_catalog"
 SNAPSHOT = "repository_snapshot"

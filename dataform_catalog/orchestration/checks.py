@@ -9,9 +9,9 @@ from dagster import AssetCheckResult, AssetCheckSeverity, AssetCheckSpec, Metada
 from dataform_catalog.bigquery.metadata import Reason, Unavailable
 from dataform_catalog.orchestration.metadata import SAMPLES, Metadata
 from dataform_catalog.orchestration.partitions import PARTITIONS
-from dataform_catalog.sync.analyze import coverage
-from dataform_catalog.sync.outcome import Layer
-from dataform_catalog.sync.repository import RepositorySync
+from dataform_catalog.project.analyze import coverage
+from dataform_catalog.publish.outcome import Layer
+from dataform_catalog.publish.repository import RepositorySync
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from dagster import AssetKey, AssetMaterialization, AssetRecordsFilter, DagsterInstance
 
-from dataform_catalog.layers.claims import Claims
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.orchestration.partitions import PARTITION_SET, parse_key
+from dataform_catalog.publish.claims import Claims
 
 CLAIMS_KEY = AssetKey("repository_claims")
 _ENTRY = "claims"

@@ -9,7 +9,7 @@ from dagster import AssetKey, DagsterInstance, DagsterRunStatus, RunRecord, Runs
 
 from dataform_catalog.orchestration.assets import GONE_REPOSITORIES
 from dataform_catalog.orchestration.jobs import CLEANUP_JOB
-from dataform_catalog.sync.outcome import Layer
+from dataform_catalog.publish.outcome import Layer
 
 _PARTITION_TAG = "dagster/partition"
 _WHOLE_SYNC = frozenset(AssetKey(layer.value) for layer in Layer if layer is not Layer.CLEANUP)

@@ -10,10 +10,10 @@ from typing import Any
 from dagster import DagsterLogManager, MetadataValue
 
 from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.layers.pipeline import Pipeline
-from dataform_catalog.report import RunWarning
-from dataform_catalog.sync.outcome import Counts
-from dataform_catalog.sync.run_report import RepositoryReport, change_to_json
+from dataform_catalog.diagnostics import RunWarning
+from dataform_catalog.project.pipeline import Pipeline
+from dataform_catalog.publish.outcome import Counts
+from dataform_catalog.publish.report import RepositoryReport, change_to_json
 
 Metadata = dict[str, Any]
 

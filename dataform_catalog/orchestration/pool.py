@@ -2,7 +2,7 @@
 
 from dagster import DagsterInstance
 
-from dataform_catalog.report import Code, RunWarning
+from dataform_catalog.diagnostics import Code, RunWarning
 
 POOL = "dataform_catalog"
 

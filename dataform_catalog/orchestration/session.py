@@ -18,19 +18,19 @@ from dataform_catalog.config import Config
 from dataform_catalog.dataform.repositories import Repositories
 from dataform_catalog.dataform.snapshot import Listing
 from dataform_catalog.errors import InputError
-from dataform_catalog.layers.analysis import Analysis
-from dataform_catalog.layers.claims import Claims
-from dataform_catalog.layers.owners import Owners
-from dataform_catalog.layers.pipeline import Pipeline
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.orchestration.claims_log import current_claims, latest_claims, publish_claims
 from dataform_catalog.orchestration.partitions import is_configured, parse_key
 from dataform_catalog.orchestration.resources import BIGQUERY_KEY, CATALOG_KEY, DATAFORM_KEY
 from dataform_catalog.orchestration.rivals import Rivals
 from dataform_catalog.patience import Patience
-from dataform_catalog.sync.outcome import Layer, Observer
-from dataform_catalog.sync.repository import RepositorySync
-from dataform_catalog.sync.stored import Stored
+from dataform_catalog.project.model import Analysis
+from dataform_catalog.project.pipeline import Pipeline
+from dataform_catalog.publish.claims import Claims
+from dataform_catalog.publish.outcome import Layer, Observer
+from dataform_catalog.publish.owners import Owners
+from dataform_catalog.publish.repository import RepositorySync
+from dataform_catalog.publish.stored import Stored
 
 SESSION_KEY = "repository_sync"
 

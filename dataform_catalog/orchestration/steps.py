@@ -12,11 +12,11 @@ from dagster import (
     MaterializeResult,
 )
 
+from dataform_catalog.diagnostics import RunWarning
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.orchestration.metadata import Metadata, report_replaced, report_warnings
 from dataform_catalog.orchestration.session import SESSION_KEY, Session
-from dataform_catalog.report import RunWarning
-from dataform_catalog.sync.outcome import failure_for
+from dataform_catalog.publish.outcome import failure_for
 
 Events = Iterator[MaterializeResult[None] | AssetObservation | AssetCheckResult]
 

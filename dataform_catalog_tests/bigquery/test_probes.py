@@ -2,7 +2,7 @@ import json
 
 from dataform_catalog.bigquery.probes import checks
 from dataform_catalog.config import parse_config
-from dataform_catalog.findings import Status
+from dataform_catalog.verdicts import Status
 from dataform_catalog_tests.bigquery.support import QUICK, api_config, names
 from dataform_catalog_tests.standins.bigquery import table_resource
 

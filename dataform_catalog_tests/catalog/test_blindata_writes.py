@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+from dataform_catalog.catalog.embedded.catalog import SqliteCatalog
 from dataform_catalog.catalog.export import export
 from dataform_catalog.catalog.objects import Result
 from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.catalog.sqlite import SqliteCatalog
 from dataform_catalog_tests.catalog import samples as s
 from dataform_catalog_tests.standins.blindata import properties
 from dataform_catalog_tests.standins.server import LOST_ANSWER

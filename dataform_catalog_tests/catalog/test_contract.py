@@ -8,11 +8,11 @@ from datetime import timedelta, timezone
 
 import pytest
 
+from dataform_catalog.catalog.embedded.catalog import SqliteCatalog
 from dataform_catalog.catalog.export import export
 from dataform_catalog.catalog.objects import End, Entity, EntityKey, Field, FieldKey, Result, Suite, System
 from dataform_catalog.catalog.overlay import Overlay
 from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.catalog.sqlite import SqliteCatalog
 from dataform_catalog_tests.catalog import samples as s
 from dataform_catalog_tests.catalog.samples import by_key, create, populate, remove, update
 

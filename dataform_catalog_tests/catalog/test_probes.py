@@ -7,7 +7,7 @@ import pytest
 from dataform_catalog.catalog.backends import check_catalog
 from dataform_catalog.catalog.objects import Result
 from dataform_catalog.config import parse_config
-from dataform_catalog.findings import Status
+from dataform_catalog.verdicts import Status
 from dataform_catalog_tests.catalog import samples as s
 from dataform_catalog_tests.standins.server import Answer
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from dataform_catalog.catalog.embedded.catalog import SqliteCatalog
 from dataform_catalog.catalog.export import export
 from dataform_catalog.catalog.objects import Result, System
 from dataform_catalog.catalog.overlay import Overlay
-from dataform_catalog.catalog.sqlite import SqliteCatalog
 from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog_tests.catalog import samples as s
 
@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 WRITER = """
 import sys
 from pathlib import Path
-from dataform_catalog.catalog.sqlite import SqliteCatalog
+from dataform_catalog.catalog.embedded.catalog import SqliteCatalog
 from dataform_catalog_tests.catalog import samples as s
 
 print(flush=True)

@@ -4,7 +4,7 @@ import pytest
 
 from dataform_catalog import gcp
 from dataform_catalog.dataform.probes import checks
-from dataform_catalog.findings import Status
+from dataform_catalog.verdicts import Status
 from dataform_catalog_tests.dataform.support import HASTY, SHOP, entry, hosted_config, local_config, on
 from dataform_catalog_tests.graphs import graph, table, write_graph
 

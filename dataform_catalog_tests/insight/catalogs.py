@@ -2,7 +2,7 @@
 
 from dataform_catalog.catalog.objects import End, Entity, EntityKey, Field, FieldKey, Flow, System
 from dataform_catalog.config import Systems
-from dataform_catalog.insight.graph import Graph
+from dataform_catalog.project.graph import Graph
 
 
 class Drawn:

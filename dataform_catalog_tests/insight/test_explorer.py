@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from dataform_catalog.insight.explorer import render_page
+from dataform_catalog.insight.explorer.html import render_page
 from dataform_catalog_tests.graphs import graph, table, unique_key, write_graph
 from dataform_catalog_tests.insight.catalogs import Drawn, large
 from dataform_catalog_tests.world import resource_name, run_cli

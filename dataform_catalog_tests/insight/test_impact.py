@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataform_catalog.cli.impact_tree import tree_lines
-from dataform_catalog.insight.graph import Node
-from dataform_catalog.insight.impact import find_impact
+from dataform_catalog.insight.impact.walk import find_impact
+from dataform_catalog.project.graph import Node
 from dataform_catalog_tests.graphs import (
     assertion,
     declaration,

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataform_catalog.catalog.objects import Entity, EntityKey
-from dataform_catalog.layers.descriptions import Texts, describe
-from dataform_catalog.layers.plan import Plan
+from dataform_catalog.publish.layers.descriptions import Texts, describe
+from dataform_catalog.publish.plan import Plan
 from dataform_catalog_tests.graphs import table
 
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage import definitions, mask_literals
-from dataform_catalog.lineage.parsing.tokens import MAX_DEPTH, tokenize
-from dataform_catalog.report import Code
+from dataform_catalog.sql.tokens import MAX_DEPTH, tokenize
 
 from .tracing import CASES, action, columns, gaps, query, script, tables, trace_case
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dataform_catalog.lineage.parsing.tokens import QUOTED, STRING, keys_of, tokenize
-from dataform_catalog.report import Code
+from dataform_catalog.diagnostics import Code
+from dataform_catalog.sql.tokens import QUOTED, STRING, keys_of, tokenize
 
 from .tracing import CASES, dotted_edges, trace_case
 

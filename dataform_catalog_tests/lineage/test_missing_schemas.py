@@ -2,8 +2,8 @@
 
 import pytest
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import Column, Schema
-from dataform_catalog.report import Code
 
 from .tracing import OUT, Known, action, columns, gaps, query, reads, script, table, tables
 

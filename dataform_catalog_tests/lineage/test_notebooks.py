@@ -3,9 +3,9 @@ import random
 
 import pytest
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.notebooks import trace_notebook
 from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
-from dataform_catalog.report import Code
 
 COLUMNS = {"a": ("id", "x", "flag"), "b": ("id", "y"), "known": ("id", "x")}
 PRELUDE = """

@@ -1,10 +1,10 @@
 import pytest
 import yaml
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.preparations import trace_preparation
 from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
 from dataform_catalog.names import TableName
-from dataform_catalog.report import Code
 
 COLUMNS = {"a": ("id", "Email", "note"), "b": ("id", "y")}
 OUT = TableName("p", "d", "out")

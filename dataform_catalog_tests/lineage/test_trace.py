@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import Column, Schema, Trace
-from dataform_catalog.report import Code
 
 from .tracing import OUT, Known, action, columns, gaps, query, reads, script, short, table, tables
 

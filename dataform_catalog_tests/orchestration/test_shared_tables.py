@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from dagster import AssetMaterialization
 
-from dataform_catalog.layers.claims import Claims, Rank
 from dataform_catalog.names import RepositoryName, TableName
 from dataform_catalog.orchestration.claims_log import CLAIMS_KEY, latest_claims, publish_claims
+from dataform_catalog.publish.claims import Claims, Rank
 from dataform_catalog_tests.graphs import declaration, table
 from dataform_catalog_tests.orchestration.support import LAYERS, metadata
 from dataform_catalog_tests.world import resource_name

@@ -10,7 +10,7 @@ from dataform_catalog.catalog.blindata.routes import is_page, unlistable
 from dataform_catalog.catalog.blindata.session import Query, Session
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Filters, Json
 from dataform_catalog.catalog.objects import Check, Entity, EntityKey, Field, Flow, System
-from dataform_catalog.findings import Status
+from dataform_catalog.verdicts import Status
 
 Verdict = tuple[Status, str]
 

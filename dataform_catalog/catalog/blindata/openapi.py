@@ -7,8 +7,8 @@ from typing import Any
 from dataform_catalog.catalog.blindata import wire
 from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES, Json
 from dataform_catalog.catalog.objects import Flow, Result
-from dataform_catalog.findings import Status
 from dataform_catalog.names import MAX_NAME_LENGTH
+from dataform_catalog.verdicts import Status
 
 
 class Document:

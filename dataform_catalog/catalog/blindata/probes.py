@@ -13,8 +13,8 @@ from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES
 from dataform_catalog.catalog.objects import Check, Entity, Field, Flow, Result, Routine, Suite, System
 from dataform_catalog.config import Blindata, Capabilities, Config
 from dataform_catalog.errors import SyncError
-from dataform_catalog.findings import Finding, Status
 from dataform_catalog.patience import PATIENCE, Patience
+from dataform_catalog.verdicts import Finding, Status
 
 SAMPLE = {"size": "100", **wire.WITH_PROPERTIES}
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from functools import partial
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.notebooks.python_values import Thing, Value
 from dataform_catalog.lineage.result import UNKNOWN, Gap, Schema, TableEdge, Tables, Trace
 from dataform_catalog.lineage.tracer import trace_script
 from dataform_catalog.names import TableName
-from dataform_catalog.report import Code
 
 _UNKNOWN_PROJECT = "project-unknown-until-it-runs"
 _RESULT = TableName(_UNKNOWN_PROJECT, "notebook", "result")

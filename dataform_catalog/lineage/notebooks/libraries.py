@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.notebooks.jobs import Jobs
 from dataform_catalog.lineage.notebooks.python_values import (
     CLIENT,
@@ -15,7 +16,6 @@ from dataform_catalog.lineage.notebooks.python_values import (
     Thing,
     Value,
 )
-from dataform_catalog.report import Code
 
 MOVES_DATA = re.compile(r"\w*_gbq\w*|query|query_and_wait|load_table_from_\w+|copy_table|insert_rows\w*")
 """Names of calls that may hide lineage where code cannot be followed."""

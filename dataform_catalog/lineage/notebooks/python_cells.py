@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.notebooks.libraries import MOVES_DATA, Call
 from dataform_catalog.lineage.notebooks.python_expressions import Expressions, Function, Scope
 from dataform_catalog.lineage.notebooks.python_values import LIST, Constant, Imported, Thing, Value
-from dataform_catalog.report import Code
 
 _MAX_ITERATIONS = 1000
 """A longer list of constants is treated as unknown."""

@@ -7,12 +7,12 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.notebooks.jobs import Jobs
 from dataform_catalog.lineage.notebooks.python_cells import PythonCells
 from dataform_catalog.lineage.notebooks.python_expressions import TooIntricateError
 from dataform_catalog.lineage.notebooks.python_values import Thing, Value
 from dataform_catalog.lineage.result import Tables, Trace
-from dataform_catalog.report import Code
 
 # Loops and calls are followed, so a short cell could ask for endless work.
 _STEPS_PER_NOTEBOOK = 50_000

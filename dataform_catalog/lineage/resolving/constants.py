@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from math import prod
 
-from dataform_catalog.lineage.parsing import syntax as s
 from dataform_catalog.lineage.resolving.session import MAX_TEXTS, Binding, any_text
+from dataform_catalog.sql import syntax as s
 
 Texts = tuple[str, ...] | None
 _SPECIFIER = re.compile(r"%(0?\d{0,3})(.?)", re.DOTALL)

@@ -4,9 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dataform_catalog.lineage.parsing import syntax as s
-from dataform_catalog.lineage.parsing.commands import Function
-from dataform_catalog.lineage.parsing.tokens import SqlError
 from dataform_catalog.lineage.resolving import functions
 from dataform_catalog.lineage.resolving.lookup import Lookup
 from dataform_catalog.lineage.resolving.merging import either, has_parts, retyped
@@ -22,6 +19,9 @@ from dataform_catalog.lineage.resolving.values import (
     Row,
     Value,
 )
+from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.commands import Function
+from dataform_catalog.sql.tokens import SqlError
 
 
 class ExpressionResolver(Lookup, ABC):

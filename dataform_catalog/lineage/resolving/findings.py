@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
     HIDDEN,
@@ -25,7 +26,6 @@ from dataform_catalog.lineage.result import (
     Transformation,
 )
 from dataform_catalog.names import ColumnName, TableName
-from dataform_catalog.report import Code
 
 _KINDS = tuple(Transformation)
 

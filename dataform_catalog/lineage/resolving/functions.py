@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from dataform_catalog.lineage.resolving.merging import either
-from dataform_catalog.lineage.resolving.types import PLAIN
 from dataform_catalog.lineage.resolving.values import TRANSFORMATION, Array, Row, Value
+from dataform_catalog.sql.types import PLAIN
 
 _AGGREGATES = """AGG ANY_VALUE APPROX_COUNT_DISTINCT APPROX_QUANTILES APPROX_TOP_COUNT APPROX_TOP_SUM
 ARRAY_AGG ARRAY_CONCAT_AGG AVG BIT_AND BIT_OR BIT_XOR CORR COUNT COUNTIF COVAR_POP COVAR_SAMP FIRST LAST

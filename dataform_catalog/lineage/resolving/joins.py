@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 
-from dataform_catalog.lineage.parsing import syntax as s
 from dataform_catalog.lineage.resolving import table_functions
 from dataform_catalog.lineage.resolving.expressions import ExpressionResolver
 from dataform_catalog.lineage.resolving.merging import either
@@ -19,6 +18,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.names import TableName
+from dataform_catalog.sql import syntax as s
 
 
 class JoinResolver(ExpressionResolver):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dataform_catalog.lineage.parsing.syntax import Path
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving.merging import either
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.session import Session
@@ -19,7 +19,7 @@ from dataform_catalog.lineage.resolving.values import (
     leaves,
 )
 from dataform_catalog.names import ColumnName
-from dataform_catalog.report import Code
+from dataform_catalog.sql.syntax import Path
 
 _PSEUDO_COLUMNS = frozenset(
     {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "_change_type", "_change_timestamp"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dataform_catalog.lineage.resolving.types import PLAIN, element_type, struct_fields
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving.values import (
     AMBIGUOUS,
     HIDDEN,
@@ -16,7 +16,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.names import fold
-from dataform_catalog.report import Code
+from dataform_catalog.sql.types import PLAIN, element_type, struct_fields
 
 _MAX_PARTS = 1000
 """Structs that hold each other twice grow exponentially. Past this many parts, the rest are taken whole."""

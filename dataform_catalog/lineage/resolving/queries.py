@@ -1,13 +1,13 @@
 """The columns of a query."""
 
-from dataform_catalog.lineage.parsing import syntax as s
-from dataform_catalog.lineage.parsing.tokens import SqlError
 from dataform_catalog.lineage.resolving.joins import JoinResolver
 from dataform_catalog.lineage.resolving.merging import by_name, by_position, cell, either, feed
 from dataform_catalog.lineage.resolving.reshaping import reshaped
 from dataform_catalog.lineage.resolving.scope import Cte, Scope, check_width
 from dataform_catalog.lineage.resolving.values import NULL, Relation, Rest, Row, Value
 from dataform_catalog.names import fold
+from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.tokens import SqlError
 
 _Aliases = list[tuple[str | None, Value]]
 

@@ -1,10 +1,10 @@
 """PIVOT, UNPIVOT and MATCH_RECOGNIZE."""
 
-from dataform_catalog.lineage.parsing import syntax as s
 from dataform_catalog.lineage.resolving.expressions import ExpressionResolver
 from dataform_catalog.lineage.resolving.merging import either
 from dataform_catalog.lineage.resolving.scope import Scope, check_width
 from dataform_catalog.lineage.resolving.values import AGGREGATION, CONSTANT, TRANSFORMATION, Row, Value
+from dataform_catalog.sql import syntax as s
 
 
 def reshaped(resolver: ExpressionResolver, reshape: s.Reshape, scope: Scope) -> Row:

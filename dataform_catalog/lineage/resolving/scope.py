@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from dataform_catalog.lineage.parsing.syntax import Query, Window
-from dataform_catalog.lineage.parsing.tokens import SqlError
 from dataform_catalog.lineage.resolving.values import AMBIGUOUS, Relation, Rest, Row, Value
 from dataform_catalog.names import fold
+from dataform_catalog.sql.syntax import Query, Window
+from dataform_catalog.sql.tokens import SqlError
 
 MAX_COLUMNS = 100_000
 """Ten times what BigQuery allows in a table. Stars that double at each step would otherwise never end."""

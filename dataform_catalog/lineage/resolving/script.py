@@ -4,11 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from dataform_catalog.lineage.parsing import commands as c
-from dataform_catalog.lineage.parsing import syntax as s
-from dataform_catalog.lineage.parsing.blocks import Block, Node, Span, spans, split
-from dataform_catalog.lineage.parsing.statements import QUERY_STARTS, StatementParser
-from dataform_catalog.lineage.parsing.tokens import TOO_DEEP, SqlError, Tokens
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving import control_flow
 from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.resolving.merging import aligned, either, retyped
@@ -18,7 +14,11 @@ from dataform_catalog.lineage.resolving.values import IDENTITY, NULL, UNTRACED, 
 from dataform_catalog.lineage.resolving.writing import Writer
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import TableName
-from dataform_catalog.report import Code
+from dataform_catalog.sql import commands as c
+from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.blocks import Block, Node, Span, spans, split
+from dataform_catalog.sql.statements import QUERY_STARTS, StatementParser
+from dataform_catalog.sql.tokens import TOO_DEEP, SqlError, Tokens
 
 _MAX_DYNAMIC_DEPTH = 8
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from dataform_catalog.lineage.parsing.commands import Function
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving.merging import by_name, either
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
@@ -19,7 +19,7 @@ from dataform_catalog.lineage.resolving.values import (
 )
 from dataform_catalog.lineage.result import Schema, Tables
 from dataform_catalog.names import ColumnName, TableName
-from dataform_catalog.report import Code
+from dataform_catalog.sql.commands import Function
 
 MAX_TEXTS = 16
 """How many different constant texts a variable can hold after branches."""

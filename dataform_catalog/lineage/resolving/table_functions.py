@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dataform_catalog.lineage.parsing import syntax as s
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving.lookup import Lookup
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
@@ -13,7 +13,7 @@ from dataform_catalog.lineage.resolving.values import (
     Row,
     Value,
 )
-from dataform_catalog.report import Code
+from dataform_catalog.sql import syntax as s
 
 _ADDED = {
     "APPENDS": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),

@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from dataform_catalog.lineage.resolving.types import PLAIN, element_type, may_be_struct, struct_fields
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.report import Code
+from dataform_catalog.sql.types import PLAIN, element_type, may_be_struct, struct_fields
 
 IDENTITY, TRANSFORMATION, AGGREGATION = (int(kind) for kind in Transformation)
 HIDDEN = AGGREGATION + 1

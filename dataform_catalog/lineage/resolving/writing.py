@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 
-from dataform_catalog.lineage.parsing import commands as c
-from dataform_catalog.lineage.parsing import syntax as s
-from dataform_catalog.lineage.parsing.tokens import SqlError
 from dataform_catalog.lineage.resolving.findings import Findings, Write
 from dataform_catalog.lineage.resolving.merging import Blend, aligned, either, retyped
 from dataform_catalog.lineage.resolving.queries import QueryResolver
@@ -25,6 +22,9 @@ from dataform_catalog.lineage.resolving.values import (
 )
 from dataform_catalog.lineage.result import Column, Schema
 from dataform_catalog.names import ColumnName, TableName, fold
+from dataform_catalog.sql import commands as c
+from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.tokens import SqlError
 
 Destination = TableName | Temp | Value
 _Filled = list[tuple[str | None, Value]]

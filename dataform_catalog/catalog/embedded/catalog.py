@@ -1,0 +1,135 @@
+"""The embedded catalog: one SQLite file, for those without a Blindata tenant."""
+
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from dataform_catalog.catalog.embedded import rows as rows
+from dataform_catalog.catalog.embedded.file import LOCK_WAIT_SECONDS, CatalogFile
+from dataform_catalog.catalog.merge import fill, merge
+from dataform_catalog.catalog.objects import (
+    CatalogObject,
+    Check,
+    Entity,
+    EntityKey,
+    Field,
+    Flow,
+    Result,
+    Routine,
+    Suite,
+    System,
+)
+from dataform_catalog.catalog.protocol import Change, OnApplied
+from dataform_catalog.catalog.rules import GONE, NAME_TAKEN, missing, parents
+from dataform_catalog.errors import SyncError
+
+T = TypeVar("T", bound=CatalogObject)
+
+CHANGES_PER_TRANSACTION = 2000
+"""Few enough that other runs soon get their turn."""
+
+_BY_KEY = "system = ? AND schema = ? AND name = ?"
+
+
+class SqliteCatalog:
+    """The file appears with the first write."""
+
+    def __init__(self, path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> None:
+        self._file = CatalogFile(path, lock_wait)
+
+    def require(self, kinds: Collection[type[CatalogObject]]) -> None:
+        path = self._file.path
+        with self._file.reading():
+            pass
+        folder = next(folder for folder in path.absolute().parents if folder.exists())
+        # The journal is written beside the file.
+        for place in (folder, path) if path.exists() else (folder,):
+            if not (folder.is_dir() and os.access(place, os.W_OK)):
+                raise SyncError(
+                    f"Cannot write the catalog at {path}: {place} is read-only or not a folder. "
+                    "Allow writing there, or set catalog.path to another place."
+                )
+
+    def systems(self) -> list[System]:
+        return self._select(System, "true", [()])
+
+    def entities(self, keys: Collection[EntityKey]) -> list[Entity]:
+        return self._select(Entity, _BY_KEY, dict.fromkeys(keys))
+
+    def entities_of(self, system: str, schema: str | None = None) -> list[Entity]:
+        if schema is None:
+            return self._select(Entity, "system = ?", [(system,)])
+        return self._select(Entity, "system = ? AND schema = ?", [(system, schema)])
+
+    def fields(self, entities: Collection[EntityKey]) -> list[Field]:
+        return self._select(Field, "system = ? AND schema = ? AND entity = ?", dict.fromkeys(entities))
+
+    def routines(self, keys: Collection[EntityKey]) -> list[Routine]:
+        return self._select(Routine, _BY_KEY, dict.fromkeys(keys))
+
+    def routines_of(self, system: str) -> list[Routine]:
+        return self._select(Routine, "system = ?", [(system,)])
+
+    def flows(self, scope: str | None = None) -> list[Flow]:
+        if scope is None:
+            return self._select(Flow, "true", [()])
+        return self._select(Flow, "scope = ?", [(scope,)])
+
+    def suites(self, prefix: str = "") -> list[Suite]:
+        return self._select(Suite, "instr(code, ?) = 1", [(prefix,)])
+
+    def checks(self, suite: str) -> list[Check]:
+        return self._select(Check, "suite = ?", [(suite,)])
+
+    def apply(self, changes: Sequence[Change], on_applied: OnApplied) -> None:
+        for start in range(0, len(changes), CHANGES_PER_TRANSACTION):
+            batch = changes[start : start + CHANGES_PER_TRANSACTION]
+            with self._file.writing() as db:
+                refusals = [_settle(db, change) for change in batch]
+            for change, refusal in zip(batch, refusals, strict=True):
+                on_applied(change, refusal)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _select(self, kind: type[T], where: str, each: Iterable[Sequence[object]]) -> list[T]:
+        with self._file.reading() as db:
+            return [] if db is None else [o for values in each for o in rows.select(db, kind, where, values)]
+
+
+def _settle(db: sqlite3.Connection, change: Change) -> str | None:
+    """Makes the whole change, or none of it and says why."""
+    subject = change.subject
+    spans_tables = isinstance(subject, Check)
+    if spans_tables:
+        db.execute("SAVEPOINT change")
+    try:
+        refusal = _write(db, change)
+    except sqlite3.IntegrityError:
+        lacking = (parent for parent in parents(subject) if rows.find(db, *parent) is None)
+        refusal = next(map(missing, lacking), NAME_TAKEN)
+    except UnicodeEncodeError:
+        refusal = "its text is not valid Unicode"
+    if spans_tables:
+        if refusal:
+            db.execute("ROLLBACK TO change")
+        db.execute("RELEASE change")
+    return refusal
+
+
+def _write(db: sqlite3.Connection, change: Change) -> str | None:
+    before, after = change.before, change.after
+    if after is None:
+        rows.delete(db, change.subject)
+        return None
+    if before is None and (rows.insert(db, after) or isinstance(after, Result)):
+        return None
+    stored = rows.find(db, type(after), after.key)
+    if stored is None:
+        return NAME_TAKEN if before is None else GONE
+    merged = fill(stored, after) if before is None else merge(stored, before, after)
+    if merged != stored:
+        rows.update(db, merged)
+    return None

@@ -1,0 +1,128 @@
+"""Finds the tables and columns that a name, a glob or a policy tag means."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from dataform_catalog.catalog import properties
+from dataform_catalog.errors import InputError
+from dataform_catalog.names import fold
+from dataform_catalog.project.graph import Graph, Node
+
+_MAX_SUGGESTIONS = 5
+
+
+def select(graph: Graph, name: str | None, policy_tag: str | None) -> list[Node]:
+    """With both, the tagged columns among those that the name selects."""
+    nodes = _named(graph, name.strip().replace("`", "")) if name else list(map(Node, graph.tables))
+    return sorted(_tagged(graph, nodes, policy_tag.strip()) if policy_tag else nodes)
+
+
+def _named(graph: Graph, name: str) -> list[Node]:
+    # Before globs, since the name of a wildcard table holds a star.
+    if exact := _exact(graph, name):
+        return [exact]
+    if set(name).isdisjoint("*?["):
+        raise _not_found(f"The catalog has no table or column {name}.", _nearest(graph, name))
+    start, dot, last = name.rpartition(".")
+    column_glob = f"{start}{dot}{fold(last)}"
+    nodes = []
+    for table in graph.tables.values():
+        if fnmatchcase(table.name, name):
+            nodes.append(Node(table.name))
+        else:
+            nodes += [
+                node
+                for node in table.columns
+                if fnmatchcase(f"{table.name}.{fold(node.column)}", column_glob)
+            ]
+    if not nodes:
+        raise _not_found(f"No table or column of the catalog matches {name}.", _nearest_globs(graph, name))
+    return nodes
+
+
+def _nearest_globs(graph: Graph, glob: str) -> list[str]:
+    start, _, last = glob.rpartition(".")
+    if last == "*":
+        return [f"{name}.*" for name in _closest_starts(graph, start)]
+    if any(fnmatchcase(table, f"*.{glob}") for table in graph.tables):
+        return [f"*.{glob}"]
+    names = {
+        name
+        for table in graph.tables.values()
+        for name in (table.entity.key.name or table.name, *table.fields)
+    }
+    return [f"*.{name}" for name in _closest(last, {name: name for name in sorted(names)})]
+
+
+def _closest_starts(graph: Graph, name: str, cutoff: float = 0.6) -> list[str]:
+    """Projects, datasets and tables."""
+    tables = (table.name for table in graph.tables.values() if table.holds_data)
+    starts = {table.rsplit(".", cut)[0] for table in tables for cut in range(3)}
+    return _closest(name, {_like(name, start): start for start in sorted(starts)}, cutoff)
+
+
+def _exact(graph: Graph, name: str) -> Node | None:
+    start, _, column = name.rpartition(".")
+    for spelled in (name, graph.names.spell(name)):
+        if spelled in graph.tables:
+            return Node(spelled)
+    for spelled in (start, graph.names.spell(start)):
+        if spelled in graph.tables and (stored := graph.tables[spelled].fields.get(fold(column))):
+            return Node(spelled, stored.key.name)
+    return None
+
+
+def _nearest(graph: Graph, name: str) -> list[str]:
+    start, _, last = name.rpartition(".")
+    if parent := _exact(graph, start):
+        if parent.column:  # Only top-level columns are cataloged.
+            return [str(parent)]
+        return _closest(last, {node.column: str(node) for node in graph.tables[parent.table].columns}, 0)
+    ending = f".{name}".lower()
+    stored = (table for table in graph.tables.values() if table.holds_data)
+    nodes = (node for table in stored for node in (Node(table.name), *table.columns))
+    if endings := sorted(str(node) for node in nodes if f".{node}".lower().endswith(ending)):
+        return endings[:_MAX_SUGGESTIONS]
+    if groups := _closest_starts(graph, name, cutoff=1):  # A whole project or dataset.
+        return [f"{group}.*" for group in groups]
+    # Tables first: comparing with every column of a large catalog would take minutes.
+    tables = {*_closest_tables(graph, name), *_closest_tables(graph, start)}
+    near = (node for table in sorted(tables) for node in (Node(table), *graph.tables[table].columns))
+    return _closest(name, {_like(name, str(node)): str(node) for node in near})
+
+
+def _closest_tables(graph: Graph, name: str) -> list[str]:
+    return _closest(name, {_like(name, table): table for table in graph.tables})
+
+
+def _like(typed: str, name: str) -> str:
+    """As many of the name's last parts as were typed."""
+    return ".".join(name.split(".")[-typed.count(".") - 1 :])
+
+
+def _closest(word: str, choices: dict[str, str], cutoff: float = 0.6) -> list[str]:
+    folded = {spelling.lower(): name for spelling, name in choices.items()}
+    return [folded[match] for match in get_close_matches(word.lower(), folded, 3, cutoff)]
+
+
+def _tagged(graph: Graph, nodes: list[Node], wanted: str) -> list[Node]:
+    tags = {
+        column: properties.split(
+            graph.tables[node.table].fields[fold(column.column)].properties, properties.POLICY_TAGS
+        )
+        for node in nodes
+        for column in ([node] if node.column else graph.tables[node.table].columns)
+    }
+    known = {tag for listed in tags.values() for tag in listed}
+    matching = {tag for tag in known if fnmatchcase(tag, wanted) or fnmatchcase(tag, f"*/{wanted}")}
+    if not matching:
+        near = get_close_matches(wanted, known, _MAX_SUGGESTIONS, cutoff=0)
+        raise _not_found(f"No such column has the policy tag {wanted}.", near)
+    return [column for column, listed in tags.items() if listed & matching]
+
+
+def _not_found(problem: str, suggestions: Iterable[str]) -> InputError:
+    listed = "".join(f"\n  {name}" for name in suggestions)
+    remedy = f"Did you mean:{listed}" if listed else "Search for it with `dataform-catalog explore`."
+    return InputError(f"{problem} {remedy}")

@@ -1,0 +1,1 @@
+"""All that is known of one repository, and the graph that questions are asked of."""

@@ -1,0 +1,131 @@
+"""Physical fields: the top-level columns of each table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from dataform_catalog.bigquery.metadata import ColumnMetadata
+from dataform_catalog.catalog import properties
+from dataform_catalog.catalog.objects import EntityKey, Field, FieldKey
+from dataform_catalog.catalog.properties import join, with_properties
+from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.dataform.snapshot import ColumnDoc
+from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
+from dataform_catalog.names import fold
+from dataform_catalog.project.model import TableFacts
+from dataform_catalog.project.pipeline import Pipeline
+from dataform_catalog.publish.layers.descriptions import Texts, describe
+from dataform_catalog.publish.plan import Plan
+from dataform_catalog.publish.subjects import Subject
+
+StoredFields = Mapping[EntityKey, Mapping[str, Field]]
+"""Each entity's fields by folded name."""
+
+
+def stored_schema(fields: Iterable[Field]) -> Schema:
+    """The columns that the catalog knows: fields with a type and a position, which the table still has."""
+    known = sorted(
+        (stored.position, stored.key.name, stored.type)
+        for stored in fields
+        if stored.type
+        and stored.position is not None
+        and properties.MISSING not in stored.properties
+        and not _is_nested(stored)
+    )
+    return Schema(tuple(Column(name, type_) for _, name, type_ in known)) if known else UNKNOWN
+
+
+@dataclass(slots=True)
+class _Docs:
+    """What Dataform documents of one top-level column."""
+
+    name: str
+    description: str | None = None
+    nested: dict[str, str] = field(default_factory=dict)
+    policy_tags: set[str] = field(default_factory=set)
+
+
+def plan_fields(pipeline: Pipeline, subjects: list[Subject], stored: StoredFields) -> Plan:
+    plan = Plan()
+    for subject in subjects:
+        if subject.facts is None:
+            continue
+        if subject.stored is None:
+            plan.lacks("entities", subject.key)
+        elif subject.is_writable:
+            _plan_table(plan, pipeline, subject, subject.facts, stored[subject.key])
+            if subject.is_ours and subject.voice and subject.has(properties.COLUMNS_PENDING):
+                done = with_properties(subject.stored, {properties.COLUMNS_PENDING: None})
+                plan.stages[1].append(Change(subject.stored, done))
+    return plan
+
+
+def _plan_table(
+    plan: Plan, pipeline: Pipeline, subject: Subject, facts: TableFacts, stored: Mapping[str, Field]
+) -> None:
+    voice = subject.voice if subject.is_ours else None
+    docs = _group_docs(voice.action.columns) if voice else {}
+    columns = {fold(column.name): column for column in facts.metadata.columns} if facts.metadata else {}
+    positions = {name: position for position, name in enumerate(columns, start=1)}
+    names = {name: column.name for name, column in columns.items()} or _untyped_names(subject, facts, docs)
+    # Only BigQuery, or the whole query that builds an inferred table, can tell that a column is gone.
+    whole_query = subject.is_inferred and facts.schema.complete and voice is not None
+    knows_all = bool(columns) or (whole_query and not pipeline.partial_environments)
+
+    for name in (*names, *(name for name in stored if name not in names)):
+        before = stored.get(name)
+        desired = before or Field(FieldKey(subject.key, names[name]))
+        if subject.is_ours or before is None:
+            if name in columns:
+                desired = _typed(desired, columns[name], positions[name])
+            elif name in names:
+                tags = join(docs[name].policy_tags) if name in docs else None
+                desired = with_properties(desired, {properties.MISSING: None, properties.POLICY_TAGS: tags})
+            elif knows_all and not _is_nested(desired):
+                plan.put(before, with_properties(desired, {properties.MISSING: "true"}))
+                continue
+        if subject.is_described_by_us:
+            doc = docs.get(name) or _Docs(name)
+            fallback = columns[name].description if name in columns else None
+            written = properties.split(desired.properties, properties.NESTED_FIELDS)
+            may_rebuild = voice and (
+                written <= doc.nested.keys() or not pipeline.is_partial(voice.environment.name)
+            )
+            texts = Texts(doc.description, fallback, doc.nested if may_rebuild else None)
+            desired = describe(desired, texts, plan, keep_edits=pipeline.config.catalog.keeps_edits)
+        plan.put(before, desired)
+
+
+def _untyped_names(subject: Subject, facts: TableFacts, docs: Mapping[str, _Docs]) -> dict[str, str]:
+    """The columns to create without BigQuery's word: never on a table that another job cataloged."""
+    if not subject.is_new or facts.has_typed_columns:
+        return {}
+    inferred = facts.schema if subject.is_inferred else UNKNOWN
+    documented = {} if inferred.complete else {name: doc.name for name, doc in docs.items()}
+    return documented | {fold(column.name): column.name for column in inferred.columns}
+
+
+def _group_docs(columns: Sequence[ColumnDoc]) -> dict[str, _Docs]:
+    grouped: dict[str, _Docs] = {}
+    for column in columns:
+        # Dataform keeps a key written "customer.email" as one element of the path.
+        path = ".".join(part.strip("`") for part in column.path)
+        top, _, below = path.partition(".")
+        if not top:
+            continue
+        docs = grouped.setdefault(fold(top), _Docs(top))
+        docs.policy_tags.update(column.policy_tags)
+        if not below:
+            docs.description = column.description or docs.description
+        elif column.description and column.description.strip():
+            docs.nested[path] = column.description
+    return grouped
+
+
+def _typed(stored: Field, column: ColumnMetadata, position: int) -> Field:
+    updates = {properties.POLICY_TAGS: join(column.policy_tags), properties.MISSING: None}
+    return with_properties(replace(stored, type=column.type or stored.type, position=position), updates)
+
+
+def _is_nested(stored: Field) -> bool:
+    """Some crawls catalog `customer.email` as a field. No top-level column has a dot in its name."""
+    return "." in stored.key.name

@@ -1,0 +1,184 @@
+"""Data flows: one per action and pair of ends."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dataform_catalog.catalog import properties
+from dataform_catalog.catalog.objects import End, Flow
+from dataform_catalog.catalog.properties import flag, join, with_properties
+from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.lineage.result import Gap
+from dataform_catalog.names import ColumnName, TableName, environment_order, fold, shorten
+from dataform_catalog.project.model import Analysis, StepLineage
+from dataform_catalog.project.pipeline import Step
+from dataform_catalog.publish import removal
+from dataform_catalog.publish.layers.cataloged import Cataloged
+from dataform_catalog.publish.plan import Plan
+
+# A column flow is written after its table flow and removed before it.
+_WRITE_TABLES, _WRITE_COLUMNS, _REMOVE_COLUMNS, _REMOVE_TABLES = range(4)
+
+
+class _Identity(NamedTuple):
+    """Stored flows are matched on this and not on their name, which a steward may change."""
+
+    action_id: str
+    source: End
+    target: End
+
+    @property
+    def of_tables(self) -> "_Identity":
+        return _Identity(self.action_id, End(*self.source[:3]), End(*self.target[:3]))
+
+
+@dataclass(slots=True)
+class _Found:
+    """A flow that this read found. The winning environment gives its values."""
+
+    transformation: str | None
+    conditional: bool
+    from_sql: bool
+    environments: list[str] = field(default_factory=list)
+    columns_used: frozenset[str] = frozenset()
+
+
+def plan_flows(analysis: Analysis, cataloged: Cataloged, stored_flows: list[Flow]) -> Plan:
+    return _Flows(analysis, cataloged).plan_against(stored_flows)
+
+
+class _Flows:
+    def __init__(self, analysis: Analysis, cataloged: Cataloged) -> None:
+        self._plan = Plan()
+        self._analysis = analysis
+        self._pipeline = analysis.pipeline
+        self._cataloged = cataloged
+        self._found: dict[_Identity, _Found] = {}
+        self._steps: dict[tuple[str, str], Step] = {}
+        for step, lineage in analysis.lineage.items():
+            if step.moves_data:
+                self._steps[step.id, step.environment.name] = step
+                self._collect(step, lineage)
+
+    def plan_against(self, stored_flows: list[Flow]) -> Plan:
+        stored = {
+            _Identity(flow.properties[properties.ACTION_ID], flow.source, flow.target): flow
+            for flow in stored_flows
+            if removal.is_written_by(flow, self._pipeline.repository)
+        }
+        kept = {identity: self._kept_environments(identity, flow) for identity, flow in stored.items()}
+        for identity, environments in kept.items():
+            if environments and identity.target.field and identity.of_tables in kept:
+                kept[identity.of_tables] |= environments - self._found_in(identity.of_tables)
+        stale = {identity for identity in stored if not kept[identity] and identity not in self._found}
+        may_remove = removal.allows_objects(
+            self._plan, self._pipeline, "flows", stale=len(stale), stored=stored.values()
+        )
+
+        for identity in stored | self._found:
+            before, is_column = stored.get(identity), identity.target.field is not None
+            if before and identity in stale:
+                if may_remove:
+                    self._plan.remove(before, _REMOVE_COLUMNS if is_column else _REMOVE_TABLES)
+            else:
+                flow = before or self._new(identity)
+                updates = self._updates(identity, flow, kept.get(identity, set()))
+                updates |= removal.held_mark(before, is_held=not may_remove)
+                desired = with_properties(flow, updates)
+                self._plan.put(before, desired, _WRITE_COLUMNS if is_column else _WRITE_TABLES)
+        return self._plan
+
+    def _collect(self, step: Step, lineage: StepLineage) -> None:
+        trace = lineage.trace
+        for edge in sorted(trace.table_edges | lineage.dependency_edges):
+            found = _Found(None, edge in trace.conditional, edge in trace.table_edges)
+            if noted := self._note(step, self._table_end(edge.source), self._table_end(edge.target), found):
+                noted.from_sql |= found.from_sql
+                noted.columns_used |= self._spell_columns(edge.source, trace.reads.get(edge.source, set()))
+        for column_edge in sorted(trace.column_edges):
+            found = _Found(trace.transformations[column_edge].name, column_edge in trace.conditional, True)
+            self._note(
+                step, self._column_end(column_edge.source), self._column_end(column_edge.target), found
+            )
+
+    def _note(self, step: Step, source: End | None, target: End | None, found: _Found) -> _Found | None:
+        # Two projects that share a System can make both ends one entity.
+        if source is None or target is None or source[:3] == target[:3]:
+            return None
+        noted = self._found.setdefault(_Identity(step.id, source, target), found)
+        noted.environments.append(step.environment.name)
+        return noted
+
+    def _table_end(self, table: TableName) -> End | None:
+        key = self._cataloged.entity(self._plan, table)
+        return End(*key) if key else None
+
+    def _column_end(self, column: ColumnName) -> End | None:
+        stored = self._cataloged.fields_of(column.table).get(fold(column.name))
+        if stored is None:
+            self._plan.lacks("fields", column)
+            return None
+        return End(*stored.key.entity, stored.key.name)
+
+    def _spell_columns(self, table: TableName, columns: set[str]) -> set[str]:
+        # Where the columns are unknown, another repository may add fields after this one has synced.
+        is_known = columns and self._analysis.tables[table].schema.columns
+        stored = self._cataloged.fields_of(table) if is_known else {}
+        return {stored[fold(name)].key.name if fold(name) in stored else name for name in columns}
+
+    def _found_in(self, identity: _Identity) -> set[str]:
+        return set(self._found[identity].environments) if identity in self._found else set()
+
+    def _kept_environments(self, identity: _Identity, flow: Flow) -> set[str]:
+        """The environments where the flow was not found, and that is no proof that it has gone."""
+        missing = properties.split(flow.properties, properties.ENVIRONMENTS) - self._found_in(identity)
+        if not missing or removal.is_switched_off(flow, self._pipeline.config):
+            return missing
+        unread = removal.unread_environments(self._plan, self._pipeline, missing)
+        return unread | {environment for environment in missing if self._is_hidden(identity, environment)}
+
+    def _is_hidden(self, identity: _Identity, environment: str) -> bool:
+        step = self._steps.get((identity.action_id, environment))
+        if step is None or step.action.disabled:
+            return False
+        if step.action.kind is Kind.NOTEBOOK and not self._pipeline.config.capabilities.notebook_lineage:
+            return identity.target.system != self._pipeline.config.systems.dataform_system
+        gaps = self._analysis.lineage[step].trace.gaps
+        sources, targets = (self._tables_at(end, gaps) for end in (identity.source, identity.target))
+        columns = identity.target.field is not None and environment in self._found_in(identity.of_tables)
+        return any(removal.could_hide(gap, sources, targets, columns=columns) for gap in gaps)
+
+    def _tables_at(self, end: End, gaps: list[Gap]) -> list[TableName]:
+        named = (name for gap in gaps for name in (gap.target, gap.table) if name)
+        return [name for name in named if self._cataloged.systems.key(name) == end.entity]
+
+    def _new(self, identity: _Identity) -> Flow:
+        action_id, source, target = identity
+        description = f"{target} is fed from {source} by the Dataform action {action_id.split(':', 1)[1]}."
+        name = shorten(f"{source} -> {target} [{action_id}]")
+        return Flow(name, self._pipeline.repository.scope, source, target, description)
+
+    def _updates(self, identity: _Identity, flow: Flow, kept: set[str]) -> dict[str, str | None]:
+        environments = kept | self._found_in(identity)
+        updates = {
+            properties.ACTION_ID: identity.action_id,
+            properties.ENVIRONMENTS: join(environments),
+            properties.MISSING_SINCE: None,
+        }
+        if found := self._found.get(identity):
+            from_sql = found.from_sql or flow.properties.get(properties.EVIDENCE) == "SQL"
+            updates[properties.EVIDENCE] = "SQL" if from_sql else "DEPENDENCY"
+            if found.from_sql and min(environments, key=environment_order) not in kept:
+                updates[properties.TRANSFORMATION] = found.transformation
+                updates[properties.CONDITIONAL] = flag(found.conditional)
+            if identity.target.field is None:
+                stored = properties.split(flow.properties, properties.COLUMNS_USED)
+                is_all = not stored or not (kept or self._may_use_more(identity, found))
+                updates[properties.COLUMNS_USED] = join(found.columns_used | (set() if is_all else stored))
+        return updates
+
+    def _may_use_more(self, identity: _Identity, found: _Found) -> bool:
+        any_column = identity._replace(target=identity.target._replace(field="*"))
+        return any(
+            self._pipeline.is_partial(environment) or self._is_hidden(any_column, environment)
+            for environment in found.environments
+        )

@@ -1,0 +1,154 @@
+"""Assertions as quality checks: a suite per environment, a check per assertion, a result per run."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from dataclasses import replace
+
+from dataform_catalog.catalog import properties
+from dataform_catalog.catalog.objects import Check, EntityKey, FieldKey, Result, Suite
+from dataform_catalog.catalog.properties import flag, join, with_properties
+from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.dataform.snapshot import ActionRun
+from dataform_catalog.names import RepositoryName, TableName, fold, shorten
+from dataform_catalog.project.assertions import Assertion, find_assertions
+from dataform_catalog.project.model import Analysis
+from dataform_catalog.project.pipeline import Step
+from dataform_catalog.publish import removal
+from dataform_catalog.publish.layers.cataloged import Cataloged
+from dataform_catalog.publish.layers.descriptions import Texts, describe
+from dataform_catalog.publish.plan import Plan
+
+_SUITES, _CHECKS, _RESULTS = range(3)
+
+
+def suite_code(repository: RepositoryName, environment: str) -> str:
+    return shorten(f"{repository.scope}:{environment}")
+
+
+def environment_of(check: Check) -> str | None:
+    """None for a check that someone else put in one of our suites."""
+    return check.properties.get(properties.ENVIRONMENTS) if properties.ACTION_ID in check.properties else None
+
+
+def disabled(check: Check, is_disabled: bool = True) -> Check:
+    """The property marks the checks that we disabled, so one that a steward disabled is never enabled."""
+    if not check.enabled and properties.DISABLED not in check.properties:
+        return check
+    return with_properties(replace(check, enabled=not is_disabled), {properties.DISABLED: flag(is_disabled)})
+
+
+def plan_quality_checks(
+    analysis: Analysis, cataloged: Cataloged, stored_suites: Mapping[str, list[Check]]
+) -> Plan:
+    return _Checks(analysis, cataloged).plan_against(stored_suites)
+
+
+class _Checks:
+    def __init__(self, analysis: Analysis, cataloged: Cataloged) -> None:
+        self._plan = Plan()
+        self._analysis = analysis
+        self._pipeline = analysis.pipeline
+        self._cataloged = cataloged
+        self._runs: defaultdict[tuple[str, TableName], list[ActionRun]] = defaultdict(list)
+        for run in self._pipeline.snapshot.runs:
+            self._runs[run.environment, run.target].append(run)
+
+    def plan_against(self, stored_suites: Mapping[str, list[Check]]) -> Plan:
+        stored = {check.code: check for checks in stored_suites.values() for check in checks}
+        wanted = self._wanted_checks()
+        may_disable = self._disable_deleted(stored, wanted.keys())
+        suites = {blank.suite: assertion.step.environment.name for assertion, blank in wanted.values()}
+        for suite in sorted(suites.keys() - stored_suites.keys()):
+            repository = self._pipeline.repository.id
+            description = f"The assertions of the Dataform repository {repository} in {suites[suite]}."
+            self._plan.put(None, Suite(suite, suite, description), _SUITES)
+        for code, (assertion, blank) in wanted.items():
+            mark = removal.held_mark(stored.get(code), is_held=not may_disable)
+            check = self._desired(assertion, stored.get(code) or blank, mark)
+            self._plan.put(stored.get(code), check, _CHECKS)
+            self._add_results(assertion, check)
+        return self._plan
+
+    def _wanted_checks(self) -> dict[str, tuple[Assertion, Check]]:
+        wanted: dict[str, tuple[Assertion, Check]] = {}
+        for assertion in find_assertions(self._analysis):
+            suite = suite_code(self._pipeline.repository, assertion.step.environment.name)
+            name = assertion.name
+            if shorten(f"{suite}:{name}") in wanted:  # The same name in two projects, or one key twice.
+                name = str(assertion.step.action.canonical_target)
+            code = shorten(f"{suite}:{name}")
+            wanted[code] = assertion, Check(code, suite, shorten(name))
+        return wanted
+
+    def _desired(self, assertion: Assertion, check: Check, mark: properties.Updates) -> Check:
+        step = assertion.step
+        check = self._with_links(assertion, disabled(check, step.action.disabled))
+        updates = {
+            properties.ACTION_ID: step.id,
+            properties.ENVIRONMENTS: step.environment.name,
+            properties.FILE_PATH: step.action.file_path,
+            "dataformAssertionKind": assertion.kind,
+            "dataformTags": join(step.action.tags),
+            properties.MISSING_SINCE: None,
+            **mark,
+        }
+        texts = Texts(step.action.description, assertion.rule)
+        keep_edits = self._pipeline.config.catalog.keeps_edits
+        return describe(with_properties(check, updates), texts, self._plan, keep_edits=keep_edits)
+
+    def _with_links(self, assertion: Assertion, check: Check) -> Check:
+        entities: set[EntityKey] = set()
+        fields: set[FieldKey] = set()
+        for table, columns in assertion.tested.items():
+            if (key := self._cataloged.entity(self._plan, table)) is None:
+                continue
+            entities.add(key)
+            stored = self._cataloged.fields_of(table)
+            known = self._known_columns(assertion.step, table)
+            fields.update(stored[name].key for name in map(fold, columns) if name in stored and name in known)
+            if columns and not stored and self._analysis.tables[table].schema.columns:
+                self._plan.lacks("fields", key)
+        # The property tells our links from a steward's, so only ours are ever dropped.
+        linked = properties.split(check.properties, properties.LINKS, "\n")
+        lineage = self._analysis.lineage.get(assertion.step)
+        is_whole = (
+            lineage
+            and not lineage.trace.gaps
+            and not self._pipeline.is_partial(assertion.step.environment.name)
+        )
+        dropped, still_linked = (linked, set()) if is_whole else (set(), linked)
+        links = join({*entities, *fields, *still_linked}, "\n")
+        return replace(
+            with_properties(check, {properties.LINKS: links}),
+            entities=frozenset(entities | {key for key in check.entities if str(key) not in dropped}),
+            fields=frozenset(fields | {key for key in check.fields if str(key) not in dropped}),
+        )
+
+    def _known_columns(self, step: Step, table: TableName) -> set[str]:
+        """Not every stored field: another repository may add untyped ones after this one has synced."""
+        known = {fold(column.name) for column in self._analysis.tables[table].schema.columns}
+        if own := self._pipeline.find(step.environment, table):
+            known.update(fold(column.path[0]) for column in own.action.columns if column.path)
+        return known
+
+    def _add_results(self, assertion: Assertion, check: Check) -> None:
+        for run in reversed(self._runs[assertion.step.environment.name, assertion.step.action.target]):
+            started = run.started_at or run.invoked_at
+            # Catalogs keep milliseconds; a finer time would look newer on every run.
+            started = started.replace(microsecond=started.microsecond // 1000 * 1000)
+            if run.state in ("SUCCEEDED", "FAILED") and (check.last_run is None or started > check.last_run):
+                result = Result(check.code, started, run.state == "SUCCEEDED", run.finished_at)
+                self._plan.stages[_RESULTS].append(Change(None, result))
+
+    def _disable_deleted(self, stored: Mapping[str, Check], wanted: Container[str]) -> bool:
+        """Whether that was allowed."""
+        plan, pipeline = self._plan, self._pipeline
+        ours = {code: check for code, check in stored.items() if check.enabled and environment_of(check)}
+        unwanted = {code: environment_of(check) or "" for code, check in ours.items() if code not in wanted}
+        unread = removal.unread_environments(plan, pipeline, unwanted.values())
+        deleted = [ours[code] for code, environment in unwanted.items() if environment not in unread]
+        if not removal.allows_objects(plan, pipeline, "checks", stale=len(deleted), stored=ours.values()):
+            return False
+        for check in deleted:
+            plan.put(check, disabled(check), _CHECKS)
+        return True

@@ -1,0 +1,46 @@
+"""What a layer decides."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from dataform_catalog.catalog import properties
+from dataform_catalog.catalog.objects import CatalogObject, Field, Flow
+from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.diagnostics import Code, RunWarning
+
+
+def table_of(subject: CatalogObject) -> Hashable:
+    """Groups a field with its entity, and a column flow with its table flow."""
+    match subject:
+        case Field():
+            return subject.key.entity
+        case Flow():
+            return subject.properties.get(properties.ACTION_ID), subject.source.entity, subject.target.entity
+    return subject.key
+
+
+@dataclass
+class Plan:
+    stages: defaultdict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
+    """A stage is applied after those with a lower number, so an interrupted run leaves no orphan.
+    When a creation or removal is refused, later changes with the same `table_of` wait for the next run."""
+    unchanged: int = 0
+    warnings: list[RunWarning] = field(default_factory=list)
+    missing_parents: dict[str, str] = field(default_factory=dict)
+    """For a layer that has yet to write something that this one needs, one such object."""
+
+    def put(self, stored: CatalogObject | None, desired: CatalogObject, stage: int = 0) -> None:
+        if stored == desired:
+            self.unchanged += 1
+        else:
+            self.stages[stage].append(Change(stored, desired))
+
+    def remove(self, stored: CatalogObject, stage: int = 0) -> None:
+        self.stages[stage].append(Change(stored, None))
+
+    def warn(self, code: Code, subject: object, message: str) -> None:
+        self.warnings.append(RunWarning(code, str(subject), message))
+
+    def lacks(self, layer: str, parent: object) -> None:
+        self.missing_parents.setdefault(layer, str(parent))

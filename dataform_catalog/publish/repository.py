@@ -1,0 +1,167 @@
+"""Syncs one repository, a layer at a time."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from functools import cached_property
+
+from dataform_catalog.bigquery.metadata import MetadataSource
+from dataform_catalog.catalog.objects import (
+    CatalogObject,
+    Check,
+    Entity,
+    EntityKey,
+    Field,
+    Flow,
+    Routine,
+    Suite,
+    System,
+)
+from dataform_catalog.errors import SyncError
+from dataform_catalog.project.analyze import analyze, gap_warnings
+from dataform_catalog.project.model import Analysis
+from dataform_catalog.project.pipeline import NO_PROJECT, Pipeline
+from dataform_catalog.publish.layers.cataloged import Cataloged
+from dataform_catalog.publish.layers.cleanup import plan_process_cleanup
+from dataform_catalog.publish.layers.dataform_system import plan_dataform_system
+from dataform_catalog.publish.layers.entities import plan_entities
+from dataform_catalog.publish.layers.fields import StoredFields, plan_fields
+from dataform_catalog.publish.layers.flows import plan_flows
+from dataform_catalog.publish.layers.project_systems import plan_project_systems
+from dataform_catalog.publish.layers.quality_checks import plan_quality_checks
+from dataform_catalog.publish.layers.routines import created_routines, plan_routines
+from dataform_catalog.publish.outcome import Collision, Layer, LayerOutcome
+from dataform_catalog.publish.owners import Owners
+from dataform_catalog.publish.plan import Plan
+from dataform_catalog.publish.stored import Stored
+from dataform_catalog.publish.subjects import Subject, entity_keys, find_subjects
+
+SHARED_LAYERS = (Layer.PROJECT_SYSTEMS, Layer.DATAFORM_SYSTEM, Layer.ENTITIES, Layer.ROUTINES)
+"""They write what repositories share, so only one run at a time may be in any of them."""
+
+
+class RepositorySync:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        metadata: MetadataSource,
+        stored: Stored,
+        owners: Callable[[], Owners],
+        finished: Iterable[Layer] = (),
+    ) -> None:
+        """`owners` is called by each layer that needs it, and must include this repository's claims.
+
+        `finished` are the layers that an earlier attempt or another process of this run completed.
+        """
+        self.pipeline = pipeline
+        self.outcomes: dict[Layer, LayerOutcome] = {}
+        self._metadata = metadata
+        self._stored = stored
+        self._owners = owners
+        self._finished: set[str] = set(finished)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return analyze(self.pipeline, self._metadata, self._stored.schemas)
+
+    def run(self, layer: Layer) -> LayerOutcome:
+        outcome = self.outcomes[layer] = LayerOutcome()
+        try:
+            plan = self._plan(layer, outcome)
+            self._require_parents(layer, plan)
+            self._stored.apply(layer, plan, outcome, _kinds_written(self.pipeline))
+        except Exception:
+            self._stored.forget()  # A write may have landed unseen.
+            raise
+        self._finished.add(layer)
+        return outcome
+
+    def collisions(self) -> list[Collision]:
+        """What the entities layer reports, found without a write."""
+        return _collisions(self._subjects())
+
+    def _plan(self, layer: Layer, outcome: LayerOutcome) -> Plan:
+        config, stored, analysis = self.pipeline.config, self._stored, self.analysis
+        capabilities = config.capabilities
+        if layer in SHARED_LAYERS and layer is not Layer.ROUTINES:
+            stored.forget()  # Another run may have written while this one waited its turn.
+        match layer:
+            case Layer.PROJECT_SYSTEMS:
+                return plan_project_systems(analysis.projects, stored.systems())
+            case Layer.DATAFORM_SYSTEM if capabilities.process_layer:
+                return plan_dataform_system(stored.systems())
+            case Layer.ENTITIES:
+                subjects = self._subjects()
+                outcome.collisions = _collisions(subjects)
+                return plan_entities(analysis, stored.systems(), subjects)
+            case Layer.FIELDS:
+                return plan_fields(self.pipeline, self._subjects(), self._fields())
+            case Layer.ROUTINES:
+                return self._plan_routines()
+            case Layer.FLOWS if capabilities.lineage:
+                outcome.warnings += dict.fromkeys(gap_warnings(analysis, of_assertions=False))
+                flows = stored.catalog.flows(self.pipeline.repository.scope)
+                return plan_flows(analysis, self._cataloged(), flows)
+            case Layer.QUALITY_CHECKS if capabilities.quality_checks:
+                outcome.warnings += dict.fromkeys(gap_warnings(analysis, of_assertions=True))
+                suites = stored.suites(self.pipeline.repository)
+                return plan_quality_checks(analysis, self._cataloged(), suites)
+            case Layer.CLEANUP if config.cleanup.enabled and capabilities.process_layer:
+                entities = stored.process_entities(self.pipeline.repository)
+                return plan_process_cleanup(self.pipeline, entities, stored.catalog.flows, datetime.now(UTC))
+        return Plan()
+
+    def _plan_routines(self) -> Plan:
+        systems = self._stored.systems()
+        keys = {name: systems.key(name) for name in created_routines(self.pipeline)}
+        if not keys:
+            return Plan()
+        present = {routine.key for routine in self._stored.catalog.routines(set(keys.values()))}
+        metadata = self._metadata.routines([name for name, key in keys.items() if key not in present])
+        return plan_routines(self.pipeline, systems, present, metadata)
+
+    def _entities(self) -> dict[EntityKey, Entity]:
+        return self._stored.entities(entity_keys(self.analysis, self._stored.systems()).values())
+
+    def _fields(self) -> StoredFields:
+        systems = self._stored.systems()
+        tables = {self.analysis.key(systems, name) for name in self.analysis.tables}
+        return self._stored.fields(self._stored.entities(tables))
+
+    def _cataloged(self) -> Cataloged:
+        return Cataloged(self._stored.systems(), self._entities(), self._fields())
+
+    def _subjects(self) -> list[Subject]:
+        return find_subjects(self.analysis, self._stored.systems(), self._entities(), self._owners())
+
+    def _require_parents(self, layer: Layer, plan: Plan) -> None:
+        """A parent that is missing although its layer ran was refused, and that has been reported."""
+        for parent_layer in Layer:
+            if parent_layer in plan.missing_parents and parent_layer not in self._finished:
+                raise SyncError(
+                    f"{layer} needs {plan.missing_parents[parent_layer]}, which is not in the catalog. "
+                    f"Materialize {parent_layer} first."
+                )
+
+
+def _kinds_written(pipeline: Pipeline) -> list[type[CatalogObject]]:
+    capabilities = pipeline.config.capabilities
+    kinds: list[type[CatalogObject]] = [System, Entity, Field]
+    if created_routines(pipeline):
+        kinds.append(Routine)
+    if capabilities.lineage:
+        kinds.append(Flow)
+    if capabilities.quality_checks:
+        kinds += [Suite, Check]
+    return kinds
+
+
+def _collisions(subjects: list[Subject]) -> list[Collision]:
+    return [
+        Collision(
+            str(subject.key if subject.name.project == NO_PROJECT else subject.name),
+            tuple(sorted(map(str, builders))),
+            str(subject.claimants.owner),
+        )
+        for subject in subjects
+        if len(builders := subject.claimants.builders) > 1
+    ]

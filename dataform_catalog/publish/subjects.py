@@ -1,0 +1,117 @@
+"""For each entity of a repository: what is stored, who owns it, and which action speaks for it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dataform_catalog.catalog import properties
+from dataform_catalog.catalog.objects import Entity, EntityKey
+from dataform_catalog.names import TableName, environment_order
+from dataform_catalog.project.model import Analysis, TableFacts
+from dataform_catalog.project.pipeline import Pipeline, Role, Step, repository_entity
+from dataform_catalog.publish.layers.project_systems import SystemMap
+from dataform_catalog.publish.owners import Claimants, Owners
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    key: EntityKey
+    name: TableName
+    stored: Entity | None
+    facts: TableFacts | None
+    """None for a process entity."""
+    claimants: Claimants
+    is_ours: bool
+    """Whether this repository owns it, or nobody does."""
+    steps: tuple[Step, ...]
+    """The steps that build it; if none does, those that declare it. None for a table only mentioned."""
+    environments: frozenset[str]
+    """Those of `steps`, and those that had it and were not read whole."""
+    voice: Step | None
+    """The step whose values are written. None when the winning environment was not read."""
+
+    @property
+    def is_built(self) -> bool:
+        return any(step.role is not Role.DECLARER for step in self.steps)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether no job but this one has cataloged it, and this one has not finished."""
+        return self.stored is None or self.has(properties.COLUMNS_PENDING) or self.is_inferred
+
+    @property
+    def is_inferred(self) -> bool:
+        if not (self.facts and self.facts.inferred):
+            return False
+        return self.stored is None or self.has(properties.INFERRED)
+
+    @property
+    def is_writable(self) -> bool:
+        """A table that we do not build and cannot read is left as another job stored it."""
+        return self.is_built or self.is_new or self.facts is None or self.facts.metadata is not None
+
+    @property
+    def is_described_by_us(self) -> bool:
+        """A table that nobody claims can get BigQuery's description from any repository that mentions it."""
+        return self.is_ours and (self.voice is not None or self.claimants.owner is None)
+
+    def has(self, name: str) -> bool:
+        return self.stored is not None and name in self.stored.properties
+
+
+def entity_keys(analysis: Analysis, systems: SystemMap) -> dict[TableName, EntityKey]:
+    pipeline = analysis.pipeline
+    names = set(analysis.tables)
+    if pipeline.config.capabilities.process_layer:
+        names.add(repository_entity(pipeline.repository))
+        names.update(step.entity for step in pipeline.steps if step.role is Role.PROCESS)
+    return {name: analysis.key(systems, name) for name in sorted(names)}
+
+
+def find_subjects(
+    analysis: Analysis, systems: SystemMap, stored: Mapping[EntityKey, Entity], owners: Owners
+) -> list[Subject]:
+    pipeline = analysis.pipeline
+    keys = entity_keys(analysis, systems)
+    claimants = owners.claimants(keys, stored, systems)
+    steps: defaultdict[EntityKey, list[Step]] = defaultdict(list)
+    for step in pipeline.steps:
+        if step.role is not Role.NONE and step.entity in keys:
+            steps[keys[step.entity]].append(step)
+    subjects = []
+    for key, name in {key: name for name, key in keys.items()}.items():
+        ours = [step for step in steps[key] if step.role is not Role.DECLARER] or steps[key]
+        environments, voice = _choose_voice(pipeline, ours, stored.get(key))
+        name = analysis.spell((voice or ours[0]).entity if ours else name)
+        is_ours = claimants[key].owner in (pipeline.repository, None)
+        facts = analysis.tables.get(name)
+        subjects.append(
+            Subject(
+                key, name, stored.get(key), facts, claimants[key], is_ours, tuple(ours), environments, voice
+            )
+        )
+    return subjects
+
+
+def _choose_voice(
+    pipeline: Pipeline, steps: list[Step], stored: Entity | None
+) -> tuple[frozenset[str], Step | None]:
+    if not steps:
+        return frozenset(), None
+    is_declared = steps[0].role is Role.DECLARER
+    if is_declared and _unread_environments(pipeline, stored, properties.ENVIRONMENTS):
+        return frozenset(), None  # An environment that was not read may still build it.
+    kept = _unread_environments(
+        pipeline, stored, properties.DECLARED_IN if is_declared else properties.ENVIRONMENTS
+    )
+    environments = frozenset(kept | {step.environment.name for step in steps})
+    winner = min(environments, key=environment_order)
+    return environments, steps[0] if steps[0].environment.name == winner else None
+
+
+def _unread_environments(pipeline: Pipeline, stored: Entity | None, name: str) -> set[str]:
+    """The environments that this repository listed in the property, and did not read whole this time."""
+    action_id = stored.properties.get(properties.ACTION_ID, "") if stored else ""
+    if stored is None or not action_id.startswith(f"{pipeline.repository.scope}:"):
+        return set()
+    return set(filter(pipeline.is_partial, properties.split(stored.properties, name)))
