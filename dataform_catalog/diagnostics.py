@@ -1,7 +1,10 @@
-"""What a run tells its user: warnings, counts and changes."""
+"""What the user is told about a project or a run: a gap, a warning or a finding of `check`."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum, auto
+from typing import NamedTuple
+
+from dataform_catalog.names import TableName
 
 
 class Code(StrEnum):
@@ -43,9 +46,44 @@ class Code(StrEnum):
     ACTION_DISABLED = auto()
 
 
-@dataclass(frozen=True, order=True)
-class RunWarning:
+UNREAD_CODE = frozenset(
+    {Code.SQL_NOT_ANALYZED, Code.UNRESOLVED_PARAMETER, Code.ROUTINE_NOT_ANALYZED, Code.NOTEBOOK_NOT_ANALYZED}
+)
+"""Gaps that can hide whole tables."""
+UNKNOWN_COLUMNS = frozenset({Code.UNRESOLVED_COLUMN, Code.COLUMNS_UNAVAILABLE})
+"""Gaps that can hide only columns."""
+
+
+class Span(NamedTuple):
+    """A stretch of compiled SQL."""
+
+    sql: str
+    """The whole text: a query, or one operation."""
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
     code: Code
-    subject: str
     message: str
-    """What happened, and what to do about it."""
+    """What happened. It is for people: code reads the other attributes."""
+    remedy: str = ""
+    _: KW_ONLY
+    subject: str = ""
+    """What a report lists it under, such as an action id, a table or an environment."""
+    action: str | None = None
+    """The action's id."""
+    file: str | None = None
+    span: Span | None = field(default=None, repr=False)  # The SQL holds literals, which no log may show.
+    target: TableName | None = None
+    """The only table whose incoming edges a gap can hide; None when it could be any."""
+    table: TableName | None = None
+    """The table that it is about, such as the one whose columns are unknown."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.message} {self.remedy}".rstrip()
+
+    def __lt__(self, other: "Diagnostic") -> bool:
+        return (self.code, self.subject, self.text) < (other.code, other.subject, other.text)

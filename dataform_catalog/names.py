@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 LOCAL = "local"
 SCOPE_PREFIX = "dataform:"
 MAX_NAME_LENGTH = 255
+NO_PROJECT = ""
+"""In the name of a process entity, which lives on the Dataform System and not on a project's."""
 
 
 class TableName(NamedTuple):

@@ -12,7 +12,7 @@ class Status(Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Verdict:
     status: Status
     subject: str
     detail: str = ""

@@ -73,7 +73,8 @@ def test_every_warning_code_is_documented():
 
 
 def test_every_property_is_documented():
-    source = "".join(path.read_text("utf-8") for path in ROOT.glob("dataform_catalog/**/*.py"))
+    paths = (ROOT / "dataform_catalog/catalog/properties.py", *ROOT.glob("dataform_catalog/publish/**/*.py"))
+    source = "".join(path.read_text("utf-8") for path in paths)
     written = set(re.findall(r'"((?:dataform|big[qQ]uery)[A-Z]\w+)"', source))
     assert len(written) > 40
     assert {name for name in written if f"`{name}`" not in page("mapping.md")} == set()

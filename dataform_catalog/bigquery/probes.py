@@ -9,7 +9,7 @@ from dataform_catalog.config import Config
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import TableName
 from dataform_catalog.patience import PATIENCE, Patience
-from dataform_catalog.verdicts import Finding, Status
+from dataform_catalog.verdicts import Status, Verdict
 
 _PROBES_PER_DATASET = 3
 """More than one, since a table that was never built proves nothing."""
@@ -21,8 +21,8 @@ def checks(
     tables: Collection[TableName],
     routines: Collection[TableName],
     patience: Patience = PATIENCE,
-) -> Iterator[Finding]:
-    """One finding for each permission and dataset that the names need; none when metadata is off."""
+) -> Iterator[Verdict]:
+    """One verdict for each permission and dataset that the names need; none when metadata is off."""
     if not config.capabilities.big_query_metadata:
         return
     subject = "bigquery.tablesFile" if config.bigquery.tables_file else "BigQuery"
@@ -31,22 +31,22 @@ def checks(
         if config.bigquery.tables_file:
             yield from _check_file(subject, source, tables)
         elif not tables and not routines:
-            yield Finding(Status.UNKNOWN, subject, "No repository names a table to try.")
+            yield Verdict(Status.UNKNOWN, subject, "No repository names a table to try.")
         else:
             yield from _probe("bigquery.tables.get", source.tables, (t for t in tables if not t.is_wildcard))
             yield from _probe("bigquery.tables.list", source.tables, (t for t in tables if t.is_wildcard))
             yield from _probe("bigquery.routines.get", source.routines, routines)
     except SyncError as error:
-        yield Finding(Status.FAIL, subject, str(error))
+        yield Verdict(Status.FAIL, subject, str(error))
 
 
-def _check_file(subject: str, source: MetadataSource, tables: Collection[TableName]) -> Iterator[Finding]:
+def _check_file(subject: str, source: MetadataSource, tables: Collection[TableName]) -> Iterator[Verdict]:
     answers = source.tables(tables)
     missing = sorted(str(name) for name, answer in answers.items() if isinstance(answer, Unavailable))
-    yield Finding(Status.PASS, subject, f"It has {len(answers) - len(missing)} of {len(answers)} tables.")
+    yield Verdict(Status.PASS, subject, f"It has {len(answers) - len(missing)} of {len(answers)} tables.")
     if missing:
         shown = ", ".join(missing[:_NAMES_SHOWN]) + (" and more" if len(missing) > _NAMES_SHOWN else "")
-        yield Finding(
+        yield Verdict(
             Status.UNKNOWN,
             f"Tables missing from {subject}",
             f"{shown}. For each one that exists, add what `bq show --format=json` prints.",
@@ -57,7 +57,7 @@ def _probe(
     permission: str,
     read: Callable[[Collection[TableName]], Mapping[TableName, object]],
     names: Iterable[TableName],
-) -> Iterator[Finding]:
+) -> Iterator[Verdict]:
     samples: dict[str, list[TableName]] = defaultdict(list)
     for name in sorted(names):
         if len(sample := samples[f"{name.project}.{name.dataset}"]) < _PROBES_PER_DATASET:
@@ -67,12 +67,12 @@ def _probe(
         yield _verdict(f"{permission} on {dataset}", [answers[name] for name in sample])
 
 
-def _verdict(subject: str, answers: list[object]) -> Finding:
+def _verdict(subject: str, answers: list[object]) -> Verdict:
     failures = [answer for answer in answers if isinstance(answer, Unavailable)]
     messages = {failure.reason: failure.message for failure in reversed(failures)}
     if Reason.UNREADABLE in messages:
-        return Finding(Status.FAIL, subject, messages[Reason.UNREADABLE])
+        return Verdict(Status.FAIL, subject, messages[Reason.UNREADABLE])
     # A dataset with no shard was listed, so the permission is there.
     if len(failures) < len(answers) or Reason.NO_SHARD in messages:
-        return Finding(Status.PASS, subject, messages.get(Reason.NO_SHARD, ""))
-    return Finding(Status.UNKNOWN, subject, f"Nothing that was tried exists yet. {failures[0].message}")
+        return Verdict(Status.PASS, subject, messages.get(Reason.NO_SHARD, ""))
+    return Verdict(Status.UNKNOWN, subject, f"Nothing that was tried exists yet. {failures[0].message}")

@@ -9,7 +9,7 @@ from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import Config
 from dataform_catalog.errors import SyncError
 from dataform_catalog.patience import PATIENCE, Patience
-from dataform_catalog.verdicts import Finding, Status
+from dataform_catalog.verdicts import Status, Verdict
 
 
 def open_catalog(config: Config, patience: Patience = PATIENCE) -> Catalog:
@@ -22,7 +22,7 @@ def open_catalog(config: Config, patience: Patience = PATIENCE) -> Catalog:
     return BlindataCatalog(config.blindata, patience)
 
 
-def check_catalog(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
+def check_catalog(config: Config, patience: Patience = PATIENCE) -> Iterator[Verdict]:
     """`doctor`'s checks of whichever catalog is configured. They write and create nothing."""
     if config.blindata is not None:
         from dataform_catalog.catalog.blindata.probes import checks
@@ -35,7 +35,7 @@ def check_catalog(config: Config, patience: Patience = PATIENCE) -> Iterator[Fin
             catalog.require(())
             count = len(catalog.systems())
     except SyncError as error:
-        yield Finding(Status.FAIL, subject, str(error))
+        yield Verdict(Status.FAIL, subject, str(error))
     else:
         state = f"can be read and written (version {VERSION})" if count else "is empty until the first sync"
-        yield Finding(Status.PASS, subject, f"{path} {state}.")
+        yield Verdict(Status.PASS, subject, f"{path} {state}.")

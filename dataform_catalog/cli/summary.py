@@ -79,7 +79,7 @@ def _print_problems(console: Console, repository: RepositoryReport) -> None:
                 if warning.subject.startswith("dataform:")
                 else warning.subject
             )
-            console.print(text("    ", (subject, "cyan"), f"  {warning.message}"))
+            console.print(text("    ", (subject, "cyan"), f"  {warning.text}"))
         if count > len(samples):
             console.print(f"    and {count - len(samples)} more; --report FILE lists all", style="dim")
     if repository.error:

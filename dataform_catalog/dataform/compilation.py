@@ -7,7 +7,7 @@ from datetime import datetime
 
 from dataform_catalog.dataform.redaction import excerpt
 from dataform_catalog.dataform.snapshot import Action, Environment, Kind
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.names import TableName, environment_order
 
@@ -49,10 +49,10 @@ class Reading:
 
     environments: list[Environment] = field(default_factory=list)
     unread: set[str] = field(default_factory=set)
-    warnings: set[RunWarning] = field(default_factory=set)
+    warnings: set[Diagnostic] = field(default_factory=set)
 
     def warn(self, code: Code, subject: str, message: str) -> None:
-        self.warnings.add(RunWarning(code, subject, message))
+        self.warnings.add(Diagnostic(code, message, subject=subject))
 
     def read_all(
         self, names: Sequence[str], selects: Callable[[str], bool], read: Callable[[str], Compilation]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from dataform_catalog.config import Dataform
 from dataform_catalog.dataform.api import DataformApi, last_segment
 from dataform_catalog.dataform.snapshot import Listing
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import RepositoryName
 
@@ -42,7 +42,7 @@ def list_hosted(api: DataformApi, settings: Dataform) -> Listing:
                 found.append(_Found(project, error=error))
         found += [listing.result() for listing in listings]
 
-    complete, failures, warnings = {}, dict[str, Exception](), list[RunWarning]()
+    complete, failures, warnings = {}, dict[str, Exception](), list[Diagnostic]()
     for project in projects:
         own = [each for each in found if each.project == project]
         is_empty = not any(each.repositories or each.single_files for each in own)
@@ -50,7 +50,7 @@ def list_hosted(api: DataformApi, settings: Dataform) -> Listing:
             failures[project] = errors[0]
         elif problems := _problems(own, is_empty):
             message = f"{' '.join(problems)} No repository of {project} is taken for deleted."
-            warnings.append(RunWarning(Code.LISTING_INCOMPLETE, project, message))
+            warnings.append(Diagnostic(Code.LISTING_INCOMPLETE, message, subject=project))
         else:
             complete[project] = frozenset(settings.locations) or None
     return Listing(

@@ -9,7 +9,7 @@ from dataform_catalog.dataform.discovery import list_hosted
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import Patience
-from dataform_catalog.verdicts import Finding, Status
+from dataform_catalog.verdicts import Status, Verdict
 
 _MAX_REPOSITORIES_TRIED = 5
 _FOR_ACTIONS = (
@@ -25,14 +25,14 @@ _FOR_RUNS = ("workflowInvocations.list", "workflowInvocations.query")
 _T = TypeVar("_T")
 
 
-def permission_checks(config: Config, patience: Patience) -> Iterator[Finding]:
+def permission_checks(config: Config, patience: Patience) -> Iterator[Verdict]:
     subject = "Google credentials for Dataform"
     try:
         api = DataformApi(config.dataform.endpoint, patience)
     except SyncError as error:
-        yield Finding(Status.FAIL, subject, str(error))
+        yield Verdict(Status.FAIL, subject, str(error))
         return
-    yield Finding(Status.PASS, subject)
+    yield Verdict(Status.PASS, subject)
     for project in dict.fromkeys(config.dataform.projects):
         yield from _ProjectProbe(api, project, config.capabilities.run_metadata).run(config.dataform)
 
@@ -42,17 +42,17 @@ class _ProjectProbe:
         self._api = api
         self._project = project
         self._permissions = _FOR_ACTIONS + (_FOR_RUNS if with_runs else ())
-        self._findings: dict[str, Finding] = {}
+        self._verdicts: dict[str, Verdict] = {}
         self._is_down = False
 
-    def run(self, settings: Dataform) -> Iterator[Finding]:
+    def run(self, settings: Dataform) -> Iterator[Verdict]:
         for repository in self._repositories(settings)[:_MAX_REPOSITORIES_TRIED]:
-            if not self._findings.keys() >= set(self._permissions):
+            if not self._verdicts.keys() >= set(self._permissions):
                 self._try_on(repository)
         for permission in self._permissions:
-            if permission not in self._findings:
+            if permission not in self._verdicts:
                 self._record(permission, Status.UNKNOWN, "Nothing could be read to try it on.")
-        yield from self._findings.values()
+        yield from self._verdicts.values()
 
     def _repositories(self, settings: Dataform) -> list[RepositoryName]:
         project = self._project
@@ -96,9 +96,9 @@ class _ProjectProbe:
             expired = isinstance(error, NotFoundError) and permission.startswith("compilationResults")
             self._record(permission, Status.UNKNOWN if expired else Status.FAIL, str(error))
             return None
-        if permission not in self._findings:
+        if permission not in self._verdicts:
             self._record(permission, Status.PASS)
         return answer
 
     def _record(self, permission: str, status: Status, detail: str = "") -> None:
-        self._findings[permission] = Finding(status, f"dataform.{permission} in {self._project}", detail)
+        self._verdicts[permission] = Verdict(status, f"dataform.{permission} in {self._project}", detail)

@@ -14,10 +14,10 @@ from dataform_catalog.dataform.compiler import (
 from dataform_catalog.dataform.local import is_folder, local_name, read_graph
 from dataform_catalog.errors import SyncError
 from dataform_catalog.patience import PATIENCE, Patience
-from dataform_catalog.verdicts import Finding, Status
+from dataform_catalog.verdicts import Status, Verdict
 
 
-def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
+def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Verdict]:
     local = []
     for repository in config.dataform.local:
         is_selected, naming_error = _selection(repository, config)
@@ -49,18 +49,18 @@ def _selection(repository: LocalRepository, config: Config) -> tuple[bool, SyncE
 
 def _local_repository(
     repository: LocalRepository, naming_error: SyncError | None, config: Config
-) -> Iterator[Finding]:
-    findings = [
+) -> Iterator[Verdict]:
+    verdicts = [
         _environment(f"Local repository {repository.name}, environment {name}", environment, config)
         for name, environment in repository.environments.items()
         if config.dataform.environments.selects(name)
     ]
-    yield from findings
-    if naming_error and all(finding.detail != str(naming_error) for finding in findings):
-        yield Finding(Status.FAIL, f"Local repository {repository.name}", str(naming_error))
+    yield from verdicts
+    if naming_error and all(verdict.detail != str(naming_error) for verdict in verdicts):
+        yield Verdict(Status.FAIL, f"Local repository {repository.name}", str(naming_error))
 
 
-def _environment(subject: str, environment: LocalEnvironment, config: Config) -> Finding:
+def _environment(subject: str, environment: LocalEnvironment, config: Config) -> Verdict:
     try:
         if is_folder(environment.path):
             project_settings(environment.path)
@@ -68,25 +68,25 @@ def _environment(subject: str, environment: LocalEnvironment, config: Config) ->
         else:
             read_graph(environment, config.limits.max_file_bytes)
     except SyncError as error:
-        return Finding(Status.FAIL, subject, str(error))
-    return Finding(Status.PASS, subject, str(environment.path))
+        return Verdict(Status.FAIL, subject, str(error))
+    return Verdict(Status.PASS, subject, str(environment.path))
 
 
-def _node() -> Finding:
+def _node() -> Verdict:
     if not (node := shutil.which("node")):
-        return Finding(Status.FAIL, "Node.js", "`node` is not on the PATH. Install Node.js 20 or later.")
+        return Verdict(Status.FAIL, "Node.js", "`node` is not on the PATH. Install Node.js 20 or later.")
     try:
-        return Finding(Status.PASS, "Node.js", version_of(node))
+        return Verdict(Status.PASS, "Node.js", version_of(node))
     except SyncError as error:
-        return Finding(Status.FAIL, "Node.js", str(error))
+        return Verdict(Status.FAIL, "Node.js", str(error))
 
 
-def _dataform_cli() -> Finding:
+def _dataform_cli() -> Verdict:
     subject = "Dataform CLI"
     try:
         command = cli_command()
         if PINNED_CLI in command:
-            return Finding(Status.UNKNOWN, subject, f"It is not installed, so npx will fetch {PINNED_CLI}.")
-        return Finding(Status.PASS, subject, version_of(command[0]))
+            return Verdict(Status.UNKNOWN, subject, f"It is not installed, so npx will fetch {PINNED_CLI}.")
+        return Verdict(Status.PASS, subject, version_of(command[0]))
     except SyncError as error:
-        return Finding(Status.FAIL, subject, str(error))
+        return Verdict(Status.FAIL, subject, str(error))

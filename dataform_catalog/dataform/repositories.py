@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dataform_catalog.config import Config, LocalRepository
 from dataform_catalog.dataform.local import local_name, read_local, repository_id
 from dataform_catalog.dataform.snapshot import Listing, Snapshot
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import PATIENCE, Patience
@@ -35,7 +35,7 @@ class Repositories:
         warnings = hosted.warnings
         if names and not selected and not failures:
             message = f"It leaves out every repository, such as {min(names).id}. Mend its globs."
-            warnings += (RunWarning(Code.NO_REPOSITORY, "dataform.repositories", message),)
+            warnings += (Diagnostic(Code.NO_REPOSITORY, message, subject="dataform.repositories"),)
         return replace(
             hosted,
             selected=selected,

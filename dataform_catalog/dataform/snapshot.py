@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from dataform_catalog.diagnostics import RunWarning
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.names import RepositoryName, TableName
 
 
@@ -136,7 +136,7 @@ class Snapshot:
     """None when they could not be read."""
     runs: tuple[ActionRun, ...] = ()
     """With `runMetadata`: every action of the recent invocations, newest invocation first."""
-    warnings: tuple[RunWarning, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +151,7 @@ class Listing:
     """Projects whose listing was complete and not empty, each with the locations covered; None is all."""
     failures: dict[str, Exception] = field(default_factory=dict)
     """Projects that could not be listed, and local repositories that could not be named."""
-    warnings: tuple[RunWarning, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
 
     def is_gone(self, repository: RepositoryName) -> bool:
         # No listing covers `locations/local`: another configuration may sync other folders.

@@ -7,8 +7,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from dataform_catalog.diagnostics import Code
-from dataform_catalog.lineage.result import UNKNOWN, Gap, TableEdge, Tables, Trace
+from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.lineage.result import UNKNOWN, TableEdge, Tables, Trace
 from dataform_catalog.lineage.tracer import trace_script
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.sql.tokens import is_too_long
@@ -92,7 +92,7 @@ def trace_preparation(
         preparation = _parse(contents, max_sql_bytes)
         return _Tracer(preparation, tables, default_project, max_sql_bytes).trace(target)
     except _NotTracedError as why:
-        return Trace(gaps=[Gap(Code.SQL_NOT_ANALYZED, f"The data preparation {why}")])
+        return Trace(gaps=[Diagnostic(Code.SQL_NOT_ANALYZED, f"The data preparation {why}")])
 
 
 def _parse(contents: str, max_bytes: int) -> _Preparation:
@@ -182,7 +182,9 @@ class _Tracer:
             steps = [step for node in reversed(nodes) for step in node.steps or ()]
             trace = Trace.merged([trace, self._trace_steps(sources[0], steps, destination)])
         except _NotTracedError as why:
-            trace.gaps.append(Gap(Code.SQL_NOT_ANALYZED, f"The data preparation {why}", destination))
+            trace.gaps.append(
+                Diagnostic(Code.SQL_NOT_ANALYZED, f"The data preparation {why}", target=destination)
+            )
         trace.writes.setdefault(destination, UNKNOWN)
         return trace
 
@@ -194,7 +196,9 @@ class _Tracer:
                 f"The columns of {source} are not known, so the data preparation's columns were not traced. "
                 "Make its metadata readable."
             )
-            return Trace(gaps=[Gap(Code.COLUMNS_UNAVAILABLE, message, destination, source)])
+            return Trace(
+                gaps=[Diagnostic(Code.COLUMNS_UNAVAILABLE, message, target=destination, table=source)]
+            )
         columns = {fold(column.name) for column in schema.columns}
         queries = [f"step_0 AS (SELECT * FROM {_quoted([str(source)])})"]
         for number, step in enumerate(steps):

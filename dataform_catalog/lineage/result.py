@@ -5,13 +5,9 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple, Protocol, Self
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.names import ColumnName, TableName, fold
-
-
-class Column(NamedTuple):
-    name: str
-    type: str | None = None
+from dataform_catalog.sql.types import Column
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,23 +50,12 @@ class ColumnEdge(NamedTuple):
     target: ColumnName
 
 
-@dataclass(frozen=True, slots=True)
-class Gap:
-    """Lineage that could not be traced. It holds object names only, never a literal or SQL text."""
-
-    code: Code
-    message: str
-    target: TableName | None = None
-    """The only table whose incoming edges it can hide; None when it could be any."""
-    table: TableName | None = None
-    """The table that it is about, such as the one whose columns are unknown."""
-
-
 @dataclass(slots=True)
 class Trace:
     table_edges: set[TableEdge] = field(default_factory=set)
     column_edges: set[ColumnEdge] = field(default_factory=set)
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[Diagnostic] = field(default_factory=list)
+    """Lineage that could not be traced. They hold object names only, never a literal or SQL text."""
     transformations: dict[ColumnEdge, Transformation] = field(default_factory=dict)
     conditional: set[TableEdge | ColumnEdge] = field(default_factory=set)
     """Edges that are written only inside a branch, loop or exception handler."""

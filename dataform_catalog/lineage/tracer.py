@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.resolving.script import Script
 from dataform_catalog.lineage.resolving.session import Session
-from dataform_catalog.lineage.result import UNKNOWN, Column, Gap, Schema, Tables, Trace
+from dataform_catalog.lineage.result import UNKNOWN, Schema, Tables, Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.sql.recursion import headroom
 from dataform_catalog.sql.tokens import Tokens, is_too_long
+from dataform_catalog.sql.types import Column
 
 MAX_SQL_BYTES = 2_000_000
 
@@ -57,7 +58,9 @@ def trace_script(
             f"The SQL is longer than {max_sql_bytes:,} bytes and was not analyzed. "
             "Raise limits.maxSqlBytes, or split the action."
         )
-        return Trace(gaps=[Gap(Code.SQL_NOT_ANALYZED, message, None if before or after else target)])
+        return Trace(
+            gaps=[Diagnostic(Code.SQL_NOT_ANALYZED, message, target=None if before or after else target)]
+        )
     script = Script(Session(tables, default_project), max_sql_bytes)
     with headroom:
         return script.trace(Tokens(texts), None if query is None else len(before), target, appends)

@@ -48,7 +48,7 @@ def _collisions(sync: RepositorySync) -> tuple[bool, Metadata]:
 def _unreadable_tables(sync: RepositorySync) -> tuple[bool, Metadata]:
     reasons = {
         str(facts.name): facts.answer.message
-        for facts in sync.analysis.tables.values()
+        for facts in sync.project.tables.values()
         if isinstance(facts.answer, Unavailable) and facts.answer.reason is not Reason.SWITCHED_OFF
     }
     shown = dict(sorted(reasons.items())[:SAMPLES])
@@ -56,7 +56,7 @@ def _unreadable_tables(sync: RepositorySync) -> tuple[bool, Metadata]:
 
 
 def _lineage_coverage(sync: RepositorySync) -> tuple[bool, Metadata]:
-    found = coverage(sync.analysis)
+    found = coverage(sync.project)
     return found.complete == found.actions, {"actions": found.actions, **asdict(found)}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from dagster import DagsterLogManager, MetadataValue
 
 from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.diagnostics import RunWarning
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.outcome import Counts
 from dataform_catalog.publish.report import RepositoryReport, change_to_json
@@ -29,7 +29,7 @@ def describe_read(pipeline: Pipeline) -> Metadata:
     return {
         "repository": report.name,
         "environments": MetadataValue.json(report.environments),
-        "actions": len({step.id for step in pipeline.steps}),
+        "actions": len({step.id for step in pipeline.instances}),
         "unit_tests": report.unit_tests,
         "temp_routines": report.temp_routines,
     }
@@ -42,12 +42,12 @@ def describe_counts(counts: Iterable[Counts]) -> Metadata:
     return dict(total)
 
 
-def report_warnings(warnings: Iterable[RunWarning], log: DagsterLogManager) -> Metadata:
+def report_warnings(warnings: Iterable[Diagnostic], log: DagsterLogManager) -> Metadata:
     counts, samples = {}, []
     for code, group in groupby(sorted(set(warnings)), lambda warning: str(warning.code)):
         found = list(group)
         counts[code] = len(found)
-        shown = [(warning.subject, warning.message[:_MESSAGE_LENGTH]) for warning in found[:SAMPLES]]
+        shown = [(warning.subject, warning.text[:_MESSAGE_LENGTH]) for warning in found[:SAMPLES]]
         samples += [{"code": code, "subject": subject, "message": message} for subject, message in shown]
         log.warning(f"{code} ({len(found)}) {': '.join(shown[0])}")
     details = {"warning_codes": MetadataValue.json(counts), "warnings": MetadataValue.json(samples)}

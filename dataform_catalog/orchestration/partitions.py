@@ -76,5 +76,5 @@ def _is_retired(unlisted: RepositoryName, listing: Listing, config: Config) -> b
 def listing_problems(listing: Listing) -> list[str]:
     return [
         *(f"{name}: {error}" for name, error in listing.failures.items()),
-        *(f"{warning.code} {warning.subject}: {warning.message}" for warning in listing.warnings),
+        *(f"{warning.code} {warning.subject}: {warning.text}" for warning in listing.warnings),
     ]

@@ -2,19 +2,19 @@
 
 from dagster import DagsterInstance
 
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 
 POOL = "dataform_catalog"
 
 
-def pool_warnings(instance: DagsterInstance) -> list[RunWarning]:
+def pool_warnings(instance: DagsterInstance) -> list[Diagnostic]:
     if _limit(instance) == 1:
         return []
     message = (
         "The pool is not limited to one run, so overlapping runs can create a System or table twice, or "
         f"leave it to the wrong owner. Run `dagster instance concurrency set {POOL} 1` on this instance."
     )
-    return [RunWarning(Code.POOL_UNLIMITED, POOL, message)]
+    return [Diagnostic(Code.POOL_UNLIMITED, message, subject=POOL)]
 
 
 def _limit(instance: DagsterInstance) -> int | None:

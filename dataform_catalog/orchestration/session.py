@@ -24,7 +24,7 @@ from dataform_catalog.orchestration.partitions import is_configured, parse_key
 from dataform_catalog.orchestration.resources import BIGQUERY_KEY, CATALOG_KEY, DATAFORM_KEY
 from dataform_catalog.orchestration.rivals import Rivals
 from dataform_catalog.patience import Patience
-from dataform_catalog.project.model import Analysis
+from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.claims import Claims
 from dataform_catalog.publish.outcome import Layer, Observer
@@ -48,7 +48,7 @@ class Session(Observer):
         self._patience = patience
         self._connections = ExitStack()
         self._read: tuple[Pipeline, Claims] | None = None
-        self._analysis: Analysis | None = None
+        self._project: Project | None = None
         self._sync: RepositorySync | None = None
         self._replaced: list[Change] = []
 
@@ -69,7 +69,7 @@ class Session(Observer):
                 [layer for layer in Layer if layer in finished],
             )
             # A retry may hold the pool, so it does not analyze again.
-            self._analysis = sync.analysis = self._analysis or sync.analysis
+            self._project = sync.project = self._project or sync.project
             self._sync = sync
         return self._sync
 

@@ -12,7 +12,7 @@ from dagster import (
     MaterializeResult,
 )
 
-from dataform_catalog.diagnostics import RunWarning
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.orchestration.metadata import Metadata, report_replaced, report_warnings
 from dataform_catalog.orchestration.session import SESSION_KEY, Session
@@ -28,7 +28,7 @@ class Work:
     """A step fills it in as it goes, so it is also true of one that fails."""
 
     metadata: Metadata = field(default_factory=dict)
-    warnings: list[RunWarning] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
     checks: list[AssetCheckResult] = field(default_factory=list)
 
 

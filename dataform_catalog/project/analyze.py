@@ -5,22 +5,20 @@ from dataclasses import replace
 
 from dataform_catalog.bigquery.metadata import MetadataSource, Reason
 from dataform_catalog.dataform.snapshot import Kind
-from dataform_catalog.diagnostics import Code, RunWarning
-from dataform_catalog.lineage.result import ColumnEdge, Gap, TableEdge, Trace
+from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code, Diagnostic
+from dataform_catalog.lineage.result import ColumnEdge, TableEdge, Trace
 from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.project.model import Analysis, StepLineage
-from dataform_catalog.project.pipeline import Pipeline, Role, Step
+from dataform_catalog.project.model import ActionLineage, Coverage, Project
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
 from dataform_catalog.project.tables import KnownTables, StoredSchemas
 from dataform_catalog.project.tracing import Tracing
-from dataform_catalog.publish.outcome import Coverage
-from dataform_catalog.publish.removal import UNKNOWN_COLUMNS, UNREAD_CODE
 
-_DISABLED = Gap(
+_DISABLED = Diagnostic(
     Code.ACTION_DISABLED, "The action is disabled, so its lineage is not published. Enable it to get it."
 )
 
 
-def analyze(pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas) -> Analysis:
+def analyze(pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas) -> Project:
     known = KnownTables(pipeline, metadata, stored)
     traces = Tracing(pipeline, known).run()
     existing = {
@@ -28,27 +26,27 @@ def analyze(pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas)
         for name, facts in known.facts.items()
         if name in pipeline.tables or not facts.lacks_metadata(Reason.NOT_FOUND)
     }
-    analysis = Analysis(pipeline, existing, {})
+    project = Project(pipeline, existing, {})
     columns = {
         name: {fold(column.name) for column in facts.schema.columns} for name, facts in existing.items()
     }
-    for step in pipeline.steps:
-        if step.action.disabled and step.moves_data:
-            analysis.lineage[step] = StepLineage(Trace(gaps=[_DISABLED]))
-        elif step in traces or step.action.kind is Kind.NOTEBOOK:
-            trace = _on_existing_tables(traces.get(step) or Trace(), analysis)
-            trace = _on_existing_columns(trace, analysis, columns)
-            analysis.lineage[step] = StepLineage(trace, _dependency_edges(analysis, step, trace))
-    return analysis
+    for instance in pipeline.instances:
+        if instance.action.disabled and instance.moves_data:
+            project.lineage[instance] = ActionLineage(Trace(gaps=[_DISABLED]))
+        elif instance in traces or instance.action.kind is Kind.NOTEBOOK:
+            trace = _on_existing_tables(traces.get(instance) or Trace(), project)
+            trace = _on_existing_columns(trace, project, columns)
+            project.lineage[instance] = ActionLineage(trace, _dependency_edges(project, instance, trace))
+    return project
 
 
-def _on_existing_tables(trace: Trace, analysis: Analysis) -> Trace:
+def _on_existing_tables(trace: Trace, project: Project) -> Trace:
     named = {*trace.reads, *trace.writes, *(table for edge in trace.table_edges for table in edge)}
-    absent = {table for table in named if table not in analysis.tables}
+    absent = {table for table in named if table not in project.tables}
     if not absent:
         return trace
     gaps = [
-        Gap(
+        Diagnostic(
             Code.TABLE_NOT_FOUND,
             f"It names {table}, which BigQuery does not have. Check the name, or run what creates it.",
             table=table,
@@ -59,8 +57,8 @@ def _on_existing_tables(trace: Trace, analysis: Analysis) -> Trace:
     return replace(trace.without(absent), gaps=others + gaps)
 
 
-def _on_existing_columns(trace: Trace, analysis: Analysis, columns: dict[TableName, set[str]]) -> Trace:
-    if not analysis.pipeline.config.capabilities.column_lineage:
+def _on_existing_columns(trace: Trace, project: Project, columns: dict[TableName, set[str]]) -> Trace:
+    if not project.pipeline.config.capabilities.column_lineage:
         return replace(
             trace, column_edges=set(), gaps=[gap for gap in trace.gaps if gap.code not in UNKNOWN_COLUMNS]
         )
@@ -73,40 +71,39 @@ def _on_existing_columns(trace: Trace, analysis: Analysis, columns: dict[TableNa
             edges.add(edge)
     reported = {gap.table for gap in trace.gaps if gap.code is Code.COLUMNS_UNAVAILABLE}
     gaps = [
-        _unknown_columns(table, absent, analysis)
-        for table in sorted({end.table for end in absent} - reported)
+        _unknown_columns(table, absent, project) for table in sorted({end.table for end in absent} - reported)
     ]
     return replace(trace, column_edges=edges, gaps=trace.gaps + gaps)
 
 
-def _unknown_columns(table: TableName, absent: set[ColumnName], analysis: Analysis) -> Gap:
-    if analysis.tables[table].schema.complete:
+def _unknown_columns(table: TableName, absent: set[ColumnName], project: Project) -> Diagnostic:
+    if project.tables[table].schema.complete:
         names = ", ".join(sorted(column.name for column in absent if column.table == table))
         message = f"It writes columns that {table} does not have: {names}. Run the action, then sync again."
-        return Gap(Code.UNRESOLVED_COLUMN, message, table=table)
+        return Diagnostic(Code.UNRESOLVED_COLUMN, message, table=table)
     message = (
         f"The columns of {table} are not known, so its column lineage is skipped. "
         "Let the job read the table in BigQuery, or switch on capabilities.inferColumns."
     )
-    return Gap(Code.COLUMNS_UNAVAILABLE, message, table=table)
+    return Diagnostic(Code.COLUMNS_UNAVAILABLE, message, table=table)
 
 
-def _dependency_edges(analysis: Analysis, step: Step, trace: Trace) -> set[TableEdge]:
+def _dependency_edges(project: Project, instance: ActionInstance, trace: Trace) -> set[TableEdge]:
     """Dependencies are not lineage, except for a notebook's inputs and where the code could not be read."""
     targets = set()
-    if step.action.kind is Kind.NOTEBOOK and analysis.pipeline.config.capabilities.process_layer:
-        targets.add(step.entity)
-    own = analysis.spell(step.entity)
+    if instance.action.kind is Kind.NOTEBOOK and project.pipeline.config.capabilities.process_layer:
+        targets.add(instance.entity)
+    own = project.spell(instance.entity)
     for gap in trace.gaps:
-        if gap.code not in UNREAD_CODE or not step.moves_data:
+        if gap.code not in UNREAD_CODE or not instance.moves_data:
             continue
-        if gap.target and gap.target in analysis.tables:
+        if gap.target and gap.target in project.tables:
             targets.add(gap.target)
-        elif gap.target is None and step.role is Role.BUILDER and not _is_filled(own, trace):
+        elif gap.target is None and instance.role is Role.BUILDER and not _is_filled(own, trace):
             targets.add(own)
     if not targets:
         return set()
-    sources = set(map(analysis.spell, analysis.pipeline.input_tables(step))) - targets
+    sources = set(map(project.spell, project.pipeline.input_tables(instance))) - targets
     return {TableEdge(source, target) for source in sources for target in targets}
 
 
@@ -114,24 +111,32 @@ def _is_filled(table: TableName, trace: Trace) -> bool:
     return any(edge.target == table for edge in trace.table_edges)
 
 
-def gap_warnings(analysis: Analysis, *, of_assertions: bool) -> list[RunWarning]:
+def gap_warnings(project: Project, *, of_assertions: bool) -> list[Diagnostic]:
     return [
-        RunWarning(gap.code, step.id, f"{step.action.file_path or step.action.target}: {gap.message}")
-        for step, lineage in analysis.lineage.items()
+        Diagnostic(
+            gap.code,
+            f"{instance.action.file_path or instance.action.target}: {gap.text}",
+            subject=instance.id,
+        )
+        for instance, lineage in project.lineage.items()
         for gap in lineage.trace.gaps
-        if (not step.moves_data and gap.code not in UNKNOWN_COLUMNS if of_assertions else step.moves_data)
+        if (
+            not instance.moves_data and gap.code not in UNKNOWN_COLUMNS
+            if of_assertions
+            else instance.moves_data
+        )
     ]
 
 
-def coverage(analysis: Analysis) -> Coverage:
+def coverage(project: Project) -> Coverage:
     """An action counts once, by its worst environment."""
-    capabilities = analysis.pipeline.config.capabilities
+    capabilities = project.pipeline.config.capabilities
     grades: dict[str, int] = {}
-    for step, lineage in analysis.lineage.items():
-        is_skipped = step.action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage
-        if capabilities.lineage and step.moves_data and not step.action.disabled and not is_skipped:
+    for instance, lineage in project.lineage.items():
+        is_skipped = instance.action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage
+        if capabilities.lineage and instance.moves_data and not instance.action.disabled and not is_skipped:
             trace = lineage.trace
             unread = not trace.table_edges and any(gap.code in UNREAD_CODE for gap in trace.gaps)
-            grades[step.id] = max(grades.get(step.id, 0), 2 if unread else 1 if trace.gaps else 0)
+            grades[instance.id] = max(grades.get(instance.id, 0), 2 if unread else 1 if trace.gaps else 0)
     counts = Counter(grades.values())
     return Coverage(complete=counts[0], partial=counts[1], not_analyzed=counts[2])

@@ -7,8 +7,8 @@ from typing import Literal
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.lineage import mask_literals
 from dataform_catalog.names import TableName
-from dataform_catalog.project.model import Analysis
-from dataform_catalog.project.pipeline import Step
+from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import ActionInstance
 
 AssertionKind = Literal["uniqueKey", "rowConditions", "manual"]
 
@@ -20,51 +20,55 @@ _CONDITION = re.compile(r"SELECT\s+'((?:[^'\\]|\\.)*+)'\s+AS failing_row_conditi
 
 @dataclass(frozen=True, slots=True)
 class Assertion:
-    step: Step
+    instance: ActionInstance
     kind: AssertionKind
     name: str
     rule: str
     tested: dict[TableName, set[str]]
 
 
-def kind_of(step: Step) -> AssertionKind:
-    match = _BUILT_IN.search(step.action.target.name) if step.action.parent else None
+def kind_of(instance: ActionInstance) -> AssertionKind:
+    match = _BUILT_IN.search(instance.action.target.name) if instance.action.parent else None
     return "manual" if match is None else "uniqueKey" if match[1] else "rowConditions"
 
 
-def row_conditions(step: Step) -> list[str]:
-    return [re.sub(r"\\(.)", r"\1", literal, flags=re.DOTALL) for literal in _CONDITION.findall(_sql(step))]
-
-
-def find_assertions(analysis: Analysis) -> list[Assertion]:
+def row_conditions(instance: ActionInstance) -> list[str]:
     return [
-        _assertion(analysis, step) for step in analysis.pipeline.steps if step.action.kind is Kind.ASSERTION
+        re.sub(r"\\(.)", r"\1", literal, flags=re.DOTALL) for literal in _CONDITION.findall(_sql(instance))
     ]
 
 
-def _assertion(analysis: Analysis, step: Step) -> Assertion:
-    action, kind = step.action, kind_of(step)
-    lineage = analysis.lineage.get(step)
+def find_assertions(project: Project) -> list[Assertion]:
+    return [
+        _assertion(project, instance)
+        for instance in project.pipeline.instances
+        if instance.action.kind is Kind.ASSERTION
+    ]
+
+
+def _assertion(project: Project, instance: ActionInstance) -> Assertion:
+    action, kind = instance.action, kind_of(instance)
+    lineage = project.lineage.get(instance)
     tested = {name: set(columns) for name, columns in lineage.trace.reads.items()} if lineage else {}
-    if action.parent and action.parent in analysis.tables:
-        parent = analysis.spell(action.parent)
+    if action.parent and action.parent in project.tables:
+        parent = project.spell(action.parent)
         tested = {parent: tested.get(parent, set())}
     elif lineage is None or not tested:
-        tested = {analysis.spell(name): set() for name in analysis.pipeline.input_tables(step)}
+        tested = {project.spell(name): set() for name in project.pipeline.input_tables(instance)}
 
     name = f"{action.canonical_target.dataset}.{action.canonical_target.name}"
     rule = "The assertion's query returns no rows."
-    if kind == "uniqueKey" and action.parent and (key := _KEY.match(_sql(step).lstrip())):
+    if kind == "uniqueKey" and action.parent and (key := _KEY.match(_sql(instance).lstrip())):
         columns = mask_literals(key[1]).replace("`", "")
-        parent_step = analysis.pipeline.find(step.environment, action.parent)
-        table = parent_step.action.canonical_target if parent_step else action.parent
+        parent_instance = project.pipeline.find(instance.environment, action.parent)
+        table = parent_instance.action.canonical_target if parent_instance else action.parent
         # Dataform numbers unique keys, and the numbers shift when one is deleted.
         name = f"{table.dataset}.{table.name}:uniqueKey({columns})"
         rule = f"No two rows have the same {columns}."
-    elif kind == "rowConditions" and (conditions := row_conditions(step)):
+    elif kind == "rowConditions" and (conditions := row_conditions(instance)):
         rule = f"Every row meets these conditions: {'; '.join(map(mask_literals, conditions))}."
-    return Assertion(step, kind, name, rule, tested)
+    return Assertion(instance, kind, name, rule, tested)
 
 
-def _sql(step: Step) -> str:
-    return next((script.query or "" for script in step.action.scripts), "")
+def _sql(instance: ActionInstance) -> str:
+    return next((script.query or "" for script in instance.action.scripts), "")

@@ -12,12 +12,12 @@ from dataform_catalog.catalog.objects import Check, End, Entity, Field, FieldKey
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import Config, Systems
 from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.diagnostics import UNKNOWN_COLUMNS
 from dataform_catalog.errors import InputError
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import fold
+from dataform_catalog.project.pipeline import PROCESS_TYPES, REPOSITORY_TYPE
 from dataform_catalog.project.table_names import TableNames
-from dataform_catalog.publish.layers.entities import PROCESS_TYPES, REPOSITORY_TYPE
-from dataform_catalog.publish.removal import UNKNOWN_COLUMNS
 
 FILTER = "FILTER"
 SYSTEM = "SYSTEM"

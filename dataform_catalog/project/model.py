@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 from dataform_catalog.bigquery.metadata import Reason, TableMetadata, Unavailable
 from dataform_catalog.catalog.objects import EntityKey
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.lineage.result import UNKNOWN, Schema, TableEdge, Trace
 from dataform_catalog.names import TableName
-from dataform_catalog.project.pipeline import Pipeline, Step
-from dataform_catalog.publish.layers.project_systems import SystemMap
-from dataform_catalog.publish.layers.routines import created_routines
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, created_routines
 
 
 @dataclass(slots=True)
@@ -34,18 +33,18 @@ class TableFacts:
 
 
 @dataclass(slots=True)
-class StepLineage:
+class ActionLineage:
     trace: Trace
     """Its edges join only tables and columns that exist."""
     dependency_edges: set[TableEdge] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
-class Analysis:
+class Project:
     pipeline: Pipeline
     tables: dict[TableName, TableFacts]
     """Every table that is built, declared or mentioned and exists, under each spelling of its name."""
-    lineage: dict[Step, StepLineage]
+    lineage: dict[ActionInstance, ActionLineage]
 
     def spell(self, name: TableName) -> TableName:
         return self.tables[name].name if name in self.tables else name
@@ -54,6 +53,19 @@ class Analysis:
         return systems.key(self.spell(name))
 
     @property
-    def projects(self) -> set[str]:
+    def cloud_projects(self) -> set[str]:
         """The projects that need a System."""
         return {self.spell(name).project for name in (*self.tables, *created_routines(self.pipeline))}
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Enabled actions that move data, by how much of their lineage is known."""
+
+    complete: int = 0
+    partial: int = 0
+    not_analyzed: int = 0
+
+    @property
+    def actions(self) -> int:
+        return self.complete + self.partial + self.not_analyzed

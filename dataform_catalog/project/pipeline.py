@@ -7,10 +7,10 @@ from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Action, Environment, Kind, Snapshot
 from dataform_catalog.lineage import definitions
 from dataform_catalog.lineage.result import Definition
-from dataform_catalog.names import RepositoryName, TableName
+from dataform_catalog.names import NO_PROJECT, RepositoryName, TableName
 
-NO_PROJECT = ""
-"""In the name of a process entity, which lives on the Dataform System and not on a project's."""
+REPOSITORY_TYPE = "DATAFORM_REPOSITORY"
+PROCESS_TYPES = {Kind.OPERATIONS: "DATAFORM_OPERATIONS", Kind.NOTEBOOK: "DATAFORM_NOTEBOOK"}
 
 
 class Role(Enum):
@@ -22,7 +22,7 @@ class Role(Enum):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Step:
+class ActionInstance:
     """One action in one environment."""
 
     action: Action
@@ -55,13 +55,13 @@ class Pipeline:
         self.repository = snapshot.repository
         self.config = config
         self.force_cleanup = force_cleanup
-        self.steps = [
-            self._step(action, environment)
+        self.instances = [
+            self._instance(action, environment)
             for environment in snapshot.environments
             for action in environment.actions
         ]
-        """Steps of the winning environment come first."""
-        self.tables = {step.entity for step in self.steps if step.has_table}
+        """Instances of the winning environment come first."""
+        self.tables = {instance.entity for instance in self.instances if instance.has_table}
         self.empty_environments = frozenset(
             environment.name
             for environment in snapshot.environments
@@ -73,7 +73,9 @@ class Pipeline:
             | self.empty_environments
             | {environment.name for environment in snapshot.environments if not environment.whole}
         )
-        self._by_target = {(step.environment.name, step.action.target): step for step in self.steps}
+        self._by_target = {
+            (instance.environment.name, instance.action.target): instance for instance in self.instances
+        }
 
     def is_partial(self, environment: str) -> bool:
         """Whether this read may have missed some of the environment's actions, and so must only add."""
@@ -83,19 +85,19 @@ class Pipeline:
             or not self.config.dataform.environments.selects(environment)
         )
 
-    def find(self, environment: Environment, target: TableName) -> Step | None:
+    def find(self, environment: Environment, target: TableName) -> ActionInstance | None:
         return self._by_target.get((environment.name, target))
 
-    def input_tables(self, step: Step) -> list[TableName]:
-        """The step's dependencies, less those that only order the work, such as assertions."""
-        found = (self.find(step.environment, name) for name in step.action.dependencies)
+    def input_tables(self, instance: ActionInstance) -> list[TableName]:
+        """The instance's dependencies, less those that only order the work, such as assertions."""
+        found = (self.find(instance.environment, name) for name in instance.action.dependencies)
         return [
             other.entity
             for other in found
             if other and other.has_table and other.action.kind != Kind.ASSERTION
         ]
 
-    def _step(self, action: Action, environment: Environment) -> Step:
+    def _instance(self, action: Action, environment: Environment) -> ActionInstance:
         created = tuple(
             definition
             for script in action.scripts[:1]
@@ -112,7 +114,9 @@ class Pipeline:
         if role is Role.PROCESS:
             name = ".".join(filter(None, canonical[1:]))  # An action with no output needs no dataset.
             entity = TableName(NO_PROJECT, process_schema(self.repository), name)
-        return Step(action, environment, self.repository.action_id(canonical), role, entity, created)
+        return ActionInstance(
+            action, environment, self.repository.action_id(canonical), role, entity, created
+        )
 
     def _role(self, action: Action, created: tuple[Definition, ...]) -> Role:
         match action.kind:
@@ -136,3 +140,12 @@ def _outputs_no_table(action: Action, created: tuple[Definition, ...]) -> bool:
         return True
     names_its_target = any(action.target.name in sql for script in action.scripts for sql in script.before)
     return bool(names) and not names_its_target
+
+
+def created_routines(pipeline: Pipeline) -> dict[TableName, tuple[ActionInstance, Definition]]:
+    routines: dict[TableName, tuple[ActionInstance, Definition]] = {}
+    for instance in pipeline.instances:
+        for definition in instance.definitions:
+            if definition.name and definition.type != "MODEL":
+                routines.setdefault(definition.name, (instance, definition))
+    return routines

@@ -2,9 +2,9 @@
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Entity, EntityKey, System
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.config import Systems
 from dataform_catalog.names import TableName
-from dataform_catalog.publish.layers.project_systems import SystemMap
 
 
 def split_action_id(action: str) -> tuple[str, str]:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Mapping
 
 from dataform_catalog.bigquery.metadata import MetadataSource, TableMetadata
-from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
+from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import TableName
 from dataform_catalog.project.model import TableFacts
 from dataform_catalog.project.pipeline import Pipeline
+from dataform_catalog.sql.types import Column
 
 StoredSchemas = Callable[[Collection[TableName]], Mapping[TableName, Schema]]
 """The catalog's word on tables that BigQuery did not give. Those that it leaves out may be inferred."""

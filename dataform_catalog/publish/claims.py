@@ -8,7 +8,7 @@ from typing import Self
 
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import TableName
-from dataform_catalog.project.pipeline import Pipeline, Role, Step
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
 
 FORMAT_VERSION = 1
 
@@ -33,9 +33,9 @@ class Claims:
             for name, ranks in (previous.environments if previous else {}).items()
             if pipeline.is_partial(name)
         }
-        for step in pipeline.steps:
-            if step.role is not Role.NONE:
-                environments.setdefault(step.environment.name, {})[step.entity] = _rank(step)
+        for instance in pipeline.instances:
+            if instance.role is not Role.NONE:
+                environments.setdefault(instance.environment.name, {})[instance.entity] = _rank(instance)
         if not pipeline.snapshot.environments:
             return cls(environments, previous.unknown if previous else None)
         unknown = (name for name in pipeline.partial_environments if not (previous and previous._has(name)))
@@ -75,7 +75,7 @@ class Claims:
         return cls(environments, None if stored["unknown"] is None else frozenset(stored["unknown"]))
 
 
-def _rank(step: Step) -> Rank:
-    if step.role is Role.DECLARER:
+def _rank(instance: ActionInstance) -> Rank:
+    if instance.role is Role.DECLARER:
         return Rank.DECLARES
-    return Rank.DISABLED if step.action.disabled else Rank.BUILDS
+    return Rank.DISABLED if instance.action.disabled else Rank.BUILDS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 
 
 class Layer(StrEnum):
@@ -48,21 +48,8 @@ class Collision:
 @dataclass
 class LayerOutcome:
     counts: Counts = field(default_factory=Counts)
-    warnings: list[RunWarning] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
     collisions: list[Collision] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """Enabled actions that move data, by how much of their lineage is known."""
-
-    complete: int = 0
-    partial: int = 0
-    not_analyzed: int = 0
-
-    @property
-    def actions(self) -> int:
-        return self.complete + self.partial + self.not_analyzed
 
 
 class Observer:
@@ -73,7 +60,7 @@ class Observer:
     def applied(self, change: Change) -> None: ...
 
 
-def failure_for(warnings: Iterable[RunWarning], fail_on: Collection[Code]) -> str | None:
+def failure_for(warnings: Iterable[Diagnostic], fail_on: Collection[Code]) -> str | None:
     """The error of a repository whose warnings the user chose to treat as failures."""
     counts = Counter(warning.code for warning in warnings if warning.code in fail_on)
     if not counts:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Entity, EntityKey
-from dataform_catalog.names import RepositoryName, TableName, environment_order
-from dataform_catalog.project.pipeline import NO_PROJECT, repository_entity
+from dataform_catalog.catalog.systems import SystemMap
+from dataform_catalog.names import NO_PROJECT, RepositoryName, TableName, environment_order
+from dataform_catalog.project.pipeline import repository_entity
 from dataform_catalog.publish.claims import Claims, Rank
-from dataform_catalog.publish.layers.project_systems import SystemMap
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import CatalogObject, Field, Flow
 from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 
 
 def table_of(subject: CatalogObject) -> Hashable:
@@ -26,7 +26,7 @@ class Plan:
     """A stage is applied after those with a lower number, so an interrupted run leaves no orphan.
     When a creation or removal is refused, later changes with the same `table_of` wait for the next run."""
     unchanged: int = 0
-    warnings: list[RunWarning] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
     missing_parents: dict[str, str] = field(default_factory=dict)
     """For a layer that has yet to write something that this one needs, one such object."""
 
@@ -40,7 +40,7 @@ class Plan:
         self.stages[stage].append(Change(stored, None))
 
     def warn(self, code: Code, subject: object, message: str) -> None:
-        self.warnings.append(RunWarning(code, str(subject), message))
+        self.warnings.append(Diagnostic(code, message, subject=str(subject)))
 
     def lacks(self, layer: str, parent: object) -> None:
         self.missing_parents.setdefault(layer, str(parent))

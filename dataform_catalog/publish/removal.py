@@ -6,8 +6,7 @@ from datetime import UTC, datetime, timedelta
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Check, Entity, Flow
 from dataform_catalog.config import Config
-from dataform_catalog.diagnostics import Code
-from dataform_catalog.lineage.result import Gap
+from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.names import RepositoryName, TableName
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.plan import Plan
@@ -15,12 +14,6 @@ from dataform_catalog.publish.plan import Plan
 ALWAYS_ALLOWED = 20
 """So many objects may go whatever their share, or a small repository could never shrink."""
 
-UNREAD_CODE = frozenset(
-    {Code.SQL_NOT_ANALYZED, Code.UNRESOLVED_PARAMETER, Code.ROUTINE_NOT_ANALYZED, Code.NOTEBOOK_NOT_ANALYZED}
-)
-"""Gaps that can hide whole tables."""
-UNKNOWN_COLUMNS = frozenset({Code.UNRESOLVED_COLUMN, Code.COLUMNS_UNAVAILABLE})
-"""Gaps that can hide only columns."""
 
 _REMEDY = (
     "If that is right, sync with --force-cleanup (in Dagster, with force_cleanup in the run configuration)."
@@ -49,7 +42,7 @@ def is_filtered_out(stored: Flow | Entity | Check, config: Config) -> bool:
 
 
 def could_hide(
-    gap: Gap, sources: Collection[TableName], targets: Collection[TableName], *, columns: bool
+    gap: Diagnostic, sources: Collection[TableName], targets: Collection[TableName], *, columns: bool
 ) -> bool:
     """Whether the gap may be why a flow was not found. `columns`: a column flow whose table flow was."""
     if gap.code not in UNREAD_CODE | {Code.TABLE_NOT_FOUND} and not (columns and gap.code in UNKNOWN_COLUMNS):

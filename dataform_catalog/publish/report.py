@@ -10,11 +10,12 @@ from typing import Any, TextIO
 from dataform_catalog.catalog.export import to_json
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import Kind
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.project.model import Coverage
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.layers.routines import count_temp_routines
-from dataform_catalog.publish.outcome import Collision, Counts, Coverage, Layer
+from dataform_catalog.publish.outcome import Collision, Counts, Layer
 from dataform_catalog.publish.spool import Spool
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class RepositoryReport:
     counts: dict[Layer, Counts] = field(default_factory=lambda: {layer: Counts() for layer in Layer})
     coverage: Coverage = field(default_factory=Coverage)
     warning_counts: dict[Code, int] = field(default_factory=dict)
-    warning_samples: dict[Code, list[RunWarning]] = field(default_factory=dict)
+    warning_samples: dict[Code, list[Diagnostic]] = field(default_factory=dict)
 
     @property
     def status(self) -> str:
@@ -65,7 +66,9 @@ class RepositoryReport:
             }
             for read in pipeline.snapshot.environments
         ]
-        self.unit_tests = len({step.id for step in pipeline.steps if step.action.kind is Kind.UNIT_TEST})
+        self.unit_tests = len(
+            {instance.id for instance in pipeline.instances if instance.action.kind is Kind.UNIT_TEST}
+        )
         self.temp_routines = count_temp_routines(pipeline)
 
     def to_json(self) -> dict[str, Any]:
@@ -96,7 +99,7 @@ class RunReport:
     systems: dict[str, tuple[str, bool]] = field(default_factory=dict)
     """For each project, its System and whether the run creates that."""
     changes: Spool[Change] = field(default_factory=Spool)
-    warnings: Spool[tuple[str | None, RunWarning]] = field(default_factory=Spool)
+    warnings: Spool[tuple[str | None, Diagnostic]] = field(default_factory=Spool)
 
     @property
     def status(self) -> str:
@@ -107,7 +110,7 @@ class RunReport:
         self.repositories.append(RepositoryReport(name))
         return self.repositories[-1]
 
-    def warn(self, repository: RepositoryReport, warnings: Iterable[RunWarning]) -> None:
+    def warn(self, repository: RepositoryReport, warnings: Iterable[Diagnostic]) -> None:
         for warning in sorted(set(warnings)):
             self.warnings.append((repository.name, warning))
             repository.warning_counts[warning.code] = repository.warning_counts.get(warning.code, 0) + 1
@@ -118,7 +121,7 @@ class RunReport:
     def write_json(self, file: TextIO) -> None:
         """Streams the lists, one item a line."""
         warnings = (
-            {"code": warning.code, "repository": name, "subject": warning.subject, "message": warning.message}
+            {"code": warning.code, "repository": name, "subject": warning.subject, "message": warning.text}
             for name, warning in self.warnings
         )
         lists: dict[str, Iterator[dict[str, Any]]] = {

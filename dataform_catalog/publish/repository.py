@@ -17,9 +17,10 @@ from dataform_catalog.catalog.objects import (
     System,
 )
 from dataform_catalog.errors import SyncError
+from dataform_catalog.names import NO_PROJECT
 from dataform_catalog.project.analyze import analyze, gap_warnings
-from dataform_catalog.project.model import Analysis
-from dataform_catalog.project.pipeline import NO_PROJECT, Pipeline
+from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import Pipeline, created_routines
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.layers.cleanup import plan_process_cleanup
 from dataform_catalog.publish.layers.dataform_system import plan_dataform_system
@@ -28,7 +29,7 @@ from dataform_catalog.publish.layers.fields import StoredFields, plan_fields
 from dataform_catalog.publish.layers.flows import plan_flows
 from dataform_catalog.publish.layers.project_systems import plan_project_systems
 from dataform_catalog.publish.layers.quality_checks import plan_quality_checks
-from dataform_catalog.publish.layers.routines import created_routines, plan_routines
+from dataform_catalog.publish.layers.routines import plan_routines
 from dataform_catalog.publish.outcome import Collision, Layer, LayerOutcome
 from dataform_catalog.publish.owners import Owners
 from dataform_catalog.publish.plan import Plan
@@ -60,7 +61,7 @@ class RepositorySync:
         self._finished: set[str] = set(finished)
 
     @cached_property
-    def analysis(self) -> Analysis:
+    def project(self) -> Project:
         return analyze(self.pipeline, self._metadata, self._stored.schemas)
 
     def run(self, layer: Layer) -> LayerOutcome:
@@ -80,31 +81,31 @@ class RepositorySync:
         return _collisions(self._subjects())
 
     def _plan(self, layer: Layer, outcome: LayerOutcome) -> Plan:
-        config, stored, analysis = self.pipeline.config, self._stored, self.analysis
+        config, stored, project = self.pipeline.config, self._stored, self.project
         capabilities = config.capabilities
         if layer in SHARED_LAYERS and layer is not Layer.ROUTINES:
             stored.forget()  # Another run may have written while this one waited its turn.
         match layer:
             case Layer.PROJECT_SYSTEMS:
-                return plan_project_systems(analysis.projects, stored.systems())
+                return plan_project_systems(project.cloud_projects, stored.systems())
             case Layer.DATAFORM_SYSTEM if capabilities.process_layer:
                 return plan_dataform_system(stored.systems())
             case Layer.ENTITIES:
                 subjects = self._subjects()
                 outcome.collisions = _collisions(subjects)
-                return plan_entities(analysis, stored.systems(), subjects)
+                return plan_entities(project, stored.systems(), subjects)
             case Layer.FIELDS:
                 return plan_fields(self.pipeline, self._subjects(), self._fields())
             case Layer.ROUTINES:
                 return self._plan_routines()
             case Layer.FLOWS if capabilities.lineage:
-                outcome.warnings += dict.fromkeys(gap_warnings(analysis, of_assertions=False))
+                outcome.warnings += dict.fromkeys(gap_warnings(project, of_assertions=False))
                 flows = stored.catalog.flows(self.pipeline.repository.scope)
-                return plan_flows(analysis, self._cataloged(), flows)
+                return plan_flows(project, self._cataloged(), flows)
             case Layer.QUALITY_CHECKS if capabilities.quality_checks:
-                outcome.warnings += dict.fromkeys(gap_warnings(analysis, of_assertions=True))
+                outcome.warnings += dict.fromkeys(gap_warnings(project, of_assertions=True))
                 suites = stored.suites(self.pipeline.repository)
-                return plan_quality_checks(analysis, self._cataloged(), suites)
+                return plan_quality_checks(project, self._cataloged(), suites)
             case Layer.CLEANUP if config.cleanup.enabled and capabilities.process_layer:
                 entities = stored.process_entities(self.pipeline.repository)
                 return plan_process_cleanup(self.pipeline, entities, stored.catalog.flows, datetime.now(UTC))
@@ -120,18 +121,18 @@ class RepositorySync:
         return plan_routines(self.pipeline, systems, present, metadata)
 
     def _entities(self) -> dict[EntityKey, Entity]:
-        return self._stored.entities(entity_keys(self.analysis, self._stored.systems()).values())
+        return self._stored.entities(entity_keys(self.project, self._stored.systems()).values())
 
     def _fields(self) -> StoredFields:
         systems = self._stored.systems()
-        tables = {self.analysis.key(systems, name) for name in self.analysis.tables}
+        tables = {self.project.key(systems, name) for name in self.project.tables}
         return self._stored.fields(self._stored.entities(tables))
 
     def _cataloged(self) -> Cataloged:
         return Cataloged(self._stored.systems(), self._entities(), self._fields())
 
     def _subjects(self) -> list[Subject]:
-        return find_subjects(self.analysis, self._stored.systems(), self._entities(), self._owners())
+        return find_subjects(self.project, self._stored.systems(), self._entities(), self._owners())
 
     def _require_parents(self, layer: Layer, plan: Plan) -> None:
         """A parent that is missing although its layer ran was refused, and that has been reported."""

@@ -12,14 +12,14 @@ from dataform_catalog.catalog.objects import (
     System,
 )
 from dataform_catalog.catalog.protocol import Catalog, Change
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.config import Config
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import SyncError
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import MAX_NAME_LENGTH, RepositoryName, TableName, fold
 from dataform_catalog.project.pipeline import process_schema
 from dataform_catalog.publish.layers.fields import StoredFields, stored_schema
-from dataform_catalog.publish.layers.project_systems import SystemMap
 from dataform_catalog.publish.outcome import Counts, Layer, LayerOutcome, Observer
 from dataform_catalog.publish.plan import Plan, table_of
 
@@ -95,7 +95,7 @@ class Stored:
         self._observer.planned(layer, planned)
         if planned:
             self.catalog.require(required)
-        refused: list[tuple[Change, RunWarning]] = []
+        refused: list[tuple[Change, Diagnostic]] = []
 
         def on_applied(change: Change, refusal: str | None) -> None:
             if refusal is None:
@@ -115,7 +115,7 @@ class Stored:
         may_write_nothing = layer is Layer.ENTITIES and len(refused) == planned > 1 and not plan.unchanged
         for change, warning in refused:
             if may_write_nothing or (isinstance(change.subject, System) and change.before is None):
-                raise SyncError(f"{warning.subject}: {warning.message}")
+                raise SyncError(f"{warning.subject}: {warning.text}")
 
     def _remember(self, change: Change) -> None:
         match change.after:
@@ -127,10 +127,10 @@ class Stored:
                 self._fields[change.after.key.entity][fold(change.after.key.name)] = change.after
 
 
-def _refused(change: Change, reason: str) -> RunWarning:
+def _refused(change: Change, reason: str) -> Diagnostic:
     subject = change.subject
     message = (
         f"The catalog refused to {change.operation} this {subject.kind}: {reason.rstrip('.')}. "
         "Check the user's permissions and team rules; the next sync tries again."
     )
-    return RunWarning(Code.WRITE_REFUSED, str(subject.key), message)
+    return Diagnostic(Code.WRITE_REFUSED, message, subject=str(subject.key))

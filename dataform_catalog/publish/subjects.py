@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Entity, EntityKey
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.names import TableName, environment_order
-from dataform_catalog.project.model import Analysis, TableFacts
-from dataform_catalog.project.pipeline import Pipeline, Role, Step, repository_entity
-from dataform_catalog.publish.layers.project_systems import SystemMap
+from dataform_catalog.project.model import Project, TableFacts
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, repository_entity
 from dataform_catalog.publish.owners import Claimants, Owners
 
 
@@ -23,16 +23,16 @@ class Subject:
     claimants: Claimants
     is_ours: bool
     """Whether this repository owns it, or nobody does."""
-    steps: tuple[Step, ...]
-    """The steps that build it; if none does, those that declare it. None for a table only mentioned."""
+    instances: tuple[ActionInstance, ...]
+    """The instances that build it; if none does, those that declare it. None for a table only mentioned."""
     environments: frozenset[str]
-    """Those of `steps`, and those that had it and were not read whole."""
-    voice: Step | None
-    """The step whose values are written. None when the winning environment was not read."""
+    """Those of `instances`, and those that had it and were not read whole."""
+    voice: ActionInstance | None
+    """The instance whose values are written. None when the winning environment was not read."""
 
     @property
     def is_built(self) -> bool:
-        return any(step.role is not Role.DECLARER for step in self.steps)
+        return any(instance.role is not Role.DECLARER for instance in self.instances)
 
     @property
     def is_new(self) -> bool:
@@ -59,32 +59,34 @@ class Subject:
         return self.stored is not None and name in self.stored.properties
 
 
-def entity_keys(analysis: Analysis, systems: SystemMap) -> dict[TableName, EntityKey]:
-    pipeline = analysis.pipeline
-    names = set(analysis.tables)
+def entity_keys(project: Project, systems: SystemMap) -> dict[TableName, EntityKey]:
+    pipeline = project.pipeline
+    names = set(project.tables)
     if pipeline.config.capabilities.process_layer:
         names.add(repository_entity(pipeline.repository))
-        names.update(step.entity for step in pipeline.steps if step.role is Role.PROCESS)
-    return {name: analysis.key(systems, name) for name in sorted(names)}
+        names.update(instance.entity for instance in pipeline.instances if instance.role is Role.PROCESS)
+    return {name: project.key(systems, name) for name in sorted(names)}
 
 
 def find_subjects(
-    analysis: Analysis, systems: SystemMap, stored: Mapping[EntityKey, Entity], owners: Owners
+    project: Project, systems: SystemMap, stored: Mapping[EntityKey, Entity], owners: Owners
 ) -> list[Subject]:
-    pipeline = analysis.pipeline
-    keys = entity_keys(analysis, systems)
+    pipeline = project.pipeline
+    keys = entity_keys(project, systems)
     claimants = owners.claimants(keys, stored, systems)
-    steps: defaultdict[EntityKey, list[Step]] = defaultdict(list)
-    for step in pipeline.steps:
-        if step.role is not Role.NONE and step.entity in keys:
-            steps[keys[step.entity]].append(step)
+    instances: defaultdict[EntityKey, list[ActionInstance]] = defaultdict(list)
+    for instance in pipeline.instances:
+        if instance.role is not Role.NONE and instance.entity in keys:
+            instances[keys[instance.entity]].append(instance)
     subjects = []
     for key, name in {key: name for name, key in keys.items()}.items():
-        ours = [step for step in steps[key] if step.role is not Role.DECLARER] or steps[key]
+        ours = [instance for instance in instances[key] if instance.role is not Role.DECLARER] or instances[
+            key
+        ]
         environments, voice = _choose_voice(pipeline, ours, stored.get(key))
-        name = analysis.spell((voice or ours[0]).entity if ours else name)
+        name = project.spell((voice or ours[0]).entity if ours else name)
         is_ours = claimants[key].owner in (pipeline.repository, None)
-        facts = analysis.tables.get(name)
+        facts = project.tables.get(name)
         subjects.append(
             Subject(
                 key, name, stored.get(key), facts, claimants[key], is_ours, tuple(ours), environments, voice
@@ -94,19 +96,19 @@ def find_subjects(
 
 
 def _choose_voice(
-    pipeline: Pipeline, steps: list[Step], stored: Entity | None
-) -> tuple[frozenset[str], Step | None]:
-    if not steps:
+    pipeline: Pipeline, instances: list[ActionInstance], stored: Entity | None
+) -> tuple[frozenset[str], ActionInstance | None]:
+    if not instances:
         return frozenset(), None
-    is_declared = steps[0].role is Role.DECLARER
+    is_declared = instances[0].role is Role.DECLARER
     if is_declared and _unread_environments(pipeline, stored, properties.ENVIRONMENTS):
         return frozenset(), None  # An environment that was not read may still build it.
     kept = _unread_environments(
         pipeline, stored, properties.DECLARED_IN if is_declared else properties.ENVIRONMENTS
     )
-    environments = frozenset(kept | {step.environment.name for step in steps})
+    environments = frozenset(kept | {instance.environment.name for instance in instances})
     winner = min(environments, key=environment_order)
-    return environments, steps[0] if steps[0].environment.name == winner else None
+    return environments, instances[0] if instances[0].environment.name == winner else None
 
 
 def _unread_environments(pipeline: Pipeline, stored: Entity | None, name: str) -> set[str]:

@@ -9,7 +9,7 @@ from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.config import Config, Globs
 from dataform_catalog.dataform.repositories import Repositories
 from dataform_catalog.dataform.snapshot import Listing
-from dataform_catalog.diagnostics import RunWarning
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import PATIENCE, Patience
@@ -132,11 +132,11 @@ class Sweep(Observer):
         warnings = list(pipeline.snapshot.warnings)
         with report.guarded(), self._connections.open() as stored:
             sync = RepositorySync(pipeline, self._metadata, stored, lambda: owners)
-            report.coverage = coverage(sync.analysis)
+            report.coverage = coverage(sync.project)
             systems = stored.systems()
-            for project in sync.analysis.projects:
-                name = systems.name(project)
-                self._report.systems.setdefault(project, (name, name not in systems.stored))
+            for cloud_project in sync.project.cloud_projects:
+                name = systems.name(cloud_project)
+                self._report.systems.setdefault(cloud_project, (name, name not in systems.stored))
             try:
                 for layer in Layer:
                     sync.run(layer)
@@ -162,6 +162,6 @@ class Sweep(Observer):
                 report.counts[Layer.CLEANUP] = outcome.counts
                 self._finish(report, outcome.warnings)
 
-    def _finish(self, report: RepositoryReport, warnings: list[RunWarning]) -> None:
+    def _finish(self, report: RepositoryReport, warnings: list[Diagnostic]) -> None:
         self._report.warn(report, warnings)
         report.error = report.error or failure_for(set(warnings), self._config.sync.fail_on)

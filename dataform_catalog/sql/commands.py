@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from dataform_catalog.lineage.result import Column
 from dataform_catalog.sql.syntax import Expression, Item, Join, Path, Query
+from dataform_catalog.sql.types import Column
 
 
 @dataclass(slots=True)

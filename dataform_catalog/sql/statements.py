@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from dataform_catalog.lineage.result import Column
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.queries import QueryParser
 from dataform_catalog.sql.tokens import NOT_NAMES, Tokens
+from dataform_catalog.sql.types import Column
 
 QUERY_STARTS = ("SELECT", "WITH", "FROM", "(")
 _WITHOUT_LINEAGE = frozenset(

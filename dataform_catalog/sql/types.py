@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 PLAIN = ""
 """A type that is not known, but certainly holds no struct. None is a type that could be anything."""
@@ -38,3 +39,8 @@ def struct_fields(type_: str | None) -> tuple[tuple[str | None, str], ...] | Non
 def _field(text: str) -> tuple[str | None, str]:
     named = _NAMED.match(text)
     return (named[1] or named[2], named[3]) if named else (None, text.strip())
+
+
+class Column(NamedTuple):
+    name: str
+    type: str | None = None

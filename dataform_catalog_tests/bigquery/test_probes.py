@@ -13,9 +13,9 @@ def test_each_permission_is_probed_on_each_dataset_that_needs_it(bigquery):
     bigquery.deny("p.shut")
     tables = names("p.open.a", "p.open.b", "p.open.e_*", "p.shut.t", "p.shut.e_*", "p.unbuilt.t")
 
-    findings = list(checks(api_config(bigquery), tables, names("p.open.r", "p.shut.r"), QUICK))
+    verdicts = list(checks(api_config(bigquery), tables, names("p.open.r", "p.shut.r"), QUICK))
 
-    assert {finding.subject: finding.status for finding in findings} == {
+    assert {verdict.subject: verdict.status for verdict in verdicts} == {
         "bigquery.tables.get on p.open": Status.PASS,
         "bigquery.tables.get on p.shut": Status.FAIL,
         "bigquery.tables.get on p.unbuilt": Status.UNKNOWN,
@@ -24,7 +24,7 @@ def test_each_permission_is_probed_on_each_dataset_that_needs_it(bigquery):
         "bigquery.routines.get on p.open": Status.PASS,
         "bigquery.routines.get on p.shut": Status.FAIL,
     }
-    for failure in (finding for finding in findings if finding.status is Status.FAIL):
+    for failure in (verdict for verdict in verdicts if verdict.status is Status.FAIL):
         assert failure.subject.split()[0] in failure.detail
         assert "roles/bigquery.metadataViewer" in failure.detail
     assert bigquery.writes == []
@@ -39,10 +39,10 @@ def test_a_large_dataset_costs_a_few_calls(bigquery):
 def test_refused_credentials_are_one_failure(bigquery):
     bigquery.fail(401)
 
-    [finding] = checks(api_config(bigquery), names("p.a.t", "p.b.t"), names("p.a.r"), QUICK)
+    [verdict] = checks(api_config(bigquery), names("p.a.t", "p.b.t"), names("p.a.r"), QUICK)
 
-    assert finding.status is Status.FAIL
-    assert "credentials" in finding.detail
+    assert verdict.status is Status.FAIL
+    assert "credentials" in verdict.detail
 
 
 def test_nothing_is_checked_while_metadata_is_off(bigquery):
@@ -54,7 +54,7 @@ def test_nothing_is_checked_while_metadata_is_off(bigquery):
 def test_a_tables_file_is_checked_in_place_of_the_api(tmp_path):
     config = parse_config({"bigquery": {"tablesFile": "tables.json"}}, tmp_path)
     tables = names("p.d.t", "p.d.absent")
-    assert [finding.status for finding in checks(config, tables, [], QUICK)] == [Status.FAIL]
+    assert [verdict.status for verdict in checks(config, tables, [], QUICK)] == [Status.FAIL]
 
     (tmp_path / "tables.json").write_text(json.dumps([table_resource("p.d.t")]))
     readable, missing = checks(config, tables, [], QUICK)

@@ -17,9 +17,9 @@ def examine(blindata, tmp_path):
     def examine(capabilities=None, **settings):
         blindata.calls.clear()
         given = {"blindata": blindata.settings(**settings), "capabilities": capabilities}
-        findings = list(check_catalog(parse_config(given, tmp_path), s.QUICK))
+        verdicts = list(check_catalog(parse_config(given, tmp_path), s.QUICK))
         assert blindata.writes == []
-        return {finding.subject.removeprefix("Blindata "): finding for finding in findings}
+        return {verdict.subject.removeprefix("Blindata "): verdict for verdict in verdicts}
 
     return examine
 
@@ -31,30 +31,30 @@ def stocked(blindata, connect):
     return blindata
 
 
-def having(status, findings):
-    return {subject: finding.detail for subject, finding in findings.items() if finding.status is status}
+def having(status, verdicts):
+    return {subject: verdict.detail for subject, verdict in verdicts.items() if verdict.status is status}
 
 
 @pytest.mark.parametrize("oauth", [False, True])
 def test_a_stocked_tenant_settles_every_assumption(stocked, examine, oauth):
-    findings = examine({"runMetadata": True}, oauth=oauth)
-    assert len(having(Status.PASS, findings)) == len(findings) == 17
+    verdicts = examine({"runMetadata": True}, oauth=oauth)
+    assert len(having(Status.PASS, verdicts)) == len(verdicts) == 17
 
 
 def test_an_empty_tenant_without_a_document_fails_nothing(blindata, examine):
     blindata.has_openapi, blindata.omit_empty = False, True
-    findings = examine()
-    assert having(Status.FAIL, findings) == {}
-    assert {"OpenAPI document", "filters", "paging", "scores"} <= having(Status.UNKNOWN, findings).keys()
+    verdicts = examine()
+    assert having(Status.FAIL, verdicts) == {}
+    assert {"OpenAPI document", "filters", "paging", "scores"} <= having(Status.UNKNOWN, verdicts).keys()
 
 
 def test_what_the_client_copes_with_is_no_failure(stocked, examine):
     vars(stocked).update(ignore_filters=True, lists_omit_properties=True, bare_links=True, omit_empty=True)
     stocked.fail(401, when=lambda call: "api-docs" in call.path)
-    findings = examine()
-    assert having(Status.FAIL, findings) == {}
-    assert "Ignored: systemUuid" in findings["filters"].detail
-    assert "omit them" in findings["properties in lists"].detail
+    verdicts = examine()
+    assert having(Status.FAIL, verdicts) == {}
+    assert "Ignored: systemUuid" in verdicts["filters"].detail
+    assert "omit them" in verdicts["properties in lists"].detail
 
 
 @pytest.mark.parametrize("route", ["/data_flows", "/lineage/flows"])
@@ -80,9 +80,9 @@ def test_routes_of_switched_off_capabilities_are_not_required(blindata, examine)
 @pytest.mark.parametrize("key", ["", "wrong"])
 def test_bad_credentials_are_one_failure(examine, monkeypatch, key):
     monkeypatch.setenv("BLINDATA_API_KEY", key)
-    (finding,) = examine().values()
-    assert finding.status is Status.FAIL
-    assert "BLINDATA_API_KEY" in finding.detail
+    (verdict,) = examine().values()
+    assert verdict.status is Status.FAIL
+    assert "BLINDATA_API_KEY" in verdict.detail
 
 
 def test_a_document_with_other_verbs_or_names_fails(blindata, examine):
@@ -117,7 +117,7 @@ def test_a_full_score_that_is_not_green_fails(stocked, examine):
 
 def test_the_embedded_catalog_is_checked_without_creating_it(tmp_path):
     config = parse_config({}, tmp_path)
-    assert [finding.status for finding in check_catalog(config)] == [Status.PASS]
+    assert [verdict.status for verdict in check_catalog(config)] == [Status.PASS]
     assert list(tmp_path.iterdir()) == []
     config.catalog.path.parent.write_text("a file in the folder's place")
-    assert [finding.status for finding in check_catalog(config)] == [Status.FAIL]
+    assert [verdict.status for verdict in check_catalog(config)] == [Status.FAIL]

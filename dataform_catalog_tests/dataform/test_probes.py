@@ -10,8 +10,8 @@ from dataform_catalog_tests.graphs import graph, table, write_graph
 
 
 def not_passed(config, status=None):
-    findings = [finding for finding in checks(config, HASTY) if finding.status is not Status.PASS]
-    return {finding.subject: finding.detail for finding in findings if status in (None, finding.status)}
+    verdicts = [verdict for verdict in checks(config, HASTY) if verdict.status is not Status.PASS]
+    return {verdict.subject: verdict.detail for verdict in verdicts if status in (None, verdict.status)}
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def in_use(dataform):
 
 
 def test_a_viewer_passes_every_check(in_use):
-    assert [finding.status for finding in checks(hosted_config(in_use, runs=True))] == [Status.PASS] * 12
+    assert [verdict.status for verdict in checks(hosted_config(in_use, runs=True))] == [Status.PASS] * 12
 
 
 @pytest.mark.parametrize(

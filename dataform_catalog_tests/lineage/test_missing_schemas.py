@@ -3,7 +3,8 @@
 import pytest
 
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.lineage.result import Column, Schema
+from dataform_catalog.lineage.result import Schema
+from dataform_catalog.sql.types import Column
 
 from .tracing import OUT, Known, action, columns, gaps, query, reads, script, table, tables
 

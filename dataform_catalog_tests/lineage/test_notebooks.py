@@ -5,7 +5,8 @@ import pytest
 
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.notebooks import trace_notebook
-from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
+from dataform_catalog.lineage.result import UNKNOWN, Schema
+from dataform_catalog.sql.types import Column
 
 COLUMNS = {"a": ("id", "x", "flag"), "b": ("id", "y"), "known": ("id", "x")}
 PRELUDE = """

@@ -3,8 +3,9 @@ import yaml
 
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.preparations import trace_preparation
-from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
+from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import TableName
+from dataform_catalog.sql.types import Column
 
 COLUMNS = {"a": ("id", "Email", "note"), "b": ("id", "y")}
 OUT = TableName("p", "d", "out")

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.lineage.result import Column, Schema, Trace
+from dataform_catalog.lineage.result import Schema, Trace
+from dataform_catalog.sql.types import Column
 
 from .tracing import OUT, Known, action, columns, gaps, query, reads, script, short, table, tables
 

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 from dataform_catalog.lineage import trace, trace_script
-from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
+from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import TableName
+from dataform_catalog.sql.types import Column
 
 
 def _cases():

@@ -12,7 +12,7 @@ from dataform_catalog.catalog.blindata.wire import RESOURCES, Filters, Json
 from dataform_catalog.catalog.objects import Check, Entity, EntityKey, Field, Flow, System
 from dataform_catalog.verdicts import Status
 
-Verdict = tuple[Status, str]
+Judgement = tuple[Status, str]
 
 CANNOT_ADAPT = (
     "No setting adapts to that: do not sync to this tenant, and report this line to the maintainers."
@@ -46,7 +46,7 @@ class Tenant:
         return reply.body if is_it else {}
 
 
-def names(tenant: Tenant, kind: type) -> Verdict:
+def names(tenant: Tenant, kind: type) -> Judgement:
     """Whether a route's rows use the expected names, and can be read by uuid."""
     rows, resource, path = tenant.rows(kind), RESOURCES[kind], tenant.session.path(kind)
     if not rows:
@@ -65,7 +65,7 @@ def names(tenant: Tenant, kind: type) -> Verdict:
     return Status.PASS, f"{path} lists them and gives each by uuid."
 
 
-def flow_key(tenant: Tenant) -> Verdict:
+def flow_key(tenant: Tenant) -> Judgement:
     flows = tenant.rows(Flow)
     pairs = {tuple(_uuid(flow, name) for name in wire.SOURCE | wire.TARGET) for flow in flows}
     if len(pairs) < len(flows):
@@ -76,7 +76,7 @@ def flow_key(tenant: Tenant) -> Verdict:
     )
 
 
-def whole_objects(tenant: Tenant) -> Verdict:
+def whole_objects(tenant: Tenant) -> Judgement:
     """An update sends back what a GET by uuid gave, so whatever that leaves out would be lost."""
     compared = []
     for kind, rows in tenant.samples.items():
@@ -98,7 +98,7 @@ def whole_objects(tenant: Tenant) -> Verdict:
     return Status.PASS, f"A GET by uuid holds all that the list shows, for {', '.join(compared)}."
 
 
-def filters(tenant: Tenant) -> Verdict:
+def filters(tenant: Tenant) -> Judgement:
     nothing = EntityKey(_NOTHING, _NOTHING, _NOTHING)
     used = {
         Entity: wire.in_system(_NOTHING) | wire.entity_named(nothing),
@@ -120,7 +120,7 @@ def filters(tenant: Tenant) -> Verdict:
     return Status.PASS, "A value that matches nothing finds nothing."
 
 
-def matching(tenant: Tenant) -> Verdict:
+def matching(tenant: Tenant) -> Judgement:
     """A filter that is too wide costs time, but one that misses makes stored objects look new."""
     searches = list(_known_searches(tenant))
     if not searches:
@@ -145,7 +145,7 @@ def _known_searches(tenant: Tenant) -> Iterator[tuple[type, Filters]]:
         yield Flow, wire.in_scope(flow.get("scope")) | wire.search(str(flow["name"]))
 
 
-def list_properties(tenant: Tenant) -> Verdict:
+def list_properties(tenant: Tenant) -> Judgement:
     carried, omitted = [], []
     for kind, rows in tenant.samples.items():
         if any(map(to_properties, rows)):
@@ -159,7 +159,7 @@ def list_properties(tenant: Tenant) -> Verdict:
     return Status.UNKNOWN, "No stored object that was looked at has a property."
 
 
-def paging(tenant: Tenant) -> Verdict:
+def paging(tenant: Tenant) -> Judgement:
     cap = f"A page holds up to {tenant.page(System, {'size': 5000}).get('size')} rows."
     kind = max(tenant.samples, key=lambda kind: len(tenant.rows(kind)))
     if len(tenant.rows(kind)) < 2:
@@ -183,7 +183,7 @@ def paging(tenant: Tenant) -> Verdict:
     return Status.PASS, f"{cap} Their order is stable."
 
 
-def errors_and_times(tenant: Tenant) -> Verdict:
+def errors_and_times(tenant: Tenant) -> Judgement:
     reply = tenant.session.get(tenant.session.path(System, str(uuid4())))
     if reply.status not in (403, 404, 410):
         answer = tenant.session.describe(reply)
@@ -198,7 +198,7 @@ def errors_and_times(tenant: Tenant) -> Verdict:
     return Status.PASS, f"A missing object gives {reply.status}{example}."
 
 
-def full_score(tenant: Tenant) -> Verdict:
+def full_score(tenant: Tenant) -> Judgement:
     at_threshold = (c for c in tenant.rows(Check) if c.get("lastScore") == c.get("successThreshold", "none"))
     lights = {check.get("lastSemaphore") for check in at_threshold} - {None}
     if not lights:

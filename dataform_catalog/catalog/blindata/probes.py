@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from dataform_catalog.catalog.blindata import assumptions, wire
-from dataform_catalog.catalog.blindata.assumptions import CANNOT_ADAPT, Tenant, Verdict
+from dataform_catalog.catalog.blindata.assumptions import CANNOT_ADAPT, Judgement, Tenant
 from dataform_catalog.catalog.blindata.openapi import Document
 from dataform_catalog.catalog.blindata.routes import is_page, route_remedy, unlistable
 from dataform_catalog.catalog.blindata.session import Session
@@ -14,12 +14,12 @@ from dataform_catalog.catalog.objects import Check, Entity, Field, Flow, Result,
 from dataform_catalog.config import Blindata, Capabilities, Config
 from dataform_catalog.errors import SyncError
 from dataform_catalog.patience import PATIENCE, Patience
-from dataform_catalog.verdicts import Finding, Status
+from dataform_catalog.verdicts import Status, Verdict
 
 SAMPLE = {"size": "100", **wire.WITH_PROPERTIES}
 
 
-def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
+def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Verdict]:
     """Nothing if the catalog is the embedded one."""
     if config.blindata is None:
         return
@@ -28,15 +28,15 @@ def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Finding]:
         with closing(Session(config.blindata, patience)) as session:
             tenant = Tenant(session)
             tenant.samples[System] = tenant.page(System, SAMPLE).get("content") or []
-            yield Finding(
+            yield Verdict(
                 Status.PASS, "Blindata sign-in", f"{session.host} takes the credentials and tenant."
             )
             document = _document(config.blindata, patience)
             for subject, probe in _probes(tenant, _kinds(config.capabilities), document):
                 status, detail = probe()
-                yield Finding(status, f"Blindata {subject}", detail)
+                yield Verdict(status, f"Blindata {subject}", detail)
     except SyncError as error:  # It would meet every later probe too.
-        yield Finding(Status.FAIL, f"Blindata {subject}", str(error))
+        yield Verdict(Status.FAIL, f"Blindata {subject}", str(error))
 
 
 def _kinds(capabilities: Capabilities) -> list[type]:
@@ -48,7 +48,7 @@ def _kinds(capabilities: Capabilities) -> list[type]:
 
 def _probes(
     tenant: Tenant, kinds: list[type], document: Document | None
-) -> Iterator[tuple[str, Callable[[], Verdict]]]:
+) -> Iterator[tuple[str, Callable[[], Judgement]]]:
     for kind in kinds:
         yield (
             RESOURCES[kind].label,
@@ -81,7 +81,7 @@ def _document(settings: Blindata, patience: Patience) -> Document | None:
     )
 
 
-def _route(tenant: Tenant, kind: type, document: Document | None) -> Verdict:
+def _route(tenant: Tenant, kind: type, document: Document | None) -> Judgement:
     session = tenant.session
     reply = session.get(session.path(kind), SAMPLE)
     if not is_page(reply):
@@ -92,7 +92,7 @@ def _route(tenant: Tenant, kind: type, document: Document | None) -> Verdict:
     return assumptions.names(tenant, kind)
 
 
-def _upload_route(tenant: Tenant, kind: type, document: Document | None) -> Verdict:
+def _upload_route(tenant: Tenant, kind: type, document: Document | None) -> Judgement:
     route = tenant.session.path(kind).removeprefix(PREFIX)
     if document and document.has(route):
         return Status.PASS, f"The OpenAPI document lists {route}."
@@ -101,7 +101,7 @@ def _upload_route(tenant: Tenant, kind: type, document: Document | None) -> Verd
     return Status.UNKNOWN, f"Only a write can find {route}, and no OpenAPI document lists it."
 
 
-def _compare(tenant: Tenant, kinds: list[type], document: Document | None) -> Verdict:
+def _compare(tenant: Tenant, kinds: list[type], document: Document | None) -> Judgement:
     if document is None:
         return Status.UNKNOWN, f"There is none at {wire.OPENAPI_PATH}, so no verb that writes can be checked."
     # A route that does not answer has had its own line.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dataform_catalog.dataform.redaction import excerpt
-from dataform_catalog.diagnostics import Code, RunWarning
+from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.insight.diff.breaks import Name, OtherReaders, Reader, readers_in_project
 from dataform_catalog.insight.diff.missing_refs import is_missing_ref
 from dataform_catalog.insight.diff.removals import Removals, find_removals
@@ -15,7 +15,6 @@ from dataform_catalog.insight.impact.gaps import find_gaps
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.project.graph import Graph, Node
-from dataform_catalog.publish.removal import UNREAD_CODE
 from dataform_catalog.wording import counted
 
 NOT_COMPARED = "NOT_COMPARED"
@@ -154,15 +153,19 @@ def _describe_kinds(before: dict[ColumnName, Transformation], after: dict[Column
     )
 
 
-def _warnings(version: Version) -> set[RunWarning]:
+def _warnings(version: Version) -> set[Diagnostic]:
     # The first sentence says what happened. The remedy that follows is for a sync.
     gaps = {
-        RunWarning(gap.code, step.action.file_path or str(step.action.target), _first_sentence(gap.message))
-        for step, lineage in version.analysis.lineage.items()
+        Diagnostic(
+            gap.code,
+            _first_sentence(gap.message),
+            subject=instance.action.file_path or str(instance.action.target),
+        )
+        for instance, lineage in version.project.lineage.items()
         for gap in lineage.trace.gaps
     }
     errors = {
-        RunWarning(Code.COMPILATION_ERRORS, file or "the project", excerpt(message))
+        Diagnostic(Code.COMPILATION_ERRORS, excerpt(message), subject=file or "the project")
         for file, message in version.errors
     }
     others = {one for one in version.pipeline.snapshot.warnings if one.code is not Code.COMPILATION_ERRORS}

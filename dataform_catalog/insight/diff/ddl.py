@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataform_catalog.insight.diff.keys import key_columns
 from dataform_catalog.lineage import mask_literals
 from dataform_catalog.names import TableName, fold
-from dataform_catalog.project.pipeline import Step
+from dataform_catalog.project.pipeline import ActionInstance
 
 _CREATE = re.compile(
     r"\bCREATE (?:OR REPLACE )?(?:(?:EXTERNAL |SNAPSHOT )?TABLE|(?:MATERIALIZED )?VIEW) ?(?:IF NOT EXISTS ?)?"
@@ -23,22 +23,22 @@ _BODY = {
 _PARAMETER = re.compile(r"(?:^|,) ?(?:(?:IN|OUT|INOUT) )?`?(\w+)", re.IGNORECASE)
 
 
-def created_tables(step: Step) -> dict[TableName, list[tuple[str, str]]]:
+def created_tables(instance: ActionInstance) -> dict[TableName, list[tuple[str, str]]]:
     """Each with its `key_columns`."""
     created = {}
-    texts = (sql for script in step.action.scripts for sql in (*script.before, *script.after))
+    texts = (sql for script in instance.action.scripts for sql in (*script.before, *script.after))
     for sql in (mask_literals(sql) for sql in texts if "create" in sql.lower()):
         for match in _CREATE.finditer(sql):
             partition, cluster = _PARTITION.search(match["head"]), _CLUSTER.search(match["head"])
             with suppress(ValueError):
-                table = TableName.parse(match["name"].replace("`", ""), step.environment.default_project)
+                table = TableName.parse(match["name"].replace("`", ""), instance.environment.default_project)
                 created[table] = key_columns((), partition and partition[1], [cluster[1]] if cluster else ())
     return created
 
 
-def routine_bodies(step: Step) -> Iterator[tuple[str, set[str]]]:
+def routine_bodies(instance: ActionInstance) -> Iterator[tuple[str, set[str]]]:
     """Each as a script, with the folded names of its parameters."""
-    for definition in step.definitions:
+    for definition in instance.definitions:
         pattern = _BODY.get(definition.type)
         if definition.name and pattern and (match := pattern.search(mask_literals(definition.statement))):
             head, body = match.groups()

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from dataform_catalog.diagnostics import UNREAD_CODE
 from dataform_catalog.insight.diff.missing_refs import is_missing_ref
 from dataform_catalog.insight.diff.versions import Version, code_of, folded
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.project.pipeline import Step
-from dataform_catalog.publish.removal import UNREAD_CODE
+from dataform_catalog.project.pipeline import ActionInstance
 
 _STAR_MODIFIER = re.compile(r"\*\s*(EXCEPT|REPLACE)\b", re.IGNORECASE)
 
@@ -17,7 +17,7 @@ _STAR_MODIFIER = re.compile(r"\*\s*(EXCEPT|REPLACE)\b", re.IGNORECASE)
 @dataclass
 class Removals:
     tables: set[TableName] = field(default_factory=set)
-    actions: set[Step] = field(default_factory=set)
+    actions: set[ActionInstance] = field(default_factory=set)
     """Those with no table, which others can still `ref()` or depend on."""
     columns: dict[ColumnName, ColumnName] = field(default_factory=dict)
     """Of tables that stay: each folded name, with its old spelling."""
@@ -29,16 +29,18 @@ def find_removals(old: Version, new: Version) -> Removals:
     removals = Removals()
     doubtful = _doubtful_files(old, new)
     removals.actions = {
-        step
-        for step in old.steps.values()
-        if not step.has_table and step.id not in new.steps and step.action.file_path not in doubtful
+        instance
+        for instance in old.instances.values()
+        if not instance.has_table
+        and instance.id not in new.instances
+        and instance.action.file_path not in doubtful
     }
     tables = new.tables
-    for table, step in old.tables.items():
+    for table, instance in old.tables.items():
         if table in tables:
             continue
-        is_hidden = step.action.file_path in doubtful
-        if (later := new.steps.get(step.id)) and step.entity != table:  # A script created it.
+        is_hidden = instance.action.file_path in doubtful
+        if (later := new.instances.get(instance.id)) and instance.entity != table:  # A script created it.
             trace = new.trace(later)
             is_hidden = later.action.disabled or any(gap.code in UNREAD_CODE for gap in trace.gaps)
         if is_hidden:
@@ -51,7 +53,7 @@ def find_removals(old: Version, new: Version) -> Removals:
 
 def _doubtful_files(old: Version, new: Version) -> set[str | None]:
     """The old version's files whose actions a compilation error can hide."""
-    before, after = ({step.action.file_path for step in one.pipeline.steps} for one in (old, new))
+    before, after = ({instance.action.file_path for instance in one.pipeline.instances} for one in (old, new))
     errors = {error for error in new.errors if not is_missing_ref(error[1])}
     # A new error in a file that gave no action, as an include or a file just moved, can hide any other.
     is_wide = any(file not in before | after for file, _ in errors - set(old.errors))
@@ -78,9 +80,9 @@ def _find_columns(old: Version, new: Version, removals: Removals) -> None:
 
 def _is_left_out(old: Version, new: Version, column: ColumnName, was_given: bool) -> bool:
     """Whether a table with a star over unknown columns lacks this one all the same."""
-    old_step, new_step = old.builders[column.table], new.builders[column.table]
-    before, after = old.trace(old_step), new.trace(new_step)
-    if new_step.action.disabled or any(gap.code in UNREAD_CODE for gap in after.gaps):
+    old_instance, new_instance = old.builders[column.table], new.builders[column.table]
+    before, after = old.trace(old_instance), new.trace(new_instance)
+    if new_instance.action.disabled or any(gap.code in UNREAD_CODE for gap in after.gaps):
         return False
     if column not in new.column_sources and any(fold(one.name) == column.name for one in after.unresolved):
         return True  # As after `* EXCEPT (column)`.
@@ -90,7 +92,7 @@ def _is_left_out(old: Version, new: Version, column: ColumnName, was_given: bool
         and not old.schema(column.table).complete
         and after.reads.keys() <= before.reads.keys()
         and not any(fold(name) == column.name for names in before.reads.values() for name in names)
-        and not any(map(_STAR_MODIFIER.search, code_of(old_step)))
+        and not any(map(_STAR_MODIFIER.search, code_of(old_instance)))
     )
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataform_catalog.dataform.snapshot import Script
 from dataform_catalog.insight.diff.versions import Version
 from dataform_catalog.lineage import trace_script
-from dataform_catalog.lineage.result import Column, Schema, Trace
+from dataform_catalog.lineage.result import Schema, Trace
 from dataform_catalog.names import ColumnName, TableName
-from dataform_catalog.project.pipeline import Step
+from dataform_catalog.project.pipeline import ActionInstance
+from dataform_catalog.sql.types import Column
 
 NEVER_NAMED = "<never named>"
 """A column given to each table that lost one. Only a star reads it."""
@@ -22,7 +23,7 @@ class Retracing:
             self._restored[column.table].append(Column(column.name))
 
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
-        name = self._new.analysis.spell(name)
+        name = self._new.project.spell(name)
         schema = self._new.schema(name)
         if not schema.complete:
             # Columns that were inferred from their use can rest on the very name in question.
@@ -30,15 +31,15 @@ class Retracing:
             schema = Schema(tuple(map(Column, given.values())), complete=False)
         return name, schema.with_columns(self._restored.get(name, ()))
 
-    def trace(self, step: Step, scripts: Iterable[Script]) -> Trace:
+    def trace(self, instance: ActionInstance, scripts: Iterable[Script]) -> Trace:
         return Trace.merged(
             trace_script(
                 script.before,
                 script.query,
                 script.after,
                 self,
-                default_project=step.environment.default_project,
-                target=step.action.target if script.query and step.moves_data else None,
+                default_project=instance.environment.default_project,
+                target=instance.action.target if script.query and instance.moves_data else None,
                 max_sql_bytes=self._new.pipeline.config.limits.max_sql_bytes,
             )
             for script in scripts

@@ -21,8 +21,8 @@ from dataform_catalog.insight.diff.ddl import created_tables
 from dataform_catalog.lineage.result import UNKNOWN, Schema, Trace, Transformation
 from dataform_catalog.names import ColumnName, RepositoryName, TableName, fold
 from dataform_catalog.project.analyze import analyze
-from dataform_catalog.project.model import Analysis
-from dataform_catalog.project.pipeline import Pipeline, Role, Step
+from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
 from dataform_catalog.project.tables import StoredSchemas
 
 _FROM_THE_SQL = dict.fromkeys(("lineage", "column_lineage", "notebook_lineage", "infer_columns"), True)
@@ -33,11 +33,11 @@ def folded(column: ColumnName) -> ColumnName:
     return ColumnName(column.table, fold(column.name))
 
 
-def code_of(step: Step) -> list[str]:
+def code_of(instance: ActionInstance) -> list[str]:
     """Its SQL, or a notebook's or data preparation's text."""
-    scripts = step.action.scripts
+    scripts = instance.action.scripts
     sql = (text for one in scripts for text in (*one.before, one.query, *one.after))
-    return list(filter(None, (*sql, step.action.contents)))
+    return list(filter(None, (*sql, instance.action.contents)))
 
 
 @dataclass(frozen=True)
@@ -65,40 +65,46 @@ def compile_version(config: Config, name: RepositoryName | None = None) -> Compi
 class Version:
     """Columns are folded, except where they are given with their spelling."""
 
-    def __init__(self, compiled: Compiled, analysis: Analysis) -> None:
+    def __init__(self, compiled: Compiled, project: Project) -> None:
         self.pipeline = compiled.pipeline
         self.errors = compiled.errors
-        self.analysis = analysis
-        self.steps = {step.id: step for step in self.pipeline.steps}
-        self.declared = {step.entity: step for step in self.pipeline.steps if step.role is Role.DECLARER}
-        self.builders = {step.entity: step for step in self.pipeline.steps if step.role is Role.BUILDER}
+        self.project = project
+        self.instances = {instance.id: instance for instance in self.pipeline.instances}
+        self.declared = {
+            instance.entity: instance
+            for instance in self.pipeline.instances
+            if instance.role is Role.DECLARER
+        }
+        self.builders = {
+            instance.entity: instance for instance in self.pipeline.instances if instance.role is Role.BUILDER
+        }
         self.table_sources: defaultdict[TableName, set[TableName]] = defaultdict(set)
         self.column_sources: defaultdict[ColumnName, dict[ColumnName, Transformation]] = defaultdict(dict)
-        for step, lineage in analysis.lineage.items():
-            if step.moves_data:
-                self._add(step, lineage.trace)
+        for instance, lineage in project.lineage.items():
+            if instance.moves_data:
+                self._add(instance, lineage.trace)
 
-    def _add(self, step: Step, trace: Trace) -> None:
-        if step.role is Role.PROCESS:
-            created = created_tables(step)
+    def _add(self, instance: ActionInstance, trace: Trace) -> None:
+        if instance.role is Role.PROCESS:
+            created = created_tables(instance)
             for table, schema in trace.writes.items():
                 if (schema.complete or table in created) and table not in self.declared:
-                    self.builders.setdefault(table, step)
+                    self.builders.setdefault(table, instance)
         for source, target in trace.table_edges:
             self.table_sources[target].add(source)
         for edge in trace.column_edges:
             self.column_sources[folded(edge.target)][folded(edge.source)] = trace.transformations[edge]
 
     @property
-    def tables(self) -> dict[TableName, Step]:
+    def tables(self) -> dict[TableName, ActionInstance]:
         return self.declared | self.builders
 
-    def trace(self, step: Step) -> Trace:
-        return self.analysis.lineage[step].trace if step in self.analysis.lineage else Trace()
+    def trace(self, instance: ActionInstance) -> Trace:
+        return self.project.lineage[instance].trace if instance in self.project.lineage else Trace()
 
     def schema(self, table: TableName) -> Schema:
         """With the columns that later actions take from a star over unknown columns."""
-        return self.analysis.tables[table].schema if table in self.analysis.tables else UNKNOWN
+        return self.project.tables[table].schema if table in self.project.tables else UNKNOWN
 
     def columns(self, table: TableName) -> dict[str, str]:
         """Those that the SQL that builds it is known to give, with their spelling."""
@@ -123,8 +129,8 @@ class Sources:
     _answers: dict[TableName, TableMetadata | Unavailable] = field(default_factory=dict)
 
     def analyze(self, old: Compiled, new: Compiled) -> tuple[Version, Version]:
-        steps = (*old.pipeline.steps, *new.pipeline.steps)
-        self._built = {step.entity for step in steps if step.role is Role.BUILDER}
+        instances = (*old.pipeline.instances, *new.pipeline.instances)
+        self._built = {instance.entity for instance in instances if instance.role is Role.BUILDER}
         while True:
             before, after = (Version(one, analyze(one.pipeline, self, self._schemas)) for one in (old, new))
             # Only its SQL tells that a script creates a table.
@@ -132,7 +138,7 @@ class Sources:
                 table
                 for version in (before, after)
                 for table in version.builders.keys() - self._built
-                if table not in version.analysis.tables or not version.analysis.tables[table].inferred
+                if table not in version.project.tables or not version.project.tables[table].inferred
             }
             if not looked_up:
                 return before, after

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from dataform_catalog.catalog import properties
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import UNREAD_CODE, Code
 from dataform_catalog.project.graph import Graph, Node
-from dataform_catalog.publish.removal import UNREAD_CODE
 
 DEPENDENCY_ONLY = "DEPENDENCY_ONLY"
 TABLES_ONLY = "TABLES_ONLY"

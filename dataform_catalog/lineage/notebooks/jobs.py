@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.notebooks.python_values import Thing, Value
-from dataform_catalog.lineage.result import UNKNOWN, Gap, Schema, TableEdge, Tables, Trace
+from dataform_catalog.lineage.result import UNKNOWN, Schema, TableEdge, Tables, Trace
 from dataform_catalog.lineage.tracer import trace_script
 from dataform_catalog.names import TableName
 
@@ -33,7 +33,7 @@ class Jobs:
         return Trace.merged(self._traces)
 
     def gap(self, code: Code, message: str, target: TableName | None = None) -> None:
-        self._record(Trace(gaps=[Gap(code, message, target)]))
+        self._record(Trace(gaps=[Diagnostic(code, message, target=target)]))
 
     def query(self, sql: Value, project: Value, destination: Value = None) -> Thing:
         """Returns the query's result."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
     HIDDEN,
@@ -15,17 +15,9 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
     leaves,
 )
-from dataform_catalog.lineage.result import (
-    UNKNOWN,
-    Column,
-    ColumnEdge,
-    Gap,
-    Schema,
-    TableEdge,
-    Trace,
-    Transformation,
-)
+from dataform_catalog.lineage.result import UNKNOWN, ColumnEdge, Schema, TableEdge, Trace, Transformation
 from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.sql.types import Column
 
 _KINDS = tuple(Transformation)
 
@@ -66,7 +58,7 @@ class Findings:
 
     def finish(self, used: list[Value], scanned: Iterable[TableName]) -> Trace:
         trace = self.trace
-        gaps: dict[Gap, None] = {}
+        gaps: dict[Diagnostic, None] = {}
         certain: set[TableEdge | ColumnEdge] = set()
         for table, written in self.written.items():
             trace.writes[table] = written.schema()
@@ -78,7 +70,7 @@ class Findings:
         trace.column_edges = set(trace.transformations)
         reported = {gap.message for gap in gaps}
         for hole in (*(hole for hole in self.faults if hole.message not in reported), *self.unattributed):
-            gaps[Gap(hole.code, hole.message, None, hole.table)] = None
+            gaps[Diagnostic(hole.code, hole.message, table=hole.table)] = None
         trace.gaps = [*gaps, *(_export_gap(place, value) for place, value in self.exports)]
         trace.reads = {table: set() for table in scanned}
         for leaf in leaves(used):
@@ -86,7 +78,9 @@ class Findings:
                 trace.reads.setdefault(leaf.column.table, set()).add(leaf.column.name)
         return trace
 
-    def _follow(self, target: TableName, write: Write, gaps: dict[Gap, None]) -> list[TableEdge | ColumnEdge]:
+    def _follow(
+        self, target: TableName, write: Write, gaps: dict[Diagnostic, None]
+    ) -> list[TableEdge | ColumnEdge]:
         transformations = self.trace.transformations
         edges: list[TableEdge | ColumnEdge] = []
         tables = set()
@@ -94,7 +88,7 @@ class Findings:
             column = ColumnName(target, name or "")
             for leaf, kind in _origins(value, 0 if name else HIDDEN):
                 if isinstance(leaf, Hole):
-                    gaps[Gap(leaf.code, leaf.message, target, leaf.table)] = None
+                    gaps[Diagnostic(leaf.code, leaf.message, target=target, table=leaf.table)] = None
                 elif not isinstance(leaf, Source) or leaf.column.table == target:
                     continue
                 elif kind == SHADOWED:
@@ -111,7 +105,7 @@ class Findings:
             if isinstance(leaf, Scan):
                 tables.add(leaf.table)
             elif isinstance(leaf, Hole):
-                gaps[Gap(leaf.code, leaf.message, target, leaf.table)] = None
+                gaps[Diagnostic(leaf.code, leaf.message, target=target, table=leaf.table)] = None
         table_edges = [TableEdge(table, target) for table in tables if table != target]
         self.trace.table_edges.update(table_edges)
         return edges + table_edges
@@ -137,23 +131,23 @@ def _origins(value: Value, kind: int) -> list[tuple[Value, int]]:
     return origins
 
 
-def _unknown_fields(column: ColumnName, target: TableName) -> Gap:
+def _unknown_fields(column: ColumnName, target: TableName) -> Diagnostic:
     message = (
         f"The fields of a value computed from {column} are not known, so a star over them cannot be traced. "
         "Make the table's schema readable, or name the fields in the SQL."
     )
-    return Gap(Code.COLUMNS_UNAVAILABLE, message, target, column.table)
+    return Diagnostic(Code.COLUMNS_UNAVAILABLE, message, target=target, table=column.table)
 
 
-def _shadowed_variable(column: ColumnName, target: TableName) -> Gap:
+def _shadowed_variable(column: ColumnName, target: TableName) -> Diagnostic:
     message = (
         f"A variable computed from {column} is used beside a table whose columns are not known, and a column "
         "of the same name would take its place. Make the tables' schemas readable."
     )
-    return Gap(Code.UNRESOLVED_COLUMN, message, target)
+    return Diagnostic(Code.UNRESOLVED_COLUMN, message, target=target)
 
 
-def _export_gap(place: str, value: Value) -> Gap:
+def _export_gap(place: str, value: Value) -> Diagnostic:
     found = list(leaves([value]))
     columns = {leaf.column for leaf in found if isinstance(leaf, Source)}
     tables = {leaf.table for leaf in found if isinstance(leaf, Scan)} - {column.table for column in columns}
@@ -162,4 +156,4 @@ def _export_gap(place: str, value: Value) -> Gap:
         f"EXPORT DATA at {place} sends data out of BigQuery, where lineage ends. It reads {names}. "
         "Record the destination in the catalog if it matters."
     )
-    return Gap(Code.DATA_EXPORTED, message)
+    return Diagnostic(Code.DATA_EXPORTED, message)

@@ -20,11 +20,12 @@ from dataform_catalog.lineage.resolving.values import (
     Source,
     Value,
 )
-from dataform_catalog.lineage.result import Column, Schema
+from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError
+from dataform_catalog.sql.types import Column
 
 Destination = TableName | Temp | Value
 _Filled = list[tuple[str | None, Value]]

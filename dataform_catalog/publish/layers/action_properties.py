@@ -8,8 +8,8 @@ from dataform_catalog.catalog.properties import Updates, flag, join
 from dataform_catalog.dataform.snapshot import ActionRun, Kind
 from dataform_catalog.names import RepositoryName, TableName
 from dataform_catalog.project.assertions import find_assertions
-from dataform_catalog.project.model import Analysis
-from dataform_catalog.project.pipeline import Role, Step
+from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import ActionInstance, Role
 
 _LAST_RUN = (
     "dataformLastRunState",
@@ -28,32 +28,34 @@ def console_url(repository: RepositoryName) -> str:
 
 
 class ActionProperties:
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis = analysis
-        self._pipeline = analysis.pipeline
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._pipeline = project.pipeline
         self._assertions: defaultdict[tuple[str, TableName], set[str]] = defaultdict(set)
-        for assertion in find_assertions(analysis):
+        for assertion in find_assertions(project):
             for table in assertion.tested:
-                entry = f"{assertion.kind}:{assertion.step.action.canonical_target.name}"
-                self._assertions[assertion.step.environment.name, table].add(entry)
+                entry = f"{assertion.kind}:{assertion.instance.action.canonical_target.name}"
+                self._assertions[assertion.instance.environment.name, table].add(entry)
         self._last_runs = {run.target: run for run in reversed(self._pipeline.snapshot.runs)}
 
-    def of(self, step: Step) -> dict[str, str | None]:
-        action, repository = step.action, self._pipeline.repository
+    def of(self, instance: ActionInstance) -> dict[str, str | None]:
+        action, repository = instance.action, self._pipeline.repository
         return {
-            properties.REPOSITORY: None if step.role is Role.DECLARER else str(repository),
-            properties.ACTION_ID: step.id,
+            properties.REPOSITORY: None if instance.role is Role.DECLARER else str(repository),
+            properties.ACTION_ID: instance.id,
             properties.FILE_PATH: action.file_path,
             "dataformTags": join(action.tags),
             properties.DISABLED: flag(action.disabled),
-            **(self._of_process(step) if step.role is Role.PROCESS else self._of_table(step)),
-            **self._of_gaps(step),
+            **(self._of_process(instance) if instance.role is Role.PROCESS else self._of_table(instance)),
+            **self._of_gaps(instance),
         }
 
-    def of_last_run(self, steps: tuple[Step, ...]) -> Updates:
+    def of_last_run(self, instances: tuple[ActionInstance, ...]) -> Updates:
         """Nothing for an action outside the window of recent runs, which keeps what is stored."""
         runs = [
-            self._last_runs[step.action.target] for step in steps if step.action.target in self._last_runs
+            self._last_runs[instance.action.target]
+            for instance in instances
+            if instance.action.target in self._last_runs
         ]
         return _of_run(max(runs, key=lambda run: run.invoked_at)) if runs else {}
 
@@ -61,10 +63,10 @@ class ActionProperties:
     def without_last_run() -> dict[str, str | None]:
         return dict.fromkeys(_LAST_RUN)
 
-    def _of_table(self, step: Step) -> Updates:
-        action, environment = step.action, step.environment
+    def _of_table(self, instance: ActionInstance) -> Updates:
+        action, environment = instance.action, instance.environment
         hosted = self._pipeline.snapshot.hosted
-        assertions = self._assertions[environment.name, self._analysis.spell(step.entity)]
+        assertions = self._assertions[environment.name, self._project.spell(instance.entity)]
         return {
             "dataformRelationType": action.kind.value,
             "dataformGitCommit": environment.commit,
@@ -82,8 +84,8 @@ class ActionProperties:
             "dataformRepositoryUrl": console_url(self._pipeline.repository) if hosted else None,
         }
 
-    def _of_process(self, step: Step) -> Updates:
-        action = step.action
+    def _of_process(self, instance: ActionInstance) -> Updates:
+        action = instance.action
         is_notebook = action.kind is Kind.NOTEBOOK
         return {
             "dataformQueryCount": None
@@ -93,17 +95,17 @@ class ActionProperties:
             properties.MISSING_SINCE: None,
         }
 
-    def _of_gaps(self, step: Step) -> Updates:
+    def _of_gaps(self, instance: ActionInstance) -> Updates:
         """`impact` reads only the catalog, and must know where the flows are not the whole story."""
         if not self._pipeline.config.capabilities.lineage:
             return {}
-        lineage = self._analysis.lineage.get(step)
-        if lineage is None or not lineage.trace.gaps or not step.moves_data:
+        lineage = self._project.lineage.get(instance)
+        if lineage is None or not lineage.trace.gaps or not instance.moves_data:
             return {properties.GAPS: None, properties.GAP_INPUTS: None}
-        inputs = {*lineage.trace.reads, *map(self._analysis.spell, self._pipeline.input_tables(step))}
+        inputs = {*lineage.trace.reads, *map(self._project.spell, self._pipeline.input_tables(instance))}
         return {
             properties.GAPS: join(gap.code for gap in lineage.trace.gaps),
-            properties.GAP_INPUTS: join(inputs - {self._analysis.spell(step.entity)}),
+            properties.GAP_INPUTS: join(inputs - {self._project.spell(instance.entity)}),
         }
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dataform_catalog.catalog.objects import Entity, EntityKey, Field
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.names import TableName
 from dataform_catalog.publish.layers.fields import StoredFields
-from dataform_catalog.publish.layers.project_systems import SystemMap
 from dataform_catalog.publish.plan import Plan
 
 

@@ -9,9 +9,8 @@ from dataform_catalog.catalog.objects import Check, Entity, Flow
 from dataform_catalog.catalog.properties import with_properties
 from dataform_catalog.config import Config
 from dataform_catalog.names import RepositoryName
-from dataform_catalog.project.pipeline import Pipeline, Role
+from dataform_catalog.project.pipeline import PROCESS_TYPES, REPOSITORY_TYPE, Pipeline, Role
 from dataform_catalog.publish import removal
-from dataform_catalog.publish.layers.entities import PROCESS_TYPES, REPOSITORY_TYPE
 from dataform_catalog.publish.layers.quality_checks import disabled, environment_of
 from dataform_catalog.publish.plan import Plan, table_of
 
@@ -27,7 +26,7 @@ def plan_process_cleanup(
 ) -> Plan:
     """For the operations and notebooks that a repository has deleted."""
     plan = Plan()
-    current = {step.entity.name for step in pipeline.steps if step.role is Role.PROCESS}
+    current = {instance.entity.name for instance in pipeline.instances if instance.role is Role.PROCESS}
     ours = _process_entities(stored, pipeline.repository)
     stale = [
         entity

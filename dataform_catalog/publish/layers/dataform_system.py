@@ -1,7 +1,7 @@
 """The System of what has no table: repositories, operations and notebooks."""
 
 from dataform_catalog.catalog.objects import System
-from dataform_catalog.publish.layers.project_systems import SystemMap
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.publish.plan import Plan
 
 DESCRIPTION = "Dataform repositories, and the operations and notebooks that build no table."

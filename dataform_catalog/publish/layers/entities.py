@@ -6,19 +6,24 @@ from dataform_catalog.bigquery.metadata import Reason, Unavailable
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.catalog.properties import flag, join, with_properties
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.project.model import Analysis, TableFacts
-from dataform_catalog.project.pipeline import NO_PROJECT, Role, Step, repository_entity
+from dataform_catalog.names import NO_PROJECT
+from dataform_catalog.project.model import Project, TableFacts
+from dataform_catalog.project.pipeline import (
+    PROCESS_TYPES,
+    REPOSITORY_TYPE,
+    ActionInstance,
+    Role,
+    repository_entity,
+)
 from dataform_catalog.publish.layers.action_properties import ActionProperties
 from dataform_catalog.publish.layers.descriptions import Texts, describe
-from dataform_catalog.publish.layers.project_systems import SystemMap
 from dataform_catalog.publish.layers.repository_properties import repository_properties
 from dataform_catalog.publish.plan import Plan
 from dataform_catalog.publish.subjects import Subject
 
-REPOSITORY_TYPE = "DATAFORM_REPOSITORY"
-PROCESS_TYPES = {Kind.OPERATIONS: "DATAFORM_OPERATIONS", Kind.NOTEBOOK: "DATAFORM_NOTEBOOK"}
 _DEFAULT_TYPES = {
     Kind.TABLE: "TABLE",
     Kind.INCREMENTAL_TABLE: "TABLE",
@@ -29,8 +34,8 @@ _DEFAULT_TYPES = {
 }
 
 
-def plan_entities(analysis: Analysis, systems: SystemMap, subjects: list[Subject]) -> Plan:
-    layer = _Entities(analysis)
+def plan_entities(project: Project, systems: SystemMap, subjects: list[Subject]) -> Plan:
+    layer = _Entities(project)
     for subject in subjects:
         if subject.key.system in systems.stored:
             layer.plan.put(subject.stored, layer.desired(subject))
@@ -43,10 +48,10 @@ def plan_entities(analysis: Analysis, systems: SystemMap, subjects: list[Subject
 
 
 class _Entities:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, project: Project) -> None:
         self.plan = Plan()
-        self._pipeline = analysis.pipeline
-        self._actions = ActionProperties(analysis)
+        self._pipeline = project.pipeline
+        self._actions = ActionProperties(project)
 
     def desired(self, subject: Subject) -> Entity:
         entity = subject.stored or _new_entity(subject)
@@ -55,7 +60,7 @@ class _Entities:
             entity = with_properties(entity, {properties.INFERRED: None})
         if not subject.is_writable:
             return entity
-        if facts and subject.steps:
+        if facts and subject.instances:
             entity = with_properties(entity, {properties.DECLARED_BY: join(subject.claimants.declarers)})
         if facts and (subject.is_ours or subject.stored is None):
             entity = _with_bigquery_facts(entity, facts)
@@ -82,19 +87,19 @@ class _Entities:
         )
         return describe(entity, texts, self.plan, keep_edits=self._pipeline.config.catalog.keeps_edits)
 
-    def _with_action(self, entity: Entity, step: Step) -> Entity:
-        updates = self._actions.of(step)
-        if entity.properties.get(properties.ACTION_ID) != step.id:
+    def _with_action(self, entity: Entity, instance: ActionInstance) -> Entity:
+        updates = self._actions.of(instance)
+        if entity.properties.get(properties.ACTION_ID) != instance.id:
             updates |= self._actions.without_last_run()  # The stored run was another action's.
-        elif self._pipeline.is_partial(step.environment.name):
+        elif self._pipeline.is_partial(instance.environment.name):
             assertions = properties.split(entity.properties, properties.ASSERTIONS, ";")
             assertions.update(filter(None, (updates.get(properties.ASSERTIONS) or "").split(";")))
             updates = properties.additions(updates | {properties.ASSERTIONS: join(assertions, ";")})
-            updates[properties.DISABLED] = flag(step.action.disabled)  # Its flows follow this read.
+            updates[properties.DISABLED] = flag(instance.action.disabled)  # Its flows follow this read.
         return with_properties(entity, updates)
 
     def _with_last_run(self, entity: Entity, subject: Subject) -> Entity:
-        run = self._actions.of_last_run(subject.steps)
+        run = self._actions.of_last_run(subject.instances)
         stored_time = entity.properties.get(properties.LAST_RUN_TIME, "")
         is_older = (run.get(properties.LAST_RUN_TIME) or "") < stored_time
         if is_older and any(map(self._pipeline.is_partial, subject.environments)):
@@ -102,13 +107,13 @@ class _Entities:
         return with_properties(entity, run)
 
 
-def _with_defaults(entity: Entity, subject: Subject, step: Step) -> Entity:
+def _with_defaults(entity: Entity, subject: Subject, instance: ActionInstance) -> Entity:
     """What Dataform says of the type and labels, where nothing better is known."""
-    if step.role is Role.PROCESS:
-        return replace(entity, type=PROCESS_TYPES[step.action.kind])
+    if instance.role is Role.PROCESS:
+        return replace(entity, type=PROCESS_TYPES[instance.action.kind])
     if subject.is_new and not (subject.facts and subject.facts.metadata):
-        entity = with_properties(entity, {properties.LABELS: properties.labels(step.action.labels)})
-    default = _DEFAULT_TYPES.get(step.action.kind)
+        entity = with_properties(entity, {properties.LABELS: properties.labels(instance.action.labels)})
+    default = _DEFAULT_TYPES.get(instance.action.kind)
     return replace(entity, type=(default or entity.type) if subject.is_inferred else (entity.type or default))
 
 

@@ -9,13 +9,14 @@ from dataform_catalog.catalog.objects import EntityKey, Field, FieldKey
 from dataform_catalog.catalog.properties import join, with_properties
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import ColumnDoc
-from dataform_catalog.lineage.result import UNKNOWN, Column, Schema
+from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
 from dataform_catalog.project.model import TableFacts
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.layers.descriptions import Texts, describe
 from dataform_catalog.publish.plan import Plan
 from dataform_catalog.publish.subjects import Subject
+from dataform_catalog.sql.types import Column
 
 StoredFields = Mapping[EntityKey, Mapping[str, Field]]
 """Each entity's fields by folded name."""

@@ -7,10 +7,10 @@ from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import End, Flow
 from dataform_catalog.catalog.properties import flag, join, with_properties
 from dataform_catalog.dataform.snapshot import Kind
-from dataform_catalog.lineage.result import Gap
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.names import ColumnName, TableName, environment_order, fold, shorten
-from dataform_catalog.project.model import Analysis, StepLineage
-from dataform_catalog.project.pipeline import Step
+from dataform_catalog.project.model import ActionLineage, Project
+from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.publish import removal
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.plan import Plan
@@ -42,22 +42,22 @@ class _Found:
     columns_used: frozenset[str] = frozenset()
 
 
-def plan_flows(analysis: Analysis, cataloged: Cataloged, stored_flows: list[Flow]) -> Plan:
-    return _Flows(analysis, cataloged).plan_against(stored_flows)
+def plan_flows(project: Project, cataloged: Cataloged, stored_flows: list[Flow]) -> Plan:
+    return _Flows(project, cataloged).plan_against(stored_flows)
 
 
 class _Flows:
-    def __init__(self, analysis: Analysis, cataloged: Cataloged) -> None:
+    def __init__(self, project: Project, cataloged: Cataloged) -> None:
         self._plan = Plan()
-        self._analysis = analysis
-        self._pipeline = analysis.pipeline
+        self._project = project
+        self._pipeline = project.pipeline
         self._cataloged = cataloged
         self._found: dict[_Identity, _Found] = {}
-        self._steps: dict[tuple[str, str], Step] = {}
-        for step, lineage in analysis.lineage.items():
-            if step.moves_data:
-                self._steps[step.id, step.environment.name] = step
-                self._collect(step, lineage)
+        self._instances: dict[tuple[str, str], ActionInstance] = {}
+        for instance, lineage in project.lineage.items():
+            if instance.moves_data:
+                self._instances[instance.id, instance.environment.name] = instance
+                self._collect(instance, lineage)
 
     def plan_against(self, stored_flows: list[Flow]) -> Plan:
         stored = {
@@ -87,25 +87,29 @@ class _Flows:
                 self._plan.put(before, desired, _WRITE_COLUMNS if is_column else _WRITE_TABLES)
         return self._plan
 
-    def _collect(self, step: Step, lineage: StepLineage) -> None:
+    def _collect(self, instance: ActionInstance, lineage: ActionLineage) -> None:
         trace = lineage.trace
         for edge in sorted(trace.table_edges | lineage.dependency_edges):
             found = _Found(None, edge in trace.conditional, edge in trace.table_edges)
-            if noted := self._note(step, self._table_end(edge.source), self._table_end(edge.target), found):
+            if noted := self._note(
+                instance, self._table_end(edge.source), self._table_end(edge.target), found
+            ):
                 noted.from_sql |= found.from_sql
                 noted.columns_used |= self._spell_columns(edge.source, trace.reads.get(edge.source, set()))
         for column_edge in sorted(trace.column_edges):
             found = _Found(trace.transformations[column_edge].name, column_edge in trace.conditional, True)
             self._note(
-                step, self._column_end(column_edge.source), self._column_end(column_edge.target), found
+                instance, self._column_end(column_edge.source), self._column_end(column_edge.target), found
             )
 
-    def _note(self, step: Step, source: End | None, target: End | None, found: _Found) -> _Found | None:
+    def _note(
+        self, instance: ActionInstance, source: End | None, target: End | None, found: _Found
+    ) -> _Found | None:
         # Two projects that share a System can make both ends one entity.
         if source is None or target is None or source[:3] == target[:3]:
             return None
-        noted = self._found.setdefault(_Identity(step.id, source, target), found)
-        noted.environments.append(step.environment.name)
+        noted = self._found.setdefault(_Identity(instance.id, source, target), found)
+        noted.environments.append(instance.environment.name)
         return noted
 
     def _table_end(self, table: TableName) -> End | None:
@@ -121,7 +125,7 @@ class _Flows:
 
     def _spell_columns(self, table: TableName, columns: set[str]) -> set[str]:
         # Where the columns are unknown, another repository may add fields after this one has synced.
-        is_known = columns and self._analysis.tables[table].schema.columns
+        is_known = columns and self._project.tables[table].schema.columns
         stored = self._cataloged.fields_of(table) if is_known else {}
         return {stored[fold(name)].key.name if fold(name) in stored else name for name in columns}
 
@@ -137,17 +141,17 @@ class _Flows:
         return unread | {environment for environment in missing if self._is_hidden(identity, environment)}
 
     def _is_hidden(self, identity: _Identity, environment: str) -> bool:
-        step = self._steps.get((identity.action_id, environment))
-        if step is None or step.action.disabled:
+        instance = self._instances.get((identity.action_id, environment))
+        if instance is None or instance.action.disabled:
             return False
-        if step.action.kind is Kind.NOTEBOOK and not self._pipeline.config.capabilities.notebook_lineage:
+        if instance.action.kind is Kind.NOTEBOOK and not self._pipeline.config.capabilities.notebook_lineage:
             return identity.target.system != self._pipeline.config.systems.dataform_system
-        gaps = self._analysis.lineage[step].trace.gaps
+        gaps = self._project.lineage[instance].trace.gaps
         sources, targets = (self._tables_at(end, gaps) for end in (identity.source, identity.target))
         columns = identity.target.field is not None and environment in self._found_in(identity.of_tables)
         return any(removal.could_hide(gap, sources, targets, columns=columns) for gap in gaps)
 
-    def _tables_at(self, end: End, gaps: list[Gap]) -> list[TableName]:
+    def _tables_at(self, end: End, gaps: list[Diagnostic]) -> list[TableName]:
         named = (name for gap in gaps for name in (gap.target, gap.table) if name)
         return [name for name in named if self._cataloged.systems.key(name) == end.entity]
 

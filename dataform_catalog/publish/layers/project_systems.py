@@ -1,45 +1,16 @@
 """One System per BigQuery project."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from dataform_catalog.catalog import properties
-from dataform_catalog.catalog.objects import EntityKey, System
+from dataform_catalog.catalog.objects import System
+from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.config import Systems
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import SyncError
-from dataform_catalog.names import TableName
-from dataform_catalog.project.pipeline import NO_PROJECT
 from dataform_catalog.publish.plan import Plan
-
-
-class SystemMap:
-    """The System that each project has, or would get."""
-
-    def __init__(self, settings: Systems, stored: Iterable[System]) -> None:
-        self.settings = settings
-        self.stored = {system.name: system for system in stored}
-        self._carriers: defaultdict[str, list[str]] = defaultdict(list)
-        for name, system in sorted(self.stored.items()):
-            for project in properties.split(system.properties, properties.PROJECT_ID):
-                self._carriers[project].append(name)
-
-    def carriers(self, project: str) -> list[str]:
-        return self._carriers.get(project, [])
-
-    def name(self, project: str) -> str:
-        if project == NO_PROJECT:
-            return self.settings.dataform_system
-        if pinned := self.settings.project_systems.get(project):
-            return pinned
-        if carriers := self.carriers(project):
-            return carriers[0]
-        return self.settings.project_system_name_pattern.replace("{projectId}", project)
-
-    def key(self, table: TableName) -> EntityKey:
-        return EntityKey(self.name(table.project), table.dataset, table.name)
 
 
 def plan_project_systems(projects: Iterable[str], systems: SystemMap) -> Plan:

@@ -11,8 +11,8 @@ from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import ActionRun
 from dataform_catalog.names import RepositoryName, TableName, fold, shorten
 from dataform_catalog.project.assertions import Assertion, find_assertions
-from dataform_catalog.project.model import Analysis
-from dataform_catalog.project.pipeline import Step
+from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.publish import removal
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.layers.descriptions import Texts, describe
@@ -38,16 +38,16 @@ def disabled(check: Check, is_disabled: bool = True) -> Check:
 
 
 def plan_quality_checks(
-    analysis: Analysis, cataloged: Cataloged, stored_suites: Mapping[str, list[Check]]
+    project: Project, cataloged: Cataloged, stored_suites: Mapping[str, list[Check]]
 ) -> Plan:
-    return _Checks(analysis, cataloged).plan_against(stored_suites)
+    return _Checks(project, cataloged).plan_against(stored_suites)
 
 
 class _Checks:
-    def __init__(self, analysis: Analysis, cataloged: Cataloged) -> None:
+    def __init__(self, project: Project, cataloged: Cataloged) -> None:
         self._plan = Plan()
-        self._analysis = analysis
-        self._pipeline = analysis.pipeline
+        self._project = project
+        self._pipeline = project.pipeline
         self._cataloged = cataloged
         self._runs: defaultdict[tuple[str, TableName], list[ActionRun]] = defaultdict(list)
         for run in self._pipeline.snapshot.runs:
@@ -57,7 +57,7 @@ class _Checks:
         stored = {check.code: check for checks in stored_suites.values() for check in checks}
         wanted = self._wanted_checks()
         may_disable = self._disable_deleted(stored, wanted.keys())
-        suites = {blank.suite: assertion.step.environment.name for assertion, blank in wanted.values()}
+        suites = {blank.suite: assertion.instance.environment.name for assertion, blank in wanted.values()}
         for suite in sorted(suites.keys() - stored_suites.keys()):
             repository = self._pipeline.repository.id
             description = f"The assertions of the Dataform repository {repository} in {suites[suite]}."
@@ -71,28 +71,28 @@ class _Checks:
 
     def _wanted_checks(self) -> dict[str, tuple[Assertion, Check]]:
         wanted: dict[str, tuple[Assertion, Check]] = {}
-        for assertion in find_assertions(self._analysis):
-            suite = suite_code(self._pipeline.repository, assertion.step.environment.name)
+        for assertion in find_assertions(self._project):
+            suite = suite_code(self._pipeline.repository, assertion.instance.environment.name)
             name = assertion.name
             if shorten(f"{suite}:{name}") in wanted:  # The same name in two projects, or one key twice.
-                name = str(assertion.step.action.canonical_target)
+                name = str(assertion.instance.action.canonical_target)
             code = shorten(f"{suite}:{name}")
             wanted[code] = assertion, Check(code, suite, shorten(name))
         return wanted
 
     def _desired(self, assertion: Assertion, check: Check, mark: properties.Updates) -> Check:
-        step = assertion.step
-        check = self._with_links(assertion, disabled(check, step.action.disabled))
+        instance = assertion.instance
+        check = self._with_links(assertion, disabled(check, instance.action.disabled))
         updates = {
-            properties.ACTION_ID: step.id,
-            properties.ENVIRONMENTS: step.environment.name,
-            properties.FILE_PATH: step.action.file_path,
+            properties.ACTION_ID: instance.id,
+            properties.ENVIRONMENTS: instance.environment.name,
+            properties.FILE_PATH: instance.action.file_path,
             "dataformAssertionKind": assertion.kind,
-            "dataformTags": join(step.action.tags),
+            "dataformTags": join(instance.action.tags),
             properties.MISSING_SINCE: None,
             **mark,
         }
-        texts = Texts(step.action.description, assertion.rule)
+        texts = Texts(instance.action.description, assertion.rule)
         keep_edits = self._pipeline.config.catalog.keeps_edits
         return describe(with_properties(check, updates), texts, self._plan, keep_edits=keep_edits)
 
@@ -104,17 +104,17 @@ class _Checks:
                 continue
             entities.add(key)
             stored = self._cataloged.fields_of(table)
-            known = self._known_columns(assertion.step, table)
+            known = self._known_columns(assertion.instance, table)
             fields.update(stored[name].key for name in map(fold, columns) if name in stored and name in known)
-            if columns and not stored and self._analysis.tables[table].schema.columns:
+            if columns and not stored and self._project.tables[table].schema.columns:
                 self._plan.lacks("fields", key)
         # The property tells our links from a steward's, so only ours are ever dropped.
         linked = properties.split(check.properties, properties.LINKS, "\n")
-        lineage = self._analysis.lineage.get(assertion.step)
+        lineage = self._project.lineage.get(assertion.instance)
         is_whole = (
             lineage
             and not lineage.trace.gaps
-            and not self._pipeline.is_partial(assertion.step.environment.name)
+            and not self._pipeline.is_partial(assertion.instance.environment.name)
         )
         dropped, still_linked = (linked, set()) if is_whole else (set(), linked)
         links = join({*entities, *fields, *still_linked}, "\n")
@@ -124,15 +124,17 @@ class _Checks:
             fields=frozenset(fields | {key for key in check.fields if str(key) not in dropped}),
         )
 
-    def _known_columns(self, step: Step, table: TableName) -> set[str]:
+    def _known_columns(self, instance: ActionInstance, table: TableName) -> set[str]:
         """Not every stored field: another repository may add untyped ones after this one has synced."""
-        known = {fold(column.name) for column in self._analysis.tables[table].schema.columns}
-        if own := self._pipeline.find(step.environment, table):
+        known = {fold(column.name) for column in self._project.tables[table].schema.columns}
+        if own := self._pipeline.find(instance.environment, table):
             known.update(fold(column.path[0]) for column in own.action.columns if column.path)
         return known
 
     def _add_results(self, assertion: Assertion, check: Check) -> None:
-        for run in reversed(self._runs[assertion.step.environment.name, assertion.step.action.target]):
+        for run in reversed(
+            self._runs[assertion.instance.environment.name, assertion.instance.action.target]
+        ):
             started = run.started_at or run.invoked_at
             # Catalogs keep milliseconds; a finer time would look newer on every run.
             started = started.replace(microsecond=started.microsecond // 1000 * 1000)

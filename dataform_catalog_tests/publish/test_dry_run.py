@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from dataform_catalog_tests.sync.scenario import first_version, second_version
+from dataform_catalog_tests.publish.scenario import first_version, second_version
 
 
 def canonical(changes):

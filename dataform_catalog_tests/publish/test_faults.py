@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from dataform_catalog_tests.graphs import table
+from dataform_catalog_tests.publish.scenario import first_version, second_version
 from dataform_catalog_tests.standins.server import LOST_ANSWER, RESET, STALL
-from dataform_catalog_tests.sync.scenario import first_version, second_version
 
 
 def history(world):
