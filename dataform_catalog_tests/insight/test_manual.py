@@ -1,4 +1,4 @@
-"""The examples of docs/insight.md run on the bundled project."""
+"""The examples of the pages on impact, diff and the explorer run on the bundled project."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from pathlib import Path
 from dataform_catalog_tests.world import run_cli
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs" / "insight.md").read_text(encoding="utf-8")
+MANUAL = "".join((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in ("impact", "gate", "explorer"))
 
 
 def test_the_impact_examples_find_something_and_print_what_is_shown(folder):
