@@ -253,6 +253,7 @@ class Cleanup(Section):
 
 class Sync(Section):
     interval_minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+    on_release: bool = False
     schedule: str | None = None
     fail_on: tuple[Annotated[Code, BeforeValidator(lambda word: parse_code(str(word)))], ...] = ()
 
@@ -264,6 +265,17 @@ class Sync(Section):
         ):
             raise ValueError('must be a cron expression of five fields that can occur, such as "0 3 * * *"')
         return schedule
+
+
+class Dagster(Section):
+    name: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _fits_dagsters_names(cls, name: str | None) -> str | None:
+        if name is not None and not (name.isascii() and name.isidentifier()):
+            raise ValueError("must be letters, digits and _, and not start with a digit")
+        return name
 
 
 class Limits(Section):
@@ -282,6 +294,7 @@ class Config(Section):
     capabilities: Capabilities = Capabilities()
     cleanup: Cleanup = Cleanup()
     sync: Sync = Sync()
+    dagster: Dagster = Dagster()
     limits: Limits = Limits()
 
     @property

@@ -44,7 +44,10 @@ dataform:
 
 # cleanup: {enabled: false, graceDays: 7, maxRemovedShare: 0.5}
 
-# sync:
-#   intervalMinutes: 60                           # the pace of Dagster's sensor
-#   schedule: null                                # a cron for a full sweep
-#   failOn: []                                    # warning codes that fail a repository
+sync:
+  onRelease: true                                 # Dagster's sensor also syncs a repository when it is released
+  # intervalMinutes: 60                           # the pace of the sensor
+  # schedule: null                                # a cron for a full sweep
+  # failOn: []                                    # warning codes that fail a repository
+
+# dagster: {name: null}                           # a prefix, to share an instance with other catalogs

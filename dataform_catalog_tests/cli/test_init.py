@@ -12,6 +12,7 @@ def test_it_writes_a_deployment_like_the_checkouts_own():
     for name in ("workspace.yaml", "dagster.yaml"):
         assert Path(name).read_text() == (ROOT / name).read_text()
     assert load_config().dataform.projects == ()
+    assert load_config().sync.on_release
 
 
 def test_it_overwrites_nothing():
