@@ -44,6 +44,19 @@ class Code(StrEnum):
     TABLE_NOT_FOUND = auto()
     COLUMNS_UNAVAILABLE = auto()
     ACTION_DISABLED = auto()
+    # Errors: what is certain to fail in BigQuery
+    UNKNOWN_COLUMN = auto()
+    AMBIGUOUS_COLUMN = auto()
+    DUPLICATE_COLUMN = auto()
+    UNNAMED_COLUMN = auto()
+    COLUMN_COUNT = auto()
+    NOT_GROUPED = auto()
+    SYNTAX_ERROR = auto()
+    INCREMENTAL_MISMATCH = auto()
+    # What runs, but probably not as meant
+    MISSING_REF = auto()
+    STALE_DOCUMENTATION = auto()
+    POLICY_TAG_LOST = auto()
 
 
 UNREAD_CODE = frozenset(
@@ -80,6 +93,10 @@ class Diagnostic:
     """The only table whose incoming edges a gap can hide; None when it could be any."""
     table: TableName | None = None
     """The table that it is about, such as the one whose columns are unknown."""
+    name: str | None = None
+    """The column or field at fault, as the SQL spells it."""
+    nearest: str | None = None
+    """The valid name that was probably meant."""
 
     @property
     def text(self) -> str:
