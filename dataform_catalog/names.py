@@ -63,6 +63,21 @@ class ColumnName(NamedTuple):
         return f"{self.table}.{self.name}"
 
 
+class FieldName(NamedTuple):
+    """A column, or a field nested in one. Arrays are transparent: `lines.sku` is that of every line."""
+
+    table: TableName
+    path: tuple[str, ...]
+    """The column's name, then those of the fields."""
+
+    @property
+    def column(self) -> ColumnName:
+        return ColumnName(self.table, self.path[0])
+
+    def __str__(self) -> str:
+        return f"{self.table}.{'.'.join(self.path)}"
+
+
 def fold(column: str) -> str:
     """The form in which column names are compared: BigQuery ignores their case."""
     return column.lower()

@@ -1,13 +1,15 @@
 """What the tracer is given and what it finds."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from typing import NamedTuple, Protocol, Self
+from enum import IntEnum, StrEnum
+from itertools import product
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 from dataform_catalog.diagnostics import Diagnostic
-from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.sql.types import Column
+from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.names import ColumnName, FieldName, TableName, fold
+from dataform_catalog.sql.types import Column, element_type, struct_fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,17 @@ class Transformation(IntEnum):
     AGGREGATION = 2
 
 
+class Indirect(StrEnum):
+    """How a source bears on a result that does not carry its value. The names are OpenLineage's."""
+
+    CONDITIONAL = "CONDITIONAL"
+    WINDOW = "WINDOW"
+    SORT = "SORT"
+    FILTER = "FILTER"
+    JOIN = "JOIN"
+    GROUP_BY = "GROUP_BY"
+
+
 class TableEdge(NamedTuple):
     source: TableName
     target: TableName
@@ -50,6 +63,23 @@ class ColumnEdge(NamedTuple):
     target: ColumnName
 
 
+class FieldEdge(NamedTuple):
+    source: FieldName
+    target: FieldName
+
+
+class FieldPath(NamedTuple):
+    """One way from a part of a column edge's source to a part of its target."""
+
+    source: tuple[str, ...]
+    """The fields below the column. Without any, the whole column."""
+    target: tuple[str, ...]
+    copies: bool
+    """Whether each leaf feeds only its namesake. If not, every leaf of the source feeds every leaf."""
+    transformation: Transformation
+    indirect: Indirect | None
+
+
 @dataclass(slots=True)
 class Trace:
     table_edges: set[TableEdge] = field(default_factory=set)
@@ -57,14 +87,56 @@ class Trace:
     gaps: list[Diagnostic] = field(default_factory=list)
     """Lineage that could not be traced. They hold object names only, never a literal or SQL text."""
     transformations: dict[ColumnEdge, Transformation] = field(default_factory=dict)
+    paths: dict[ColumnEdge, frozenset[FieldPath]] = field(default_factory=dict)
+    """Of every column edge. A struct that is copied whole takes one path, however many leaves it has."""
+    types: dict[ColumnName, str] = field(default_factory=dict)
+    """Of the columns at the ends of edges, where they are known to hold structs."""
     conditional: set[TableEdge | ColumnEdge] = field(default_factory=set)
     """Edges that are written only inside a branch, loop or exception handler."""
     reads: dict[TableName, set[str]] = field(default_factory=dict)
     """Every table read, edge or not, with the columns certainly used: filters and joins too."""
+    field_reads: set[FieldName] = field(default_factory=set)
+    """The same columns, each as deep as the SQL goes. A struct that is used whole stands for its leaves."""
+    filters: set[tuple[FieldName, Indirect]] = field(default_factory=set)
+    """The fields that decide which rows there are, whether or not they give an edge too."""
     writes: dict[TableName, Schema] = field(default_factory=dict)
     """Every table written, with the columns that the SQL gives it."""
-    unresolved: set[ColumnName] = field(default_factory=set)
-    """For each name that no table in scope has, the columns that it could have meant."""
+    unresolved: set[FieldName] = field(default_factory=set)
+    """For each name that nothing in scope has, the fields that it could have meant."""
+    errors: list[Diagnostic] = field(default_factory=list)
+    """Mistakes that BigQuery refuses, whatever the unknown schemas are. Each has a span."""
+    formulas: dict[ColumnName, Formula] = field(default_factory=dict)
+    """Of each column written, when they were asked for."""
+    row_formulas: dict[TableName, Formula] = field(default_factory=dict)
+    """Likewise, the clauses that decide each written table's rows: its filters, joins and grouping."""
+
+    @property
+    def field_edges(self) -> set[FieldEdge]:
+        """From leaf to leaf. Where a type is not known, an end is the deepest name that the SQL gives."""
+        return {
+            leaves
+            for edge in self.column_edges
+            for path in self.paths[edge]
+            for leaves in self._leaves(edge, path)
+        }
+
+    def _leaves(self, edge: ColumnEdge, path: FieldPath) -> Iterator[FieldEdge]:
+        sources = list(_leaves_below(self.types.get(edge.source), path.source))
+        targets = list(_leaves_below(self.types.get(edge.target), path.target))
+        pairs = (
+            zip(sources, targets, strict=True)
+            if path.copies and len(sources) == len(targets)
+            else product(sources, targets)
+        )
+        for source, target in pairs:
+            yield FieldEdge(
+                FieldName(edge.source.table, (edge.source.name, *source)),
+                FieldName(edge.target.table, (edge.target.name, *target)),
+            )
+
+    def is_indirect(self, edge: ColumnEdge) -> bool:
+        """Whether its source only chooses, groups or orders."""
+        return all(path.indirect for path in self.paths[edge])
 
     @classmethod
     def merged(cls, traces: Iterable["Trace"]) -> Self:
@@ -75,17 +147,26 @@ class Trace:
             whole.table_edges |= trace.table_edges
             whole.column_edges |= trace.column_edges
             whole.gaps += trace.gaps
+            whole.errors += trace.errors
+            whole.types = trace.types | whole.types
+            whole.field_reads |= trace.field_reads
+            whole.filters |= trace.filters
             whole.conditional |= trace.conditional
             whole.unresolved |= trace.unresolved
             certain.update(trace.table_edges - trace.conditional, trace.column_edges - trace.conditional)
             for edge, kind in trace.transformations.items():
                 whole.transformations[edge] = max(kind, whole.transformations.get(edge, kind))
+            for edge, paths in trace.paths.items():
+                whole.paths[edge] = whole.paths[edge] | paths if edge in whole.paths else paths
+            _add_formulas(whole.formulas, trace.formulas)
+            _add_formulas(whole.row_formulas, trace.row_formulas)
             for table, columns in trace.reads.items():
                 whole.reads.setdefault(table, set()).update(columns)
             for table, schema in trace.writes.items():
                 whole.writes.setdefault(table, schema)
         whole.conditional -= certain
         whole.gaps = list(dict.fromkeys(whole.gaps))
+        whole.errors = list(dict.fromkeys(whole.errors))
         return whole
 
     def without(self, tables: Set[TableName]) -> Self:
@@ -95,7 +176,29 @@ class Trace:
             table_edges={edge for edge in self.table_edges if tables.isdisjoint(edge)},
             column_edges={edge for edge in self.column_edges if tables.isdisjoint(end.table for end in edge)},
             reads={table: columns for table, columns in self.reads.items() if table not in tables},
+            field_reads={name for name in self.field_reads if name.table not in tables},
+            filters={(name, kind) for name, kind in self.filters if name.table not in tables},
         )
+
+
+_Name = TypeVar("_Name")
+
+
+def _add_formulas(formulas: dict[_Name, Formula], more: dict[_Name, Formula]) -> None:
+    for name, formula in more.items():
+        formulas[name] = Formula.any_of([formulas[name], formula]) if name in formulas else formula
+
+
+def _leaves_below(type_: str | None, path: tuple[str, ...], depth: int = 0) -> Iterator[tuple[str, ...]]:
+    fields = struct_fields(type_) or struct_fields(element_type(type_)) or ()
+    if depth < len(path):
+        type_ = next((inner for name, inner in fields if fold(name or "") == fold(path[depth])), None)
+        yield from _leaves_below(type_, path, depth + 1)
+    elif not fields:
+        yield path
+    else:
+        for name, inner in fields:
+            yield from _leaves_below(inner, (*path, name or ""), depth + 1)
 
 
 @dataclass(frozen=True, slots=True)

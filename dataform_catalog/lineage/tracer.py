@@ -44,6 +44,7 @@ def trace_script(
     target: TableName | None,
     max_sql_bytes: int,
     appends: bool = False,
+    formulas: bool = False,
 ) -> Trace:
     """The lineage of one Dataform script: its pre-operations, the query that fills `target`, and the rest.
 

@@ -130,7 +130,7 @@ class _Search:
     def _columns_read(
         self, instance: ActionInstance, before: Trace, trace: Trace, no_longer_fits: bool
     ) -> set[ColumnName]:
-        columns = _reads(trace) | set(map(folded, trace.unresolved))
+        columns = _reads(trace) | {folded(name.column) for name in trace.unresolved}
         if lost := _reads(before) & self._removals.columns.keys():
             if no_longer_fits and not trace.unresolved:
                 return columns | lost  # As in a UNION of stars.

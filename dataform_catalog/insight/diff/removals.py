@@ -84,7 +84,9 @@ def _is_left_out(old: Version, new: Version, column: ColumnName, was_given: bool
     before, after = old.trace(old_instance), new.trace(new_instance)
     if new_instance.action.disabled or any(gap.code in UNREAD_CODE for gap in after.gaps):
         return False
-    if column not in new.column_sources and any(fold(one.name) == column.name for one in after.unresolved):
+    if column not in new.column_sources and any(
+        fold(one.column.name) == column.name for one in after.unresolved
+    ):
         return True  # As after `* EXCEPT (column)`.
     # It was computed beside the star. Had the star held it too, the table would have had it twice.
     return (

@@ -15,8 +15,16 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
     leaves,
 )
-from dataform_catalog.lineage.result import UNKNOWN, ColumnEdge, Schema, TableEdge, Trace, Transformation
-from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.lineage.result import (
+    UNKNOWN,
+    ColumnEdge,
+    FieldPath,
+    Schema,
+    TableEdge,
+    Trace,
+    Transformation,
+)
+from dataform_catalog.names import ColumnName, FieldName, TableName
 from dataform_catalog.sql.types import Column
 
 _KINDS = tuple(Transformation)
@@ -68,6 +76,8 @@ class Findings:
                 used += [value for _, value in write.columns]
         trace.conditional -= certain
         trace.column_edges = set(trace.transformations)
+        for edge, kind in trace.transformations.items():
+            trace.paths[edge] = frozenset({FieldPath((), (), False, kind, None)})
         reported = {gap.message for gap in gaps}
         for hole in (*(hole for hole in self.faults if hole.message not in reported), *self.unattributed):
             gaps[Diagnostic(hole.code, hole.message, table=hole.table)] = None
@@ -76,6 +86,7 @@ class Findings:
         for leaf in leaves(used):
             if isinstance(leaf, Source):
                 trace.reads.setdefault(leaf.column.table, set()).add(leaf.column.name)
+                trace.field_reads.add(FieldName(leaf.column.table, (leaf.column.name,)))
         return trace
 
     def _follow(

@@ -18,7 +18,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
     leaves,
 )
-from dataform_catalog.names import ColumnName
+from dataform_catalog.names import FieldName
 from dataform_catalog.sql.syntax import Path
 
 _PSEUDO_COLUMNS = frozenset(
@@ -37,7 +37,7 @@ class Lookup:
         self.holes: list[Hole] = []
         """The statement's faults. Unlike other holes, they are gaps even if they reach no column."""
         self.used: list[Value] = []
-        self.unresolved: set[ColumnName] = set()
+        self.unresolved: set[FieldName] = set()
 
     def fault(self, hole: Hole) -> Hole:
         self.holes.append(hole)
@@ -135,7 +135,7 @@ class Lookup:
 
     def _missing(self, name: str, tables: Iterable[Value], at: int) -> Hole:
         self.unresolved.update(
-            ColumnName(leaf.table, name) for leaf in leaves(tables) if isinstance(leaf, Scan)
+            FieldName(leaf.table, (name,)) for leaf in leaves(tables) if isinstance(leaf, Scan)
         )
         message = (
             f"No table in scope has the column `{name}` at {self.session.place(at)}. "

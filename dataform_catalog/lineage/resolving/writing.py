@@ -21,7 +21,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.lineage.result import Schema
-from dataform_catalog.names import ColumnName, TableName, fold
+from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError
@@ -213,7 +213,7 @@ class Writer(QueryResolver):
             if isinstance(owner, TableName):
                 row = self.session.row(owner)
                 if not row.rests and fold(name) not in row.index:
-                    self.unresolved.add(ColumnName(owner, name))
+                    self.unresolved.add(FieldName(owner, (name,)))
         if not (alter.added or alter.dropped or alter.renamed or alter.new_name):
             return
         table = self.session.identify(alter.table.parts, alter.table.at)
