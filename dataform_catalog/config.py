@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import yaml
 from croniter import croniter
@@ -154,6 +154,19 @@ class Dataform(Section):
     environments: Environments = Environments()
     endpoint: Name | None = None
     local: tuple[LocalRepository, ...] = ()
+    retired: tuple[Name, ...] = ()
+
+    def retires(self, name: RepositoryName) -> bool:
+        return any(fnmatchcase(spelling, glob) for glob in self.retired for spelling in (name.id, str(name)))
+
+    def selects(self, name: RepositoryName) -> bool:
+        """Whether a sync would read this repository, if it exists."""
+        is_listed = name.project in self.projects and name.location in (self.locations or [name.location])
+        spellings = (str(name), name.id) if name.is_local else (str(name),)
+        is_on_disk = any(local.name in spellings for local in self.local)
+        return (is_on_disk or (is_listed and not name.is_local)) and self.repositories.selects_repository(
+            name
+        )
 
     @field_validator("local")
     @classmethod
@@ -176,6 +189,26 @@ class Catalog(Section):
     @property
     def keeps_edits(self) -> bool:
         return self.descriptions == "keepEdits"
+
+
+class Journal(Section):
+    path: Path | str = Path(".dataform-catalog/journal")
+    """A folder, or a bucket's URL."""
+    keep_days: Annotated[float, Field(ge=0, le=36500)] = 90
+
+    @field_validator("path")
+    @classmethod
+    def _folder_or_url(cls, path: Path | str, info: ValidationInfo) -> Path | str:
+        url = urlsplit(str(path))
+        if "://" not in str(path) or url.scheme == "file":
+            return _beside_the_file(Path(unquote(url.path) if url.scheme == "file" else path), info)
+        if url.password or url.query:
+            raise ValueError("must not hold credentials; they belong in environment variables")
+        return path
+
+    @property
+    def is_configured(self) -> bool:
+        return "path" in self.model_fields_set
 
 
 class OAuth(Section):
@@ -287,8 +320,9 @@ class Limits(Section):
 class Config(Section):
     dataform: Dataform = Dataform()
     bigquery: BigQuery = BigQuery()
-    # Built during validation, so that its default path lies beside the file too.
+    # Built during validation, so that their default paths lie beside the file too.
     catalog: Catalog = {}  # type: ignore[assignment]
+    journal: Journal = {}  # type: ignore[assignment]
     blindata: Blindata | None = None
     systems: Systems = Systems()
     capabilities: Capabilities = Capabilities()

@@ -34,6 +34,9 @@ class Code(StrEnum):
     WRITE_REFUSED = auto()
     CLEANUP_REFUSED = auto()
     POOL_UNLIMITED = auto()
+    TARGET_COLLISION = auto()
+    OWNER_NOT_CONFIGURED = auto()
+    JOURNAL_UNAVAILABLE = auto()
     # Gaps in lineage
     SQL_NOT_ANALYZED = auto()
     UNRESOLVED_PARAMETER = auto()

@@ -7,18 +7,19 @@ from typing import Any
 import click
 
 from dataform_catalog.cli.options import EXISTING, FILE, config_option, override_options
+from dataform_catalog.cli.streams import safe_streams
 from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.wording import printable_lines
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with safe_streams():
+                return super().invoke(ctx)
         except SyncError as error:
-            failure = click.ClickException(str(error))
-            if isinstance(error, InputError):
-                failure = click.UsageError(str(error))
-            raise failure from None
+            failure = click.UsageError if isinstance(error, InputError) else click.ClickException
+            raise failure(printable_lines(error)) from None
 
 
 @click.group(

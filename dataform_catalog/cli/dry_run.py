@@ -23,19 +23,16 @@ def print_changes(console: Console, report: RunReport) -> None:
     replaced = False
     for key, before, after in _replaced_descriptions(report):
         replaced = True
-        console.print(
-            text(f"  {key}\n", (f"    - {_show(before)}\n", "red"), (f"    + {_show(after)}", "green"))
-        )
+        removed, added = text((f"    - {_show(before)}", "red")), text((f"    + {_show(after)}", "green"))
+        console.print(text(f"  {key}"), removed, added, sep="\n")
     if not replaced:
         console.print("  none")
 
     console.print(f"\nChanges ({len(report.changes)})", style="bold")
     for shown in map(change_to_json, report.changes):
         operation = shown["operation"]
-        lines = "".join(f"\n      {line}" for line in _differences(shown))
-        console.print(
-            text("  ", (operation, _STYLES[operation]), f" {shown['kind']} {shown['key']}", (lines, "dim"))
-        )
+        heading = text("  ", (operation, _STYLES[operation]), f" {shown['kind']} {shown['key']}")
+        console.print(heading, *(text((f"      {line}", "dim")) for line in _differences(shown)), sep="\n")
     console.print()
 
 

@@ -10,6 +10,7 @@ from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.publish.outcome import Layer
 from dataform_catalog.publish.sweep import Progress
+from dataform_catalog.wording import printable
 
 
 class ProgressBar(Progress):
@@ -34,7 +35,7 @@ class ProgressBar(Progress):
 
     def began(self, verb: str, repository: RepositoryName, index: int, total: int) -> None:
         self._bars.update(
-            self._repositories, description=f"{verb} {repository.id}", completed=index, total=total
+            self._repositories, description=printable(f"{verb} {repository.id}"), completed=index, total=total
         )
         self._bars.update(self._writes, visible=False)
 

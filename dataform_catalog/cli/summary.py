@@ -9,6 +9,7 @@ from rich.table import Table
 from dataform_catalog.cli.console import text
 from dataform_catalog.config import Config
 from dataform_catalog.publish.report import RepositoryReport, RunReport
+from dataform_catalog.wording import printable_lines
 
 _STYLES = {"ok": "green", "warnings": "yellow", "failed": "red"}
 
@@ -83,4 +84,4 @@ def _print_problems(console: Console, repository: RepositoryReport) -> None:
         if count > len(samples):
             console.print(f"    and {count - len(samples)} more; --report FILE lists all", style="dim")
     if repository.error:
-        console.print(text("  ", ("Error: ", "red"), repository.error))
+        console.print(text("  ", ("Error: ", "red")).append(printable_lines(repository.error, "    ")))

@@ -13,6 +13,7 @@ from dataform_catalog.cli.progress import ProgressBar
 from dataform_catalog.cli.summary import print_summary
 from dataform_catalog.config import Config, load_config, parse_code
 from dataform_catalog.errors import InputError
+from dataform_catalog.files import replacing
 from dataform_catalog.publish.sweep import Options, Sweep
 
 
@@ -44,7 +45,7 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> int:
     with progress.shown(), _interrupted_by_sigterm():
         report = Sweep(config, options, progress).run()
     if report_path:
-        with report_path.open("w", encoding="utf-8") as file:
+        with replacing(report_path) as file:
             report.write_json(file)
     if report.repositories and all(repository.has_bad_input for repository in report.repositories):
         raise InputError("\n".join(repository.error or "" for repository in report.repositories))
