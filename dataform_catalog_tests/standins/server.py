@@ -6,8 +6,10 @@ import socket
 import struct
 import threading
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, repeat
 from urllib.parse import parse_qs, unquote, urlsplit
 
 
@@ -38,6 +40,10 @@ RESET = "reset"
 STALL = "stall"
 LOST_ANSWER = "lost answer"
 """The call is served, then the connection is cut."""
+HANG = "hang"
+"""The call is served, and no answer comes while the stand-in runs."""
+DRIP = "drip"
+"""The answer comes a byte at a time, from its status line on, and never ends."""
 
 
 class StandIn:
@@ -48,7 +54,9 @@ class StandIn:
         self.faults = []
         self.latency = 0.0
         self.stall_seconds = 1.0
+        self.drip_seconds = 0.01
         self.lock = threading.RLock()
+        self.closed = threading.Event()
 
     def serve(self, call):
         """The healthy answer. It runs under `lock`."""
@@ -83,6 +91,22 @@ class StandIn:
         faults = [throttled, *map(self.error, (500, 502, 503, 504)), RESET, STALL, LOST_ANSWER]
         self.faults.append(lambda call: dice.choice(faults) if dice.random() < share else None)
 
+    def limit_rate(self, calls, seconds=1.0, retry_after="1"):
+        """Answers 429 beyond so many calls in any such span. Returns the list that those calls go to."""
+        served, throttled = deque(maxlen=calls), []
+
+        def inject(call):
+            now = time.monotonic()
+            if len(served) < calls or now - served[0] >= seconds:
+                return served.append(now)
+            throttled.append(call)
+            answer = self.error(429)
+            answer.headers |= {"Retry-After": retry_after} if retry_after else {}
+            return answer
+
+        self.faults.append(inject)
+        return throttled
+
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.stand_in = self
@@ -91,6 +115,7 @@ class StandIn:
         return self
 
     def __exit__(self, *exception):
+        self.closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -119,12 +144,16 @@ class _Handler(BaseHTTPRequestHandler):
         with stand_in.lock:
             stand_in.calls.append(call)
             fault = next(filter(None, (inject(call) for inject in stand_in.faults)), None)
-            answer = stand_in.serve(call) if fault in (None, LOST_ANSWER) else fault
+            answer = stand_in.serve(call) if fault in (None, LOST_ANSWER, HANG) else fault
             if isinstance(answer, Answer):
                 content = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         if fault == STALL:
             time.sleep(stand_in.stall_seconds)
-        if fault in (RESET, STALL, LOST_ANSWER):
+        if fault == HANG:
+            stand_in.closed.wait()
+        if fault == DRIP:
+            self.drip(stand_in)
+        if fault in (RESET, STALL, LOST_ANSWER, HANG, DRIP):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.connection.close()
             self.close_connection = True
@@ -134,6 +163,12 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"Content-Type": "application/json", "Content-Length": len(content), **answer.headers}
         head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self.wfile.write(f"HTTP/1.1 {answer.status} \r\n{head}\r\n".encode() + content)
+
+    def drip(self, stand_in):
+        for byte in chain(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n{", repeat(ord(" "))):
+            if stand_in.closed.wait(stand_in.drip_seconds):
+                return
+            self.wfile.write(bytes([byte]))
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
 
