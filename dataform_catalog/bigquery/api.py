@@ -18,6 +18,7 @@ from dataform_catalog.bigquery.metadata import (
     Unavailable,
 )
 from dataform_catalog.bigquery.resources import table_metadata
+from dataform_catalog.bigquery.routines import routine_metadata
 from dataform_catalog.bigquery.wildcards import as_wildcard, newest_shard
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import TableName
@@ -41,6 +42,7 @@ class BigQueryApi:
         self._max_listed = max_listed
         self._caller = Caller(patience)
         self._connection: bigquery.Client | SyncError | None = None
+        self._routines: dict[TableName, RoutineMetadata | Unavailable] = {}
 
     def tables(self, names: Collection[TableName]) -> dict[TableName, TableMetadata | Unavailable]:
         found: dict[TableName, TableMetadata | Unavailable] = {**_misnamed(names)}
@@ -69,10 +71,12 @@ class BigQueryApi:
         return {name: found[name] for name in names}
 
     def routines(self, names: Collection[TableName]) -> dict[TableName, RoutineMetadata | Unavailable]:
-        misnamed = _misnamed(names)
-        sound = [name for name in names if name not in misnamed]
-        found = self._caller.each(partial(self._routine, self._client()), sound) if sound else {}
-        return {**misnamed, **found}
+        """Each is read once, however many actions and repositories call it."""
+        known = self._routines
+        known.update(_misnamed(names))
+        if unread := [name for name in names if name not in known]:
+            known.update(self._caller.each(partial(self._routine, self._client()), unread))
+        return {name: known[name] for name in names}
 
     def _client(self) -> bigquery.Client:
         # A failed look-up of credentials takes seconds, so it is not repeated either.
@@ -136,8 +140,7 @@ class BigQueryApi:
 
         def send(timeout: float) -> RoutineMetadata:
             routine = client.get_routine(reference, retry=_NO_RETRY, timeout=timeout)
-            kind = "PROCEDURE" if routine.type_ == "PROCEDURE" else "FUNCTION"
-            return RoutineMetadata(kind, routine.body or None, routine.description or None)
+            return routine_metadata(name, routine.to_api_repr())
 
         return self._caller.call(Request(f"routine {name}", "bigquery.routines.get", send))
 

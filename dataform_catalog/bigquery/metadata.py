@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from dataform_catalog.names import TableName
 
@@ -13,14 +13,24 @@ WITHOUT_THE_API = (
 )
 
 
+class PolicyTag(NamedTuple):
+    path: tuple[str, ...]
+    """The struct fields that lead to it from its column. Empty for the column's own."""
+    name: str
+
+
 @dataclass(frozen=True, slots=True)
 class ColumnMetadata:
     name: str
     type: str
     """The whole GoogleSQL type, such as `ARRAY<STRUCT<id INT64>>`."""
     description: str | None = None
-    policy_tags: tuple[str, ...] = ()
-    """Its own and those of its nested fields, sorted."""
+    tags: tuple[PolicyTag, ...] = ()
+
+    @property
+    def policy_tags(self) -> tuple[str, ...]:
+        """The names of its own and of its nested fields', sorted."""
+        return tuple(sorted({tag.name for tag in self.tags}))
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +43,7 @@ class TableMetadata:
     labels: tuple[tuple[str, str], ...] = ()
     sample_shard: str | None = None
     """For a wildcard, the table that the rest comes from."""
+    location: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +51,10 @@ class RoutineMetadata:
     type: str
     """PROCEDURE or FUNCTION."""
     definition: str | None = None
+    """Its body alone."""
     description: str | None = None
+    statement: str | None = None
+    """A CREATE statement that defines it, less a body that is not SQL. None if BigQuery hid the body."""
 
 
 class Reason(Enum):

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from dataform_catalog.bigquery.metadata import ColumnMetadata, TableMetadata
+from dataform_catalog.bigquery.metadata import ColumnMetadata, PolicyTag, TableMetadata
 from dataform_catalog.names import TableName
 
 _GOOGLESQL_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
@@ -25,19 +25,19 @@ _RESERVED_WORD = re.compile(
 _Name = Annotated[str, Field(min_length=1)]
 
 
-class _Part(BaseModel):
+class Part(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class _PolicyTags(_Part):
+class _PolicyTags(Part):
     names: list[str] | None = None
 
 
-class _RangeElement(_Part):
+class _RangeElement(Part):
     type: _Name
 
 
-class _Field(_Part):
+class _Field(Part):
     name: _Name
     type: _Name
     mode: str | None = None
@@ -51,20 +51,21 @@ class _Field(_Part):
     range_element_type: _RangeElement | None = None
 
 
-class _Schema(_Part):
+class _Schema(Part):
     fields: list[_Field] | None = None
 
 
-class _Reference(_Part):
+class _Reference(Part):
     project_id: _Name
     dataset_id: _Name
     table_id: _Name
 
 
-class _Table(_Part):
+class _Table(Part):
     table_reference: _Reference
     type: str | None = None
     description: str | None = None
+    location: str | None = None
     labels: dict[str, str | None] | None = None
     table_schema: _Schema | None = Field(None, alias="schema")
 
@@ -80,19 +81,20 @@ def table_metadata(resource: object) -> TableMetadata:
         columns=tuple(map(_column, fields or ())),
         description=table.description or None,
         labels=tuple(sorted((key, value or "") for key, value in (table.labels or {}).items())),
+        location=table.location or None,
     )
 
 
 def _column(field: _Field) -> ColumnMetadata:
-    tags = tuple(sorted(set(_policy_tags(field))))
+    tags = tuple(_policy_tags(field, ()))
     return ColumnMetadata(field.name, _whole_type(field), field.description or None, tags)
 
 
-def _policy_tags(field: _Field) -> Iterator[str]:
+def _policy_tags(field: _Field, path: tuple[str, ...]) -> Iterator[PolicyTag]:
     if field.policy_tags:
-        yield from field.policy_tags.names or ()
+        yield from (PolicyTag(path, name) for name in field.policy_tags.names or ())
     for child in field.fields or ():
-        yield from _policy_tags(child)
+        yield from _policy_tags(child, (*path, child.name))
 
 
 def _whole_type(field: _Field) -> str:
@@ -106,7 +108,7 @@ def _element_type(field: _Field) -> str:
     name = _GOOGLESQL_NAMES.get(field.type.upper(), field.type.upper())
     match name:
         case "STRUCT":
-            members = (f"{_identifier(child.name)} {_whole_type(child)}" for child in field.fields or ())
+            members = (f"{identifier(child.name)} {_whole_type(child)}" for child in field.fields or ())
             return f"STRUCT<{', '.join(members)}>"
         case "RANGE" if field.range_element_type:
             return f"RANGE<{field.range_element_type.type.upper()}>"
@@ -120,6 +122,6 @@ def _element_type(field: _Field) -> str:
     return name
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
     is_plain = name.isascii() and name.isidentifier() and not _RESERVED_WORD.fullmatch(name)
     return name if is_plain else f"`{name}`"

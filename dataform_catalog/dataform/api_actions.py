@@ -14,6 +14,7 @@ from dataform_catalog.dataform.actions import (
 )
 from dataform_catalog.dataform.api import Message
 from dataform_catalog.dataform.compilation import Compilation, UnknownAction
+from dataform_catalog.dataform.compilation_errors import compilation_error
 from dataform_catalog.dataform.snapshot import Action, Kind
 from dataform_catalog.names import TableName
 
@@ -28,7 +29,14 @@ def translate_result(
     return Compilation(
         actions=[_action(action, kind, settings, project) for action, kind in actions],
         default_project=settings.default_database or project,
-        errors=[(error.path, error.message) for error in result.compilation_errors],
+        errors=[
+            compilation_error(
+                error.path,
+                error.message,
+                table_name(error.action_target, project) if error.action_target.name else None,
+            )
+            for error in result.compilation_errors
+        ],
         core_version=result.dataform_core_version or None,
         commit=result.resolved_git_commit_sha or None,
         compiled_at=moment(result, "create_time"),
@@ -125,6 +133,7 @@ def _relation(message: Message, project: str) -> Action:
         ),
         unique_key=tuple(config.unique_key_parts) if is_incremental else (),
         protected=config.refresh_disabled and is_incremental,
+        update_partition_filter=config.update_partition_filter or None if is_incremental else None,
         partition_by=body.partition_expression or None,
         cluster_by=tuple(body.cluster_expressions),
         table_format="ICEBERG" if body.table_format == _ICEBERG else None,

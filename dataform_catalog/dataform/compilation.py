@@ -1,21 +1,16 @@
 """From what a reader found in compilations to the environments of a snapshot, with their warnings."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from dataform_catalog.dataform.redaction import excerpt
-from dataform_catalog.dataform.snapshot import Action, Environment, Kind
+from dataform_catalog.dataform.compilation_errors import errors_warning
+from dataform_catalog.dataform.snapshot import Action, CompilationError, Environment, Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.names import TableName, environment_order
 
 _WITHOUT_SQL = frozenset({Kind.DECLARATION, Kind.NOTEBOOK, Kind.UNIT_TEST})
-_MAX_FILES_NAMED = 20
-_MAX_ERRORS_QUOTED = 3
-# Folders may hold spaces, so all is dropped up to the last separator before a quote or a colon.
-_LOCAL_FOLDER = re.compile(r"""(?<![\w:/.*])(?:[A-Za-z]:\\|/(?=\S))[^'"`:\n]*[/\\]""")
 
 
 @dataclass(frozen=True)
@@ -30,8 +25,7 @@ class UnknownAction:
 class Compilation:
     actions: Sequence[Action | UnknownAction]
     default_project: str
-    errors: Sequence[tuple[str, str]] = ()
-    """Each a file and a message."""
+    errors: Sequence[CompilationError] = ()
     core_version: str | None = None
     commit: str | None = None
     compiled_at: datetime | None = None
@@ -85,7 +79,7 @@ class Reading:
                 if not (action.scripts or action.contents or action.kind in _WITHOUT_SQL):
                     self._unsupported(action, "has no compiled SQL, as with jitCode. To trace it, use SQLX")
         if compilation.errors:
-            self.warn(Code.COMPILATION_ERRORS, name, _describe_errors(name, compilation.errors))
+            self.warnings.add(errors_warning(name, compilation.errors))
         self.unread.discard(name)
         self.environments.append(
             Environment(
@@ -96,6 +90,7 @@ class Reading:
                 core_version=compilation.core_version,
                 compiled_at=compilation.compiled_at,
                 whole=not (compilation.errors or compilation.ambiguous),
+                errors=tuple(compilation.errors),
             )
         )
 
@@ -107,19 +102,3 @@ class Reading:
 def _names_a_table(action: Action) -> bool:
     """Other actions need no dataset, and have none in a project without a default one."""
     return action.has_output or action.kind not in (Kind.OPERATIONS, Kind.NOTEBOOK, Kind.UNIT_TEST)
-
-
-def _describe_errors(environment: str, errors: Sequence[tuple[str, str]]) -> str:
-    by_file: dict[str, str] = {}
-    for file, message in errors:
-        by_file.setdefault(_LOCAL_FOLDER.sub("", file) or "the project", message)
-    # Dataform's own entry point is blamed for what follows from a fault in another file.
-    files = sorted(by_file, key=lambda file: (file == "index.js", file))
-    named = [
-        f"{file} ({_LOCAL_FOLDER.sub('', excerpt(by_file[file]))})" for file in files[:_MAX_ERRORS_QUOTED]
-    ] + files[_MAX_ERRORS_QUOTED:_MAX_FILES_NAMED]
-    more = f" and {len(files) - len(named)} more files" if len(files) > len(named) else ""
-    return (
-        f"Environment {environment} has compilation errors in {', '.join(named)}{more}. "
-        "Its other actions were read, and nothing of it is removed until you mend these."
-    )

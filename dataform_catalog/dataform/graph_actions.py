@@ -13,7 +13,8 @@ from dataform_catalog.dataform.actions import (
     yaml_load_mode,
 )
 from dataform_catalog.dataform.compilation import Compilation, UnknownAction
-from dataform_catalog.dataform.snapshot import Action, Kind
+from dataform_catalog.dataform.compilation_errors import compilation_error
+from dataform_catalog.dataform.snapshot import Action, CompilationError, Kind
 
 _RELATIONS = {"TABLE": Kind.TABLE, "VIEW": Kind.VIEW, "INCREMENTAL": Kind.INCREMENTAL_TABLE}
 
@@ -31,9 +32,14 @@ def translate_graph(graph: cli.Graph, project: str) -> Compilation:
             *(_unknown(node, project) for node in graph.unknown_actions),
         ],
         default_project=graph.project_config.default_database or project,
-        errors=[(error.file_name, error.message) for error in graph.graph_errors.compilation_errors],
+        errors=[_error(error, project) for error in graph.graph_errors.compilation_errors],
         core_version=graph.dataform_core_version or None,
     )
+
+
+def _error(error: cli.CompilationError, project: str) -> CompilationError:
+    target = table_name(error.action_target, project) if error.action_target else None
+    return compilation_error(error.file_name, error.message, target)
 
 
 def _runnable(kind: Kind, node: cli.Node, project: str) -> Action:
@@ -64,7 +70,7 @@ def _relation(node: cli.Table, project: str) -> Action | UnknownAction:
     if kind is Kind.VIEW and node.materialized:
         kind = Kind.MATERIALIZED_VIEW
     is_incremental = kind is Kind.INCREMENTAL_TABLE
-    incremental = script(node.incremental_query, node.incremental_pre_ops, node.incremental_post_ops)
+    incremental = script(_incremental_query(node), node.incremental_pre_ops, node.incremental_post_ops)
     options = node.bigquery
     return replace(
         _documented(kind, node, project),
@@ -74,11 +80,21 @@ def _relation(node: cli.Table, project: str) -> Action | UnknownAction:
         ),
         unique_key=node.unique_key if is_incremental else (),
         protected=node.protected and is_incremental,
+        on_schema_change=node.on_schema_change if is_incremental else None,
+        update_partition_filter=options.update_partition_filter or None if is_incremental else None,
         partition_by=options.partition_by or None,
         cluster_by=options.cluster_by,
         table_format="ICEBERG" if options.table_format == "ICEBERG" else None,
         storage_uri=options.storage_uri or None,
     )
+
+
+def _incremental_query(node: cli.Table) -> str:
+    """`where` is no part of the compiled query: the CLI puts it around the query in just this way."""
+    query = node.incremental_query or node.query
+    if node.where.strip():
+        return f"select * from ({query}\n) as subquery where {node.where}"
+    return node.incremental_query
 
 
 def _operation(node: cli.Operation, project: str) -> Action:

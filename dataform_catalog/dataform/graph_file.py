@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from dataform_catalog.errors import InputError
 
-_REMEDY = "Write it again with `dataform compile --json > graph.json`."
+_REMEDY = "Write that file again with the output of `dataform compile --json`."
 _OBJECT_ON_A_NEW_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 _MAX_OBJECTS_AFTER_THE_GRAPH = 20
 # In protobuf's JSON, null means absent.
@@ -48,6 +48,7 @@ class BigQueryOptions(Shape):
     labels: dict[str, str] = {}
     table_format: str = ""
     storage_uri: str = ""
+    update_partition_filter: str = ""
 
 
 class Node(Shape):
@@ -72,6 +73,8 @@ class Table(Node):
     incremental_post_ops: tuple[str, ...] = ()
     unique_key: tuple[str, ...] = ()
     protected: bool = False
+    on_schema_change: str = "IGNORE"
+    where: str = ""
     bigquery: BigQueryOptions = BigQueryOptions()
 
 
@@ -107,6 +110,7 @@ class UnitTest(Shape):
 class CompilationError(Shape):
     file_name: str = ""
     message: str = ""
+    action_target: Target | None = None
 
 
 class GraphErrors(Shape):

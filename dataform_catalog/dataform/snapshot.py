@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.names import RepositoryName, TableName
@@ -55,6 +56,9 @@ class Action:
     has_output: bool = False
     unique_key: tuple[str, ...] = ()
     protected: bool = False
+    on_schema_change: str | None = None
+    """An incremental table's IGNORE, FAIL, EXTEND or SYNCHRONIZE. None from the API, which hides it."""
+    update_partition_filter: str | None = None
     partition_by: str | None = None
     cluster_by: tuple[str, ...] = ()
     table_format: str | None = None
@@ -64,6 +68,28 @@ class Action:
     """The table of a built-in assertion."""
     contents: str | None = None
     """A notebook's JSON, or a data preparation's YAML."""
+
+
+class Reference(NamedTuple):
+    """What a `ref()` or a dependency asks for, which may leave out the project and the dataset."""
+
+    project: str | None
+    dataset: str | None
+    name: str
+
+    def could_mean(self, table: TableName) -> bool:
+        return all(part in (None, own) for part, own in zip(self, table, strict=True))
+
+
+@dataclass(frozen=True, slots=True)
+class CompilationError:
+    file: str | None
+    message: str
+    """On one line, without local folders or credentials."""
+    target: TableName | None = None
+    """Of the action at fault, when Dataform names one."""
+    unresolved: Reference | None = None
+    """A `ref()` to nothing leaves no dependency: only this, and a hole in the SQL."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +103,7 @@ class Environment:
     compiled_at: datetime | None = None
     whole: bool = True
     """False when actions may be missing or wrong, as after compilation errors."""
+    errors: tuple[CompilationError, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +135,7 @@ class ActionRun:
     environment: str
     target: TableName
     state: str
-    """PENDING, RUNNING, SKIPPED, DISABLED, SUCCEEDED, CANCELLED or FAILED."""
+    """PENDING, QUEUED, RUNNING, SKIPPED, DISABLED, SUCCEEDED, CANCELLED or FAILED."""
     invoked_at: datetime
     """When its invocation began; an action that never started has no time of its own."""
     started_at: datetime | None = None

@@ -77,7 +77,7 @@ def test_a_routine_is_a_procedure_or_a_function(bigquery, kind, expected):
 
     answers = api(bigquery).routines([known, unknown])
 
-    assert answers[known] == RoutineMetadata(expected, "x + 1", "Adds one.")
+    assert replace(answers[known], statement=None) == RoutineMetadata(expected, "x + 1", "Adds one.")
     assert answers[unknown].reason is Reason.NOT_FOUND
 
 

@@ -1,6 +1,7 @@
 """Each test reads its graph from a file and through the API, and holds that both agree."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,10 @@ def read(dataform, tmp_path):
         dataform.release(SHOP, "production", compiled, overrides=overrides)
         api = hosted(dataform).read(SHOP)
         file = read_path(graphs.write_graph(tmp_path / "graph.json", compiled))
-        for field in ("actions", "default_project", "core_version", "whole"):
+        assert api.environments[0].actions == tuple(
+            replace(action, on_schema_change=None) for action in file.environments[0].actions
+        )
+        for field in ("errors", "default_project", "core_version", "whole"):
             assert getattr(api.environments[0], field) == getattr(file.environments[0], field)
         assert api.warnings == file.warnings
         return api
@@ -183,3 +187,20 @@ def test_compilation_errors_name_their_files_and_no_local_path(read):
     assert "definitions/a.sqlx (Cannot find module 'x.js'), definitions/b.js" in warning.message
     assert "/home" not in warning.message
     assert tables(snapshot) == {"production": ["t"]}
+
+
+def test_a_graph_gives_how_an_incremental_table_is_updated(tmp_path):
+    keys = {"where": "day > 1", "onSchemaChange": "EXTEND", "bigquery": {"updatePartitionFilter": "day > 0"}}
+    compiled = graph(graphs.incremental("d.a", "select 1 -- one", **keys), graphs.incremental("d.b"))
+    given, plain = read_path(graphs.write_graph(tmp_path / "g.json", compiled)).environments[0].actions
+    assert (given.on_schema_change, given.update_partition_filter) == ("EXTEND", "day > 0")
+    assert given.scripts[1].query == "select * from (select 1 -- one\n) as subquery where day > 1"
+    assert (plain.on_schema_change, len(plain.scripts)) == ("IGNORE", 1)
+
+
+def test_a_compilation_error_has_its_action_and_what_it_could_not_resolve(read):
+    message = 'Missing dependency detected: Action "acme.d.a" depends on "{"schema":"raw","name":"x"}" which'
+    error = {"fileName": "definitions/a.sqlx", "message": message, "actionTarget": target("acme.d.a")}
+    [found] = read(graph(errors=[error])).environments[0].errors
+    assert (found.file, str(found.target)) == ("definitions/a.sqlx", "acme.d.a")
+    assert found.unresolved == (None, "raw", "x")

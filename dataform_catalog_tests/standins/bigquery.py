@@ -106,8 +106,8 @@ class BigQueryStandIn(StandIn):
                 name = TableName(reference["projectId"], reference["datasetId"], reference["tableId"])
                 self.tables[name] = resource
 
-    def add_routine(self, name, definition="SELECT 1", *, type="PROCEDURE", description=None):
-        """`type` is BigQuery's: PROCEDURE, SCALAR_FUNCTION, TABLE_VALUED_FUNCTION and so on."""
+    def add_routine(self, name, definition="SELECT 1", *, type="PROCEDURE", description=None, **fields):
+        """`type` is BigQuery's, such as SCALAR_FUNCTION. Other keywords are fields of the resource."""
         name = TableName.parse(str(name))
         self.routines[name] = {
             "routineReference": dict(zip(("projectId", "datasetId", "routineId"), name, strict=True)),
@@ -115,6 +115,7 @@ class BigQueryStandIn(StandIn):
             "language": "SQL",
             "definitionBody": definition,
             **({"description": description} if description else {}),
+            **fields,
         }
 
     def deny(self, name):

@@ -302,7 +302,7 @@ def _relation(action):
             incrementalPostOperations="incrementalPostOps",
             uniqueKeyParts="uniqueKey",
             refreshDisabled="protected",
-        )
+        ) | _pick(bigquery, "updatePartitionFilter")
     return relation
 
 

@@ -59,7 +59,7 @@ def compile_version(config: Config, name: RepositoryName | None = None) -> Compi
         name or own_name, tuple(reading.environments), warnings=tuple(sorted(reading.warnings))
     )
     pipeline = Pipeline(snapshot, config.with_section("capabilities", **_FROM_THE_SQL, assertion_views=False))
-    return Compiled(pipeline, tuple(compilation.errors))
+    return Compiled(pipeline, tuple((error.file or "", error.message) for error in compilation.errors))
 
 
 class Version:
