@@ -122,6 +122,16 @@ class Overrides(Section):
 
 class EnvironmentMatch(Overrides):
     git_commitish: str | None = None
+    workspace: Name | None = None
+    release_config: Name | None = None
+    pipeline_path: str | None = None
+    repositories: tuple[Name, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(map(bool, (self.git_commitish, self.workspace, self.release_config))) > 1:
+            raise ValueError("a compilation has one source. Keep gitCommitish, workspace or releaseConfig")
+        return self
 
 
 class Environments(Globs):
@@ -155,6 +165,12 @@ class Dataform(Section):
     endpoint: Name | None = None
     local: tuple[LocalRepository, ...] = ()
     retired: tuple[Name, ...] = ()
+
+    @model_validator(mode="after")
+    def _regional_endpoint_has_locations(self) -> Self:
+        if self.projects and "{location}" in (self.endpoint or "") and not self.locations:
+            raise ValueError("an endpoint with {location} cannot list the locations. Set dataform.locations")
+        return self
 
     def retires(self, name: RepositoryName) -> bool:
         return any(fnmatchcase(spelling, glob) for glob in self.retired for spelling in (name.id, str(name)))
@@ -276,6 +292,14 @@ class Capabilities(Section):
     assertion_views: bool = False
     run_metadata: bool = False
     infer_columns: bool = False
+    runtime_lineage: bool = False
+
+
+class Runtime(Section):
+    """The runs whose history gives lineage. `days`, when given, replaces `lastRuns`."""
+
+    last_runs: Positive = 3
+    days: Annotated[float, Field(gt=0, le=36500)] | None = None
 
 
 class Cleanup(Section):
@@ -326,6 +350,7 @@ class Config(Section):
     blindata: Blindata | None = None
     systems: Systems = Systems()
     capabilities: Capabilities = Capabilities()
+    runtime: Runtime = Runtime()
     cleanup: Cleanup = Cleanup()
     sync: Sync = Sync()
     dagster: Dagster = Dagster()

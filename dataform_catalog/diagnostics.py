@@ -22,6 +22,8 @@ class Code(StrEnum):
     COMPILATION_UNAVAILABLE = auto()
     COMPILATION_ERRORS = auto()
     RELEASE_FAILING = auto()
+    LIVE_COMPILATION_BEHIND = auto()
+    MATCH_NOT_USED = auto()
     ACTION_NOT_SUPPORTED = auto()
     RUN_METADATA_UNAVAILABLE = auto()
     # BigQuery
@@ -47,6 +49,7 @@ class Code(StrEnum):
     TABLE_NOT_FOUND = auto()
     COLUMNS_UNAVAILABLE = auto()
     ACTION_DISABLED = auto()
+    RUN_HISTORY_UNAVAILABLE = auto()
     # Errors: what is certain to fail in BigQuery
     UNKNOWN_COLUMN = auto()
     AMBIGUOUS_COLUMN = auto()
