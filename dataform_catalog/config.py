@@ -69,6 +69,7 @@ RelativePath = Annotated[Path, AfterValidator(_beside_the_file)]
 Url = Annotated[str, AfterValidator(_plain_url)]
 Name = Annotated[str, Field(min_length=1)]
 Positive = Annotated[int, Field(gt=0)]
+FormulaSetting = Literal["none", "masked", "full"]
 
 
 class Section(BaseModel):
@@ -292,7 +293,9 @@ class Capabilities(Section):
     assertion_views: bool = False
     run_metadata: bool = False
     infer_columns: bool = False
+    routine_lineage: bool = False
     runtime_lineage: bool = False
+    formulas: FormulaSetting = "none"
 
 
 class Runtime(Section):

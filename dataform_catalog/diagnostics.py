@@ -49,6 +49,10 @@ class Code(StrEnum):
     TABLE_NOT_FOUND = auto()
     COLUMNS_UNAVAILABLE = auto()
     ACTION_DISABLED = auto()
+    # Gaps that only a question to the graph meets
+    DEPENDENCY_ONLY = auto()
+    TABLES_ONLY = auto()
+    OPERATIONS_NOT_CATALOGED = auto()
     RUN_HISTORY_UNAVAILABLE = auto()
     # Errors: what is certain to fail in BigQuery
     UNKNOWN_COLUMN = auto()
@@ -99,6 +103,8 @@ class Diagnostic:
     """The only table whose incoming edges a gap can hide; None when it could be any."""
     table: TableName | None = None
     """The table that it is about, such as the one whose columns are unknown."""
+    at: tuple[str, ...] = ()
+    """The tables of a graph where a gap lies."""
     name: str | None = None
     """The column or field at fault, as the SQL spells it."""
     nearest: str | None = None

@@ -41,6 +41,8 @@ dataform:
 #   assertionViews: false
 #   runMetadata: false
 #   inferColumns: false
+#   routineLineage: false
+#   formulas: none                                # or masked, or full
 
 # cleanup: {enabled: false, graceDays: 7, maxRemovedShare: 0.5}
 
