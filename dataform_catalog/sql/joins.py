@@ -1,25 +1,19 @@
 """FROM clauses: tables, joins, table functions, PIVOT, UNPIVOT and MATCH_RECOGNIZE."""
 
+from abc import ABC
+
 from dataform_catalog.sql import syntax as s
-from dataform_catalog.sql.expressions import ExpressionParser
+from dataform_catalog.sql.expressions import RESHAPES, ExpressionParser
+from dataform_catalog.sql.operators import COMPARISON
 from dataform_catalog.sql.tokens import NOT_NAMES
 
-_RESHAPES = ("PIVOT", "UNPIVOT", "MATCH_RECOGNIZE")
-_SUFFIXES = frozenset({*_RESHAPES, "WITH", "FOR", "TABLESAMPLE"})
+_SUFFIXES = frozenset({*RESHAPES, "WITH", "FOR", "TABLESAMPLE"})
 
 
-class JoinParser(ExpressionParser):
-    def alias(self) -> str | None:
-        key = self.keys[self.at]
-        if key == "AS":
-            self.at += 1
-        elif key in NOT_NAMES or (key in _RESHAPES and self.peek(1) in ("(", "INCLUDE", "EXCLUDE")):
-            return None
-        return self.name()
-
-    def item(self) -> s.Item:
-        expression = self.expression()
-        return s.Item(expression, self.alias() or s.implicit_name(expression))
+class JoinParser(ExpressionParser, ABC):
+    def table(self) -> s.Path:
+        first = self.at
+        return s.Path(self.table_path(), span=self.span(first))
 
     def joins(self) -> list[s.Join]:
         joins, depth = [self.from_item()], self.depth
@@ -40,15 +34,16 @@ class JoinParser(ExpressionParser):
         index = len(joins) - 2
         while index > 1 and (joins[index].conditions or joins[index].using):
             index -= 1
-        group = s.Join(joins[index:], self.at, side=joins[index].side)
+        group = s.Join(joins[index:], side=joins[index].side, span=joins[index].span)
         joins[index:] = [group]
         self._condition(group)
+        group.span = group.span._replace(end=self.ends[self.at - 1])
 
     def join(self) -> s.Join:
-        side = None
+        first, side = self.at, None
         while not self.take("JOIN"):
             if self.peek() == "NATURAL":
-                self.fail()
+                self.unsupported()
             if self.peek() in ("LEFT", "RIGHT", "FULL"):
                 side = self.peek()
             self.at += 1
@@ -56,6 +51,7 @@ class JoinParser(ExpressionParser):
         join = self.from_item()
         join.side = side
         self._condition(join)
+        join.span = self.span(first)
         return join
 
     def _condition(self, join: s.Join) -> None:
@@ -65,35 +61,40 @@ class JoinParser(ExpressionParser):
             join.using = self.bracketed(self.name)
 
     def from_item(self) -> s.Join:
-        at, lateral = self.at, self.take("LATERAL")
-        join = s.Join(self._source(), at, lateral=lateral)
+        first, lateral = self.at, self.take("LATERAL")
+        source = self._source()
         self.skip_hint()
-        join.alias = self.alias()
+        join = s.Join(source, self.alias(), lateral=lateral, span=self.span(first))
         while self.keys[self.at] in _SUFFIXES and self._suffix(join):
-            pass
+            join.span = self.span(first)
+        if join.alias and self.keys[self.at] == "(" and self.keys[self.at - 2] != "AS":
+            self.unsupported()  # What was taken for an alias may be an operator like PIVOT.
         return join
 
     def _source(self) -> s.Path | s.Unnest | s.TableCall | s.Query | list[s.Join]:
-        at = self.at
-        if self.at_subquery():
-            return self.subquery()
-        if self.take("("):
+        first = self.at
+        if self.keys[first] == "(":
+            if self.at_subquery():
+                return self.subquery()
+            self.at += 1
             self.descend()
             joins = self.joins()
             self.expect(")")
             self.depth -= 1
             return joins
-        if self.take_all("UNNEST", "("):
-            array = self.expression()
-            self.expect(")")
-            return s.Unnest(array)
-        parts = self.table_path()
+        if self.take("UNNEST"):
+            return s.Unnest(self.unnested(), span=self.span(first))
+        if self.peek() == "/" or (self.peek() == "IF" and self.peek(1) == "("):
+            self.unsupported()
+        if self.peek() in NOT_NAMES:
+            self.fail("a table")
+        path = self.table()
         if self.peek() == "(":
-            return self.table_call(parts)
+            return self.table_call(path, first)
         if self.peek() == "[":
-            self.at = at
-            return s.Unnest(self.expression())
-        return s.Path(parts, at)
+            self.at = first
+            return s.Unnest(self.operand(), span=self.span(first))
+        return path
 
     def _suffix(self, join: s.Join) -> bool:
         if self.take_all("WITH", "OFFSET"):
@@ -103,98 +104,143 @@ class JoinParser(ExpressionParser):
         ):
             join.moment = self.expression()
             join.alias = self.alias() or join.alias
-        elif self.peek() == "TABLESAMPLE":
-            self.skip_sample()
-        elif self.peek() in _RESHAPES:
+        elif self.take("TABLESAMPLE"):
+            join.sample = self.sample()
+        elif self.peek() in RESHAPES:
             join.reshapes += ((self.reshape(), self.alias()),)
         else:
             return False
         return True
 
-    def skip_sample(self) -> None:
-        self.expect("TABLESAMPLE")
+    def sample(self) -> s.Expression:
+        """Starts after the word TABLESAMPLE."""
         self.name()
-        self.skip_brackets()
+        self.expect("(")
+        size = self.expression()
+        self.skip_to(())
+        self.expect(")")
+        if self.peek() == "WITH" and self.peek(1) == "WEIGHT":
+            self.unsupported()
         if self.take("REPEATABLE"):
             self.skip_brackets()
+        return size
 
-    def table_call(self, parts: list[str]) -> s.TableCall:
-        at = self.at
+    def table_call(self, function: s.Path, first: int) -> s.TableCall:
+        name = ".".join(function.parts)
         self.descend()
-        arguments = [] if self.take_all("(", ")") else self.bracketed(self._argument)
+        if name.upper() == "GRAPH_TABLE":
+            # The rest is another language, GQL, whose names are the graph's and no table's.
+            self.expect("(")
+            graph = self.table()
+            self.skip_to(())
+            self.expect(")")
+            arguments = [s.Argument(None, model=graph, span=graph.span)]
+        else:
+            arguments = [] if self.take_all("(", ")") else self.bracketed(self._table_argument)
         self.depth -= 1
-        return s.TableCall(".".join(parts), arguments, at)
+        return s.TableCall(name, arguments, span=self.span(first))
 
-    def _argument(self) -> s.Argument:
-        name = None
+    def _table_argument(self) -> s.Argument:
+        first, name = self.at, None
         if self.peek(1) == "=>":
             name = self.name().lower()
             self.at += 1
-        if self.peek() in ("TABLE", "MODEL", "CONNECTION") and self.peek(1) not in NOT_NAMES:
-            is_table, at = self.name().upper() == "TABLE", self.at
-            path = s.Path(self.table_path(), at)
-            return s.Argument(name, table=path if is_table else None)
-        if self.peek(1) == "(" and self.take("DESCRIPTOR"):
-            self.skip_brackets()
-            return s.Argument(name)
-        if self.peek(1) == "(":
-            self.take("TABLE")
-        if self.at_subquery():
-            return s.Argument(name, table=self.subquery())
-        return s.Argument(name, self.expression())
+        argument = s.Argument(name, span=self.here())
+        key, names_object = self.peek(), self.peek(1) not in NOT_NAMES
+        if key == "TABLE" and (names_object or self.peek(1) == "("):
+            self.at += 1
+            argument.table = self._table_or_query()
+        elif key == "MODEL" and names_object:
+            self.at += 1
+            argument.model = self.table()
+        elif key == "CONNECTION" and (names_object or self.peek(1) == "DEFAULT"):
+            self.skip_to((",",))
+        elif self.peek(1) == "(" and self.take("DESCRIPTOR"):
+            argument.columns = self.bracketed(self.name)
+        elif key == "INPUT" and self.peek(1) == "TABLE":
+            self.unsupported()
+        elif isinstance(value := self.argument(), s.Subquery) and value.kind == "SCALAR":
+            argument.table = value.query
+        else:
+            argument.value = value
+        argument.span = self.span(first)
+        return argument
+
+    def _table_or_query(self) -> s.Path | s.Query:
+        first = self.at
+        if self.peek() == "(":
+            return self.subquery()
+        table = self.table()
+        if self.peek() == "(":
+            call = self.table_call(table, first)
+            return s.Query(None, [s.Join(call, span=call.span)], [], span=call.span)
+        return table if self.peek() in (",", ")", ";") else self.unsupported()
 
     def reshape(self) -> s.Reshape:
-        key = self.name().upper()
-        if self.take_any(("INCLUDE", "EXCLUDE")):
+        first, key = self.at, self.name().upper()
+        nulls = self.take_any(("INCLUDE", "EXCLUDE"))
+        if nulls:
             self.expect("NULLS")
         self.expect("(")
         self.descend()
         if key == "MATCH_RECOGNIZE":
             reshape: s.Reshape = self._match_recognize()
         else:
-            reshape = self._pivot() if key == "PIVOT" else self._unpivot()
+            reshape = self._pivot() if key == "PIVOT" else self._unpivot(nulls == "INCLUDE")
         self.expect(")")
         self.depth -= 1
+        reshape.span = self.span(first)
         return reshape
 
     def _pivot(self) -> s.Pivot:
         aggregates = self.listed(self.item)
         self.expect("FOR")
-        key = self.expression(stop="IN")
+        key = self.expression(COMPARISON)
         self.expect("IN")
-        return s.Pivot(aggregates, key, self.bracketed(self.item))
+        return s.Pivot(aggregates, key, self.bracketed(self.item), span=self.here())
 
-    def _unpivot(self) -> s.Unpivot:
+    def _unpivot(self, keeps_nulls: bool) -> s.Unpivot:
         names = self.bracketed(self.name) if self.peek() == "(" else [self.name()]
         self.expect("FOR")
         label = self.name()
         self.expect("IN")
-        groups = self.bracketed(self._unpivot_group)
+        groups, labels = map(list, zip(*self.bracketed(self._unpivot_group), strict=True))
         if any(len(group) != len(names) for group in groups):
-            self.fail()
-        return s.Unpivot(names, label, groups)
+            self.unsupported()
+        return s.Unpivot(names, label, groups, labels, keeps_nulls, span=self.here())
 
-    def _unpivot_group(self) -> list[s.Expression]:
+    def _unpivot_group(self) -> tuple[list[s.Expression], s.Expression | None]:
         def column() -> s.Expression:
-            at = self.at
-            return s.Path(self.path(), at)
+            first = self.at
+            return s.Path(self.path(), span=self.span(first))
 
         group = self.bracketed(column) if self.peek() == "(" else [column()]
-        self.skip_to((",",))
-        return group
+        self.take("AS")
+        return group, None if self.peek() in (",", ")") else self.operand()
 
     def _match_recognize(self) -> s.MatchRecognize:
-        partition = self.listed(self.item) if self.take_all("PARTITION", "BY") else []
-        conditions = self.listed(self.sort_key) if self.take_all("ORDER", "BY") else []
+        partition, conditions = [], []
+        modifiers: tuple[str, ...] = ()
+        if self.take("PARTITION"):
+            self.skip_hint()
+            self.expect("BY")
+            partition = self.listed(self.item)
+        if self.take("ORDER"):
+            order = self.order(self.at - 1)
+            conditions, modifiers = order.keys, order.directions
         self.expect("MEASURES")
         measures = self.listed(self.item)
+        pattern = self.at
         self.skip_to(("DEFINE",))
+        modifiers += self.words_since(pattern)
         self.expect("DEFINE")
         symbols: list[str] = []
         while not symbols or self.take(","):
             symbols.append(self.name())
             self.expect("AS")
             conditions.append(self.expression())
+        options = self.at
         if self.take("OPTIONS"):
             self.skip_brackets()
-        return s.MatchRecognize(partition, measures, symbols, conditions)
+        modifiers += self.words_since(options)
+        return s.MatchRecognize(partition, measures, symbols, conditions, modifiers, span=self.here())

@@ -1,18 +1,20 @@
-"""SQL text as tokens, and a cursor over them."""
+"""SQL text as tokens. sqlglot's tokenizer finds them, and decodes strings and quoted names."""
 
-import re
 from bisect import bisect_right
-from collections.abc import Callable, Container, Iterable
-from typing import ClassVar, NoReturn, TypeVar
+from collections.abc import Iterable
+from typing import ClassVar
 
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-T = TypeVar("T")
+from dataform_catalog.diagnostics import Span
 
 MAX_DEPTH = 200
 """How deep brackets, CASE expressions, subqueries and blocks may nest."""
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+_MAX_BROKEN = 20
+"""After so many unclosed quotes the rest of a text is given up, as each costs another pass over it."""
 
 # The keys of tokens that are neither a word nor punctuation.
 QUOTED, STRING, NUMBER, BROKEN = "`", "'", "0", "\0"
@@ -48,28 +50,21 @@ _KEYS = {
     TokenType.NUMBER: NUMBER,
     TokenType.HEX_STRING: NUMBER,
 }
-_SYMBOLS = frozenset({*_Tokenizer.SINGLE_TOKENS, *_Tokenizer.KEYWORDS, NUMBER, BROKEN}) - {QUOTED}
-NOT_NAMES = _SYMBOLS | frozenset(_RESERVED.split())
-_END = Token(TokenType.SEMICOLON, ";", start=-2, end=-2)
-_LOOKAHEAD = 4
-_QUOTES_AND_COMMENTS = re.compile(
-    r"""(?:--|\#)[^\n]* | /\*.*?(?:\*/|\Z)
-    | (\'''|\""")(?:\\.|[^\\])*?(?:\1|\\?\Z)
-    | (['"`])(?:\\[^\n]|[^\\\n])*?\2
-    | (?P<unclosed>['"`][^\n]*)""",
-    re.DOTALL | re.VERBOSE,
-)
+SYMBOLS = frozenset({*_Tokenizer.SINGLE_TOKENS, *_Tokenizer.KEYWORDS, NUMBER, BROKEN}) - {QUOTED}
+"""The keys of all that is no word: punctuation and literals."""
+NOT_NAMES = SYMBOLS | frozenset(_RESERVED.split())
+LOOKAHEAD = 4
+"""How many semicolons of no width close each text, so that looking ahead needs no check."""
 
 
 class SqlError(Exception):
-    """A statement that cannot be traced. The reason quotes nothing from it."""
+    """A statement that cannot be traced. The reason quotes no name and no literal from it."""
 
-    def __init__(self, reason: str, at: int | None = None) -> None:
+    def __init__(self, reason: str, span: Span | None = None, *, certain: bool = False) -> None:
         self.reason = reason
-        self.at = at
-
-
-TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+        self.span = span
+        self.certain = certain
+        """Whether it is a syntax error for BigQuery too, and not merely beyond this reader."""
 
 
 def is_too_long(texts: list[str], max_bytes: int) -> bool:
@@ -78,226 +73,99 @@ def is_too_long(texts: list[str], max_bytes: int) -> bool:
     return sum(len(text.encode(errors="replace")) for text in texts) > max_bytes
 
 
-def tokenize(sql: str) -> list[Token]:
-    """A string, quoted name or comment that is never closed is one BROKEN token."""
-    sql = sql.replace("\ufeff", " ")
-    try:
-        return _Tokenizer(_DIALECT).tokenize(sql)
-    except TokenError:
-        return _tokenize_broken(sql)
-
-
-def _tokenize_broken(sql: str) -> list[Token]:
-    """BigQuery ends a short string with its line, so the statements after that line are still whole."""
-    places = set()
-
-    def blanked(piece: re.Match[str]) -> str:
-        if not (rest := piece["unclosed"]):
-            return piece[0]
-        places.add(piece.start())
-        return ("?;" if rest.rstrip().endswith(";") else "?").ljust(len(rest))
-
-    tokenizer = _Tokenizer(_DIALECT)
-    try:
-        tokens = tokenizer.tokenize(_QUOTES_AND_COMMENTS.sub(blanked, sql))
-    except TokenError:
-        tokens = tokenizer.tokens
-        line, start = (tokens[-1].line, tokens[-1].end + 1) if tokens else (1, 0)
-        tokens = [*tokens, Token(TokenType.UNKNOWN, BROKEN, line=line, start=start, end=len(sql))]
-    return [
-        Token(TokenType.UNKNOWN, BROKEN, line=t.line, start=t.start, end=t.end) if t.start in places else t
-        for t in tokens
-    ]
-
-
-def keys_of(tokens: list[Token]) -> list[str]:
-    """What the grammar matches on: a word in upper case, punctuation, or the mark of a kind of token."""
-    mark = _KEYS.get
-    return [mark(token.token_type) or token.text.upper() for token in tokens]
-
-
 class Tokens:
-    """One or more labelled texts as a single stream, each closed by semicolons."""
+    """One or more texts as a single stream. A string, name or comment left open is one BROKEN token."""
 
-    def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
-        self.tokens: list[Token] = []
+    def __init__(self, sqls: Iterable[str]) -> None:
+        self.keys: list[str] = []
+        """What the grammar matches on: a word in upper case, punctuation, or the mark of a kind of token."""
+        self.texts: list[str] = []
+        """Without quotes and escapes."""
         self.starts: list[int] = []
-        self._labels: list[str] = []
-        for label, text in texts:
-            self.starts.append(len(self.tokens))
-            self._labels.append(label)
-            self.tokens += tokenize(text)
-            self.tokens += [_END] * _LOOKAHEAD
-        self.keys = keys_of(self.tokens)
+        self.ends: list[int] = []
+        self._sqls = list(sqls)
+        self._firsts: list[int] = []
+        for sql in self._sqls:
+            self._firsts.append(len(self.keys))
+            self._read(sql.replace("\ufeff", " "))
+            end = self.ends[-1] if len(self.keys) > self._firsts[-1] else 0
+            for _ in range(LOOKAHEAD):
+                self._add(";", end, end)
+
+    def sql_at(self, at: int) -> str:
+        """The text that holds a token."""
+        return self._sqls[bisect_right(self._firsts, at) - 1]
 
     def ends_text(self, at: int) -> bool:
-        return self.tokens[at] is _END
+        return self.starts[at] == self.ends[at]
 
-    def place(self, at: int) -> str:
-        """Such as `line 3 of the query`."""
-        part = bisect_right(self.starts, at) - 1
-        at = min(at, len(self.tokens) - 1)
-        while self.tokens[at] is _END and at > self.starts[part]:
-            at -= 1
-        return f"line {self.tokens[at].line} of {self._labels[part]}"
+    def _add(self, key: str, start: int, end: int) -> None:
+        self.keys.append(key)
+        self.texts.append(key)
+        self.starts.append(start)
+        self.ends.append(end)
 
-
-class Cursor:
-    """Reads one statement. Nothing moves it past a semicolon."""
-
-    def __init__(self, stream: Tokens, at: int = 0) -> None:
-        self.tokens = stream.tokens
-        self.keys = stream.keys
-        self.at = at
-        self.depth = 0
-
-    def fail(self, reason: str = "its syntax is invalid or not supported") -> NoReturn:
-        raise SqlError(reason, self.at)
-
-    def descend(self) -> None:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            self.fail(TOO_DEEP)
-
-    def peek(self, ahead: int = 0) -> str:
-        return self.keys[self.at + ahead]
-
-    def take(self, key: str) -> bool:
-        if self.keys[self.at] == key:
-            self.at += 1
-            return True
-        return False
-
-    def take_all(self, *keys: str) -> bool:
-        at = self.at
-        if self.keys[at] == keys[0] and tuple(self.keys[at : at + len(keys)]) == keys:
-            self.at += len(keys)
-            return True
-        return False
-
-    def take_any(self, keys: Container[str]) -> str | None:
-        key = self.keys[self.at]
-        if key in keys:
-            self.at += 1
-            return key
-        return None
-
-    def expect(self, key: str) -> None:
-        if self.keys[self.at] != key:
-            self.fail()
-        self.at += 1
-
-    def name(self) -> str:
-        if self.keys[self.at] in NOT_NAMES:
-            self.fail()
-        self.at += 1
-        return self.tokens[self.at - 1].text
-
-    def word(self) -> str:
-        """A name after a dot, where reserved words are allowed."""
-        if self.keys[self.at] in _SYMBOLS:
-            self.fail()
-        self.at += 1
-        return self.tokens[self.at - 1].text
-
-    def path(self) -> list[str]:
-        parts = [self.name()]
-        keys = self.keys
-        while keys[self.at] == "." and keys[self.at + 1] not in _SYMBOLS:
-            parts.append(self.tokens[self.at + 1].text)
-            self.at += 2
-        return parts
-
-    def table_path(self) -> list[str]:
-        """A path whose unquoted parts may hold dashes, digits, a domain's colon or a final star."""
-        parts = [self.name()]
-        keys, tokens = self.keys, self.tokens
-        while True:
-            key, token = keys[self.at], tokens[self.at]
-            if key == ".":
-                parts.append("")
-            elif (key in _SYMBOLS and key not in ("-", ":", "*", NUMBER)) or (
-                parts[-1] and (token.start != tokens[self.at - 1].end + 1 or keys[self.at - 1] == QUOTED)
-            ):
-                break
-            elif key == NUMBER:
-                # In `project-1.dataset`, the dot is read as part of a number.
-                first, *others = token.text.split(".")
-                parts[-1] += first
-                parts += others
-            else:
-                parts[-1] += token.text
-            self.at += 1
-        if not all(parts):
-            self.fail()
-        return parts
-
-    def listed(self, read: Callable[[], T]) -> list[T]:
-        items = [read()]
-        while self.keys[self.at] == ",":
-            self.at += 1
-            items.append(read())
-        return items
-
-    def bracketed(self, read: Callable[[], T]) -> list[T]:
-        self.expect("(")
-        items = self.listed(read)
-        self.expect(")")
-        return items
-
-    def skip_to(self, stops: Container[str]) -> None:
-        """Moves to the next stop outside brackets, to an unmatched bracket, or to the statement's end."""
-        keys, depth = self.keys, 0
-        while (key := keys[self.at]) != ";":
-            if not depth and (key in stops or key in (")", "]")):
+    def _read(self, sql: str) -> None:
+        """BigQuery ends a short string with its line, so the statements after that line are still whole."""
+        offset = 0
+        for passes_left in reversed(range(_MAX_BROKEN)):
+            tokens, broken = _tokenize(sql[offset:])
+            mark = _KEYS.get
+            self.keys += [mark(token.token_type) or token.text.upper() for token in tokens]
+            self.texts += [token.text for token in tokens]
+            self.starts += [token.start + offset for token in tokens]
+            self.ends += [token.end + offset + 1 for token in tokens]
+            if broken is None:
                 return
-            if key == BROKEN:
-                self.fail()
-            depth += (key in ("(", "[")) - (key in (")", "]"))
-            self.at += 1
-
-    def skip_brackets(self) -> None:
-        self.expect("(")
-        self.skip_to(())
-        self.expect(")")
-
-    def skip_hint(self) -> None:
-        if self.take_all("@", "{"):
-            self.skip_to(("}",))
-            self.expect("}")
-
-    def type(self) -> str:
-        """A type as BigQuery prints it, without lengths, collations, constraints and options."""
-        key = self.peek()
-        self.word()
-        if key == QUOTED:
-            key = self.tokens[self.at - 1].text.upper()
-        if self.take("<>"):
-            return f"{key}<>"
-        if self.take("<"):
-            self.descend()
-            inner = self.listed(self._field_type)
-            self.depth -= 1
-            self.expect(">")
-            return f"{key}<{', '.join(inner)}>"
-        if self.peek() == "(":
-            self.skip_brackets()
-        return _TYPE_ALIASES.get(key, key)
-
-    def _field_type(self) -> str:
-        named = self.peek(1) not in (",", ">", "<", "<>", "(", "NOT", "COLLATE")
-        text = f"{_quoted(self.word())} {self.type()}" if named else self.type()
-        self.skip_to((",", ">"))
-        return text
+            broken += offset
+            offset = sql.find("\n", broken)
+            if offset < 0 or not passes_left or not _is_short(sql, broken):
+                offset = len(sql)
+            line = sql[broken:offset].rstrip()
+            end = broken + len(line)
+            self._add(BROKEN, broken, end - line.endswith(";"))
+            if line.endswith(";"):
+                self._add(";", end - 1, end)
 
 
-_TYPE_ALIASES = {
-    **dict.fromkeys(("INT", "SMALLINT", "INTEGER", "BIGINT", "TINYINT", "BYTEINT"), "INT64"),
-    "DECIMAL": "NUMERIC",
-    "BIGDECIMAL": "BIGNUMERIC",
-    "BOOLEAN": "BOOL",
-}
+def _tokenize(sql: str) -> tuple[list[Token], int | None]:
+    """The tokens up to the first that is left open, and where that one starts."""
+    tokenizer = _Tokenizer(_DIALECT)
+    try:
+        tokens, broken = tokenizer.tokenize(sql), None
+    except TokenError:
+        tokens = tokenizer.tokens
+        broken = _after_comments(sql, tokens[-1].end + 1 if tokens else 0)
+    # sqlglot lets any string run over several lines, which turns what follows an open one inside out.
+    for token in [token for token in tokens if "\n" in token.text]:
+        if _is_short(sql, token.start) and sql.find("\n", token.start, token.end) >= 0:
+            return [before for before in tokens if before.start < token.start], token.start
+    return tokens, broken
 
 
-def _quoted(name: str) -> str:
-    return name if name.isidentifier() else f"`{name}`"
+def _is_short(sql: str, start: int) -> bool:
+    """Whether what starts here must end in its line."""
+    return not sql[start : start + 5].lstrip("rRbB").startswith(("'''", '"""', "/*"))
+
+
+def _after_comments(sql: str, at: int) -> int:
+    while at < len(sql):
+        if sql[at].isspace():
+            at += 1
+            continue
+        closer = "*/" if sql.startswith("/*", at) else "\n" if sql.startswith(("--", "#"), at) else None
+        if not closer or (end := sql.find(closer, at + len(closer))) < 0:
+            break
+        at = end + len(closer)
+    return at
+
+
+def name_span(span: Span, name: str, *, last: bool = False) -> Span:
+    """The first or last mention of a name within a span. The whole span if it has none."""
+    tokens = Tokens([span.sql[span.start : span.end]])
+    found = [
+        Span(span.sql, span.start + start, span.start + end)
+        for key, text, start, end in zip(tokens.keys, tokens.texts, tokens.starts, tokens.ends, strict=True)
+        if key not in SYMBOLS and text.lower() == name.lower()
+    ]
+    return found[-1 if last else 0] if found else span

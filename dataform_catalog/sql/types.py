@@ -1,46 +1,147 @@
-"""Reads the fields and elements out of GoogleSQL type names."""
+"""GoogleSQL types as values."""
 
-import re
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-PLAIN = ""
-"""A type that is not known, but certainly holds no struct. None is a type that could be anything."""
+from dataform_catalog.sql.cursor import Cursor
+from dataform_catalog.sql.tokens import NOT_NAMES, QUOTED, STRING, SqlError, Tokens
 
-_DELIMITERS = re.compile(r"`[^`]*`|[<>(),]")
-_NAMED = re.compile(r"\s*(?:`([^`]*)`\s*|([^\s<(]+)\s+(?=\w))(.*?)\s*$", re.DOTALL)
-
-
-def may_be_struct(type_: str | None) -> bool:
-    return type_ is None or type_[:6].upper() in ("STRUCT", "RECORD")
-
-
-def element_type(type_: str | None) -> str | None:
-    if type_ and type_[:6].upper() == "ARRAY<":
-        return type_[6:-1].strip()
-    return None if may_be_struct(type_) or type_ == "ARRAY" else PLAIN
+_ALIASES = {
+    **dict.fromkeys(("INT", "SMALLINT", "INTEGER", "BIGINT", "TINYINT", "BYTEINT"), "INT64"),
+    "DECIMAL": "NUMERIC",
+    "BIGDECIMAL": "BIGNUMERIC",
+    "BOOLEAN": "BOOL",
+    "RECORD": "STRUCT",
+    "TABLE": "STRUCT",
+}
+_PLAIN = "_"
 
 
-@lru_cache(maxsize=4096)
-def struct_fields(type_: str | None) -> tuple[tuple[str | None, str], ...] | None:
-    """None unless the type spells out a struct."""
-    if not type_ or type_[:7].upper() != "STRUCT<":
-        return None
-    parts, depth, start = [], 0, 7
-    for delimiter in _DELIMITERS.finditer(type_, start):
-        mark = delimiter[0]
-        depth += (mark in ("<", "(")) - (mark in (">", ")"))
-        if depth < 0 or (not depth and mark == ","):
-            parts.append(type_[start : delimiter.start()])
-            start = delimiter.end()
-    return tuple(_field(part) for part in parts if part.strip())
+class StructField(NamedTuple):
+    name: str | None
+    type: Type | None
+    """None when it could be anything."""
 
 
-def _field(text: str) -> tuple[str | None, str]:
-    named = _NAMED.match(text)
-    return (named[1] or named[2], named[3]) if named else (None, text.strip())
+@dataclass(frozen=True, slots=True, eq=False)
+class Type:
+    """It prints as BigQuery prints it, without lengths, collations, constraints and options.
+
+    What is only partly known prints as in `STRUCT<a ?, b _, ...>`, which `parse_type` reads back.
+    """
+
+    name: str
+    """Such as INT64, ARRAY or STRUCT."""
+    element: Type | None = None
+    """Of an ARRAY or a RANGE. None too when it is not known."""
+    fields: tuple[StructField, ...] | None = None
+    """Of a STRUCT. None too when they are not known."""
+    complete: bool = True
+    """False for a struct that may have more fields than these, at unknown positions."""
+    is_certain: bool = field(init=False, repr=False)
+    """Whether every part of it is known, so that its text is a GoogleSQL type."""
+    _hash: int = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # Worked out once from the parts', since types share parts and can have thousands.
+        if self.name == "STRUCT":
+            parts = [None] if self.fields is None else [type_ for _, type_ in self.fields]
+        else:
+            parts = [self.element] if self.name in ("ARRAY", "RANGE") else []
+        is_certain = self.name != _PLAIN and self.complete and all(p and p.is_certain for p in parts)
+        object.__setattr__(self, "is_certain", is_certain)
+        object.__setattr__(self, "_hash", hash(self._parts()))
+
+    def _parts(self) -> tuple[object, ...]:
+        return self.name, self.element, self.fields, self.complete
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        return isinstance(other, Type) and self._hash == other._hash and self._parts() == other._parts()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Type, self._parts()  # Another process hashes strings differently.
+
+    def __str__(self) -> str:
+        if self.fields is None:
+            return f"{self.name}<{self.element}>" if self.element else self.name
+        fields = [
+            f"{_quoted(name)} {type_ or '?'}" if name else f"{type_ or '?'}" for name, type_ in self.fields
+        ]
+        return f"STRUCT<{', '.join(fields if self.complete else [*fields, '...'])}>"
+
+
+PLAIN = Type(_PLAIN)
+"""A type that is not known, but certainly holds no struct."""
 
 
 class Column(NamedTuple):
     name: str
-    type: str | None = None
+    type: Type | None = None
+
+
+def _quoted(name: str) -> str:
+    if name.isidentifier() and name.upper() not in NOT_NAMES:
+        return name
+    return "`{}`".format(name.replace("\\", "\\\\").replace("`", "\\`").replace("\n", "\\n"))
+
+
+@lru_cache(maxsize=4096)
+def parse_type(text: str | None) -> Type | None:
+    """The type that a schema spells out. None when the text is none."""
+    cursor = Cursor(Tokens([text or ""]))
+    try:
+        type_ = read_type(cursor)
+    except (SqlError, RecursionError):
+        return None
+    return type_ if cursor.peek() == ";" else None
+
+
+def read_type(cursor: Cursor) -> Type:
+    name = cursor.peek()
+    word = cursor.word()
+    if name == QUOTED:
+        name = word.upper()
+    name = _ALIASES.get(name, name)
+    if cursor.peek() == ".":
+        cursor.unsupported()  # A protocol buffer or an enum.
+    if cursor.take("<>") or cursor.take_all("<", ">"):
+        return Type(name, fields=())
+    if not cursor.take("<"):
+        if cursor.peek() == "(":
+            cursor.skip_brackets()
+        cursor.take_all("COLLATE", STRING)
+        return _simple(name)
+    cursor.descend()
+    fields = []
+    while not (is_open := cursor.take_all(".", ".", ".")):
+        fields.append(_read_field(cursor))
+        if not cursor.take(","):
+            break
+    cursor.depth -= 1
+    if cursor.peek() == ">=":
+        cursor.unsupported()
+    cursor.expect(">")
+    if name == "STRUCT" or not fields:
+        return Type("STRUCT", fields=tuple(fields), complete=not is_open)
+    return Type(name, fields[0].type)
+
+
+@lru_cache(maxsize=256)
+def _simple(name: str) -> Type:
+    return PLAIN if name == _PLAIN else Type(name)
+
+
+def _read_field(cursor: Cursor) -> StructField:
+    is_named = cursor.peek(1) not in (",", ">", "<", "<>", "(", ".", "NOT", "COLLATE", "OPTIONS")
+    member = StructField(cursor.word() if is_named else None, None if cursor.take("?") else read_type(cursor))
+    if cursor.peek() in ("NOT", "COLLATE", "OPTIONS", "DEFAULT"):
+        cursor.skip_to((",", ">"))
+    return member
