@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.lineage.formula import Formula
 from dataform_catalog.names import ColumnName, FieldName, TableName, fold
-from dataform_catalog.sql.types import Column, element_type, struct_fields
+from dataform_catalog.sql.types import Column, Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,7 @@ class Trace:
     transformations: dict[ColumnEdge, Transformation] = field(default_factory=dict)
     paths: dict[ColumnEdge, frozenset[FieldPath]] = field(default_factory=dict)
     """Of every column edge. A struct that is copied whole takes one path, however many leaves it has."""
-    types: dict[ColumnName, str] = field(default_factory=dict)
+    types: dict[ColumnName, Type] = field(default_factory=dict)
     """Of the columns at the ends of edges, where they are known to hold structs."""
     conditional: set[TableEdge | ColumnEdge] = field(default_factory=set)
     """Edges that are written only inside a branch, loop or exception handler."""
@@ -101,6 +101,10 @@ class Trace:
     """The fields that decide which rows there are, whether or not they give an edge too."""
     writes: dict[TableName, Schema] = field(default_factory=dict)
     """Every table written, with the columns that the SQL gives it."""
+    creates: set[TableName] = field(default_factory=set)
+    """The tables and views that a CREATE statement or LOAD DATA defines."""
+    models: set[TableName] = field(default_factory=set)
+    """The models and property graphs that it uses."""
     unresolved: set[FieldName] = field(default_factory=set)
     """For each name that nothing in scope has, the fields that it could have meant."""
     errors: list[Diagnostic] = field(default_factory=list)
@@ -150,6 +154,8 @@ class Trace:
             whole.errors += trace.errors
             whole.types = trace.types | whole.types
             whole.field_reads |= trace.field_reads
+            whole.creates |= trace.creates
+            whole.models |= trace.models
             whole.filters |= trace.filters
             whole.conditional |= trace.conditional
             whole.unresolved |= trace.unresolved
@@ -189,8 +195,8 @@ def _add_formulas(formulas: dict[_Name, Formula], more: dict[_Name, Formula]) ->
         formulas[name] = Formula.any_of([formulas[name], formula]) if name in formulas else formula
 
 
-def _leaves_below(type_: str | None, path: tuple[str, ...], depth: int = 0) -> Iterator[tuple[str, ...]]:
-    fields = struct_fields(type_) or struct_fields(element_type(type_)) or ()
+def _leaves_below(type_: Type | None, path: tuple[str, ...], depth: int = 0) -> Iterator[tuple[str, ...]]:
+    fields = ((type_.element or type_).fields if type_ else None) or ()
     if depth < len(path):
         type_ = next((inner for name, inner in fields if fold(name or "") == fold(path[depth])), None)
         yield from _leaves_below(type_, path, depth + 1)
@@ -203,10 +209,10 @@ def _leaves_below(type_: str | None, path: tuple[str, ...], depth: int = 0) -> I
 
 @dataclass(frozen=True, slots=True)
 class Definition:
-    """A routine or model that a script creates."""
+    """A routine, model or property graph that a script creates."""
 
     type: str
-    """PROCEDURE, FUNCTION or MODEL. Table and aggregate functions are FUNCTION."""
+    """PROCEDURE, FUNCTION, MODEL or PROPERTY_GRAPH. Table and aggregate functions are FUNCTION."""
     name: TableName | None
     """None for a TEMP routine."""
     statement: str

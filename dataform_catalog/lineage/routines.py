@@ -1,80 +1,55 @@
-"""The routines and models that a script creates."""
+"""The routines, models and property graphs that a script creates."""
 
-import re
+from collections.abc import Iterator
+from contextlib import suppress
 
+from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.result import Definition
 from dataform_catalog.names import TableName
 from dataform_catalog.sql import commands as c
-from dataform_catalog.sql.blocks import Span, spans, split
+from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.reader import read_script
 from dataform_catalog.sql.recursion import headroom
-from dataform_catalog.sql.statements import StatementParser
-from dataform_catalog.sql.tokens import STRING, SqlError, Tokens, is_too_long
+from dataform_catalog.sql.tokens import is_too_long
 
-_TYPES = ("PROCEDURE", "FUNCTION", "MODEL")
-_MENTION = re.compile(r"\b(?:procedure|function|model)\b")
+_MENTIONS = ("procedure", "function", "model", "graph")
 
 
 def definitions(sql: str, *, default_project: str, max_sql_bytes: int) -> list[Definition]:
     """In the script's order. Those in a procedure's body are left out, since only a call creates them."""
-    lowered = sql.lower()
-    if "create" not in lowered or not _MENTION.search(lowered) or is_too_long([sql], max_sql_bytes):
-        return []
     with headroom:
-        return _definitions(sql, default_project, max_sql_bytes)
+        return list(_definitions(sql, default_project, max_sql_bytes))
 
 
-def _definitions(sql: str, default_project: str, max_sql_bytes: int) -> list[Definition]:
-    stream = Tokens([("the SQL", sql)])
-    try:
-        statements = list(spans(split(stream)))
-    except SqlError:
-        return []
-    parser, found = StatementParser(stream), []
+def _definitions(sql: str, default_project: str, max_sql_bytes: int) -> Iterator[Definition]:
+    lowered = sql.lower()
+    if "create" not in lowered or not any(word in lowered for word in _MENTIONS):
+        return
+    if is_too_long([sql], max_sql_bytes):
+        return
     constants, size = Constants(max_sql_bytes), len(sql.encode(errors="replace"))
-    for span in statements:
-        parser.start(span.start)
-        try:
-            if parser.peek() == "EXECUTE":
-                for text in _dynamic_texts(parser, constants):
+    for statement in c.simple_statements(read_script([sql])):
+        # Tracing the script reports a name that is none.
+        with suppress(ValueError, RecursionError):
+            if isinstance(statement, c.Execute):
+                for text in constants.texts(statement.text, {}) or ():
                     # Only a shorter text, since dynamic SQL can run itself forever.
-                    found += definitions(text, default_project=default_project, max_sql_bytes=size - 1)
-            elif definition := _definition(parser, span, sql, default_project):
-                found.append(definition)
-        except (SqlError, ValueError, RecursionError):
-            continue  # Tracing the script reports it.
-    return found
+                    yield from _definitions(text, default_project, size - 1)
+            elif isinstance(
+                created := c.filled_by(statement), c.CreateRoutine | c.CreateModel | c.CreateGraph
+            ):
+                yield _definition(created, statement.span, default_project)
 
 
-def _dynamic_texts(parser: StatementParser, constants: Constants) -> tuple[str, ...]:
-    command = parser.statement()
-    return (isinstance(command, c.Execute) and constants.texts(command.text, {})) or ()
-
-
-def _definition(parser: StatementParser, span: Span, sql: str, default_project: str) -> Definition | None:
-    if not parser.take("CREATE"):
-        return None
-    parser.take_all("OR", "REPLACE")
-    temporary = parser.take_any(("TEMP", "TEMPORARY"))
-    parser.take_any(("TABLE", "AGGREGATE"))
-    if not (type_ := parser.take_any(_TYPES)) or parser.peek() in (".", "-"):
-        return None
-    parser.take_all("IF", "NOT", "EXISTS")
-    dotted = ".".join(parser.table_path())
-    name = None if temporary else TableName.parse(dotted, default_project)
-    statement = sql[parser.tokens[span.start].start : parser.tokens[span.end - 1].end + 1]
-    return Definition(type_, name, statement, _description(parser))
-
-
-def _description(parser: StatementParser) -> str | None:
-    parser.skip_to(("OPTIONS", "BEGIN"))
-    if not parser.take_all("OPTIONS", "("):
-        return None
-    while not parser.take_all("DESCRIPTION", "="):
-        parser.skip_to((",",))
-        if not parser.take(","):
-            return None
-    start = parser.at
-    while parser.take(STRING):
-        pass
-    return "".join(token.text for token in parser.tokens[start : parser.at]) or None
+def _definition(
+    created: c.CreateRoutine | c.CreateModel | c.CreateGraph, span: Span, default_project: str
+) -> Definition:
+    if isinstance(created, c.CreateRoutine):
+        type_, is_temporary = created.kind.split()[-1], created.temporary
+    else:
+        type_, is_temporary = "MODEL" if isinstance(created, c.CreateModel) else "PROPERTY_GRAPH", False
+    name = None if is_temporary else TableName.parse(".".join(created.name.parts), default_project)
+    option = None if isinstance(created, c.CreateGraph) else created.options.get("description")
+    description = option.text if isinstance(option, s.Constant) else None
+    return Definition(type_, name, span.sql[span.start : span.end], description or None)

@@ -9,8 +9,8 @@ from dataform_catalog.lineage.resolving.session import Session
 from dataform_catalog.lineage.result import UNKNOWN, Schema, Tables, Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.sql.recursion import headroom
-from dataform_catalog.sql.tokens import Tokens, is_too_long
-from dataform_catalog.sql.types import Column
+from dataform_catalog.sql.tokens import is_too_long
+from dataform_catalog.sql.types import Column, parse_type
 
 MAX_SQL_BYTES = 2_000_000
 
@@ -64,7 +64,7 @@ def trace_script(
         )
     script = Script(Session(tables, default_project), max_sql_bytes)
     with headroom:
-        return script.trace(Tokens(texts), None if query is None else len(before), target, appends)
+        return script.trace(texts, query, target, appends)
 
 
 def _numbered(label: str, texts: Sequence[str]) -> list[tuple[str, str]]:
@@ -81,7 +81,9 @@ class _ListedTables:
         columns = self._listing.get(str(name))
         if not columns:
             return name, UNKNOWN
-        return name, Schema(tuple([Column(column["name"], column.get("type")) for column in columns]))
+        return name, Schema(
+            tuple([Column(column["name"], parse_type(column.get("type"))) for column in columns])
+        )
 
     def _wildcard(self, name: TableName) -> TableName | None:
         """The listed wildcard with the longest prefix that covers it."""

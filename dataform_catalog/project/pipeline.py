@@ -146,6 +146,6 @@ def created_routines(pipeline: Pipeline) -> dict[TableName, tuple[ActionInstance
     routines: dict[TableName, tuple[ActionInstance, Definition]] = {}
     for instance in pipeline.instances:
         for definition in instance.definitions:
-            if definition.name and definition.type != "MODEL":
+            if definition.name and definition.type in ("PROCEDURE", "FUNCTION"):
                 routines.setdefault(definition.name, (instance, definition))
     return routines

@@ -7,7 +7,7 @@ from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import TableName
 from dataform_catalog.project.model import TableFacts
 from dataform_catalog.project.pipeline import Pipeline
-from dataform_catalog.sql.types import Column
+from dataform_catalog.sql.types import Column, parse_type
 
 StoredSchemas = Callable[[Collection[TableName]], Mapping[TableName, Schema]]
 """The catalog's word on tables that BigQuery did not give. Those that it leaves out may be inferred."""
@@ -49,7 +49,7 @@ class KnownTables:
         infer = self._pipeline.config.capabilities.infer_columns
         for name, answer in answers.items():
             if isinstance(answer, TableMetadata):
-                columns = tuple(Column(column.name, column.type) for column in answer.columns)
+                columns = tuple(Column(column.name, parse_type(column.type)) for column in answer.columns)
                 facts = TableFacts(answer.name, answer, Schema(columns, complete=bool(columns)))
                 self.facts[name] = self.facts[answer.name] = facts
             else:

@@ -233,6 +233,21 @@ Statement: TypeAlias = (
 )
 
 
+def filled_by(statement: Statement) -> Filled:
+    match statement:
+        case Create() | CreateRoutine() | CreateModel() | CreateGraph():
+            return statement
+        case Change(table=table):
+            return table
+        case Declare(names=names) | Assign(names=names) | Execute(into=names):
+            return names
+        case ForEach(name=name):
+            return [name]
+        case Unreadable(fills=fills):
+            return fills
+    return None
+
+
 def simple_statements(statements: Iterable[Statement]) -> Iterator[Statement]:
     """In order, with each block replaced by what it holds. A routine's body is not entered."""
     for statement in statements:

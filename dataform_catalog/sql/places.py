@@ -33,3 +33,7 @@ class Places:
     def name(self, name: str, span: Span) -> str:
         """A name that is written at the span, for a message."""
         return "(a name built from a literal)" if self.is_from_literals(span) else f"`{name}`"
+
+    def mention(self, name: str, span: Span) -> str:
+        """Such as "`id` at line 3 of the query"."""
+        return f"{self.name(name, span)} at {self.of(span)}"

@@ -8,9 +8,9 @@ import pytest
 
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage import definitions, mask_literals
-from dataform_catalog.sql.tokens import MAX_DEPTH, tokenize
+from dataform_catalog.sql.tokens import MAX_DEPTH
 
-from .tracing import CASES, action, columns, gaps, query, script, tables, trace_case
+from .tracing import CASES, action, columns, gaps, query, script, tables, tokens, trace_case
 
 GOOD = "INSERT d.log (id) SELECT id FROM d.orders"
 
@@ -168,7 +168,7 @@ def test_dynamic_sql_that_runs_itself_ends():
 
 
 def words(sql):
-    return [sql[token.start : token.end + 1] for token in tokenize(sql)]
+    return [sql[start:end] for _, start, end in tokens(sql)]
 
 
 def mutated(rng, sql, donor):

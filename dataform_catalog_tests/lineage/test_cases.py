@@ -3,9 +3,9 @@
 import pytest
 
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.sql.tokens import QUOTED, STRING, keys_of, tokenize
+from dataform_catalog.sql.tokens import QUOTED, STRING, Tokens
 
-from .tracing import CASES, dotted_edges, trace_case
+from .tracing import CASES, dotted_edges, tokens, trace_case
 
 QUERIES = [case for case in CASES if case["kind"] == "select"]
 
@@ -16,12 +16,10 @@ def pairs(edges):
 
 def rewritten(sql, change):
     """`change` gets each token's text, key and the key before it."""
-    tokens = tokenize(sql)
-    keys = keys_of(tokens)
-    parts, end = [], 0
-    for token, key, before in zip(tokens, keys, [None, *keys], strict=False):
-        parts += [sql[end : token.start], change(sql[token.start : token.end + 1], key, before)]
-        end = token.end + 1
+    parts, done, before = [], 0, None
+    for key, start, end in tokens(sql):
+        parts += [sql[done:start], change(sql[start:end], key, before)]
+        done, before = end, key
     return "".join(parts)
 
 
@@ -97,10 +95,9 @@ def test_renaming_aliases_leaves_the_edges_alone():
     def renamed(case):
         columns = [*case.get("target_columns", ()), *(c for table in case["tables"].values() for c in table)]
         taken = " ".join(f"{column['name']} {column['type']}" for column in columns).upper()
-        keys = keys_of(tokenize(case["sql"]))
-        quoted = " ".join(
-            t.text.upper() for t, k in zip(tokenize(case["sql"]), keys, strict=True) if k in (QUOTED, STRING)
-        )
+        stream = Tokens([case["sql"]])
+        keys = stream.keys
+        quoted = " ".join(t.upper() for t, k in zip(stream.texts, keys, strict=True) if k in (QUOTED, STRING))
         # The words that qualify a column somewhere, and are nothing else in the case.
         aliases = {
             key

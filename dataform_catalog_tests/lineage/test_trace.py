@@ -8,7 +8,7 @@ import pytest
 
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import Schema, Trace
-from dataform_catalog.sql.types import Column
+from dataform_catalog.sql.types import Column, parse_type
 
 from .tracing import OUT, Known, action, columns, gaps, query, reads, script, short, table, tables
 
@@ -70,7 +70,9 @@ def test_reads_include_the_target_and_merge_conditions():
 def test_writes_have_a_type_only_where_it_is_certain():
     result = query("SELECT id, CAST(total AS decimal(9, 2)) AS t, total + 1 AS u, NULL AS n FROM d.orders")
     assert result.writes == {
-        OUT: Schema((Column("id", "INT64"), Column("t", "NUMERIC"), Column("u"), Column("n")))
+        OUT: Schema(
+            (Column("id", parse_type("INT64")), Column("t", parse_type("NUMERIC")), Column("u"), Column("n"))
+        )
     }
 
 
@@ -79,7 +81,7 @@ def test_declared_columns_are_written_with_their_whole_types():
         "CREATE TABLE d.new (a STRING(9) NOT NULL, b ARRAY<STRUCT<c INT OPTIONS (description = 'x'), "
         "d DATE>>, PRIMARY KEY (a) NOT ENFORCED)"
     )
-    expected = (Column("a", "STRING"), Column("b", "ARRAY<STRUCT<c INT64, d DATE>>"))
+    expected = (Column("a", parse_type("STRING")), Column("b", parse_type("ARRAY<STRUCT<c INT64, d DATE>>")))
     assert result.writes == {table("new"): Schema(expected)}
 
 

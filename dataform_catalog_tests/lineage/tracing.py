@@ -6,7 +6,8 @@ from pathlib import Path
 from dataform_catalog.lineage import trace, trace_script
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import TableName
-from dataform_catalog.sql.types import Column
+from dataform_catalog.sql.tokens import LOOKAHEAD, Tokens
+from dataform_catalog.sql.types import Column, parse_type
 
 
 def _cases():
@@ -25,6 +26,12 @@ def trace_case(case, sql=None, tables=None):
         if "target" in case:
             tables[case["target"]] = case["target_columns"]
     return trace(sql or case["sql"], tables, default_project="acme-analytics", target=case.get("target"))
+
+
+def tokens(sql):
+    """Each token's key, start and end."""
+    stream = Tokens([sql])
+    return list(zip(stream.keys, stream.starts, stream.ends, strict=True))[:-LOOKAHEAD]
 
 
 def dotted_edges(result):
@@ -63,7 +70,9 @@ class Known:
     def __init__(self, **schemas):
         self.asked = []
         self.schemas = {
-            TableName.parse(name): Schema(tuple(Column(**column) for column in columns))
+            TableName.parse(name): Schema(
+                tuple(Column(column["name"], parse_type(column["type"])) for column in columns)
+            )
             for name, columns in TABLES.items()
         } | {table(name): schema for name, schema in schemas.items()}
 

@@ -7,6 +7,7 @@ from math import prod
 
 from dataform_catalog.lineage.resolving.session import MAX_TEXTS, Binding, any_text
 from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.types import Type
 
 Texts = tuple[str, ...] | None
 _SPECIFIER = re.compile(r"%(0?\d{0,3})(.?)", re.DOTALL)
@@ -32,7 +33,7 @@ class Constants:
                 case s.Path(parts=[name]) | s.Parameter(name=name):
                     binding = bindings.get(name.lower())
                     return binding.texts if binding else None
-                case s.Cast(operand=operand, type="STRING", format=[]):
+                case s.Cast(operand=operand, type=Type(name="STRING"), format=[]):
                     return of(operand)
                 case (
                     s.Case(results=options)

@@ -20,7 +20,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.sql import syntax as s
-from dataform_catalog.sql.commands import Function
+from dataform_catalog.sql.commands import Block, CreateRoutine
 from dataform_catalog.sql.tokens import SqlError
 
 
@@ -52,29 +52,32 @@ class ExpressionResolver(Lookup, ABC):
         if call.filters:
             self.values(call.filters, scope)
         own = self.session.functions.get(name)
-        is_aggregate = own.aggregate if own else name in functions.AGGREGATES
+        is_aggregate = own.kind == "AGGREGATE FUNCTION" if own else name in functions.AGGREGATES
         kind = AGGREGATION if is_aggregate else TRANSFORMATION
         if self.session.bindings and (body := self.variable(f"{name.lower()}()")):
             return either([(own and self._for_arguments(own, arguments)) or body], arguments + keys, kind)
         value = functions.result(name, arguments, keys, kind)
         return functions.ordered(value, self.values(call.order, scope), kind) if call.order else value
 
-    def _for_arguments(self, function: Function, arguments: list[Value]) -> Value | None:
+    def _for_arguments(self, function: CreateRoutine, arguments: list[Value]) -> Value | None:
         """The body of an ANY TYPE function, whose result may have the fields of a struct that it is given."""
         pairs = list(zip(function.parameters, arguments, strict=False))
         takes_struct = any(parameter.type is None and has_parts(value) for parameter, value in pairs)
-        if not takes_struct or not function.body or function.returns or self.session.template_budget < 0:
+        if (
+            not takes_struct
+            or isinstance(function.body, s.Query | Block | None)
+            or function.returns
+            or self.session.template_budget < 0
+        ):
             return None
-        self.session.template_budget -= function.size
+        self.session.template_budget -= (function.span.end - function.span.start) // 4
         scope = Scope(None)
-        scope.ranges = {name.lower(): retyped(value, type_) for (name, type_), value in pairs}
+        scope.ranges = {one.name.lower(): retyped(value, one.type) for one, value in pairs}
         return self.value(function.body, scope)
 
     def _arguments(self, call: s.Call, scope: Scope) -> list[Value]:
         arguments = call.arguments
-        if (place := functions.KEYWORD_ARGUMENT.get(call.name)) is not None:
-            arguments = arguments[:place] + arguments[place + 1 :]
-        elif len(arguments) > 1 and isinstance(function := arguments[-1], s.Lambda):
+        if len(arguments) > 1 and isinstance(function := arguments[-1], s.Lambda):
             values = self.values(arguments[:-1], scope)
             return [*values, self._lambda(function, scope, values[0].element())]
         return self.values(arguments, scope)
@@ -107,7 +110,7 @@ class ExpressionResolver(Lookup, ABC):
         return self.value(let.body, inner)
 
     def _field(self, field: s.Field, scope: Scope) -> Value:
-        value = self.field(self.value(field.base, scope), field.name, field.at)
+        value = self.field(self.value(field.base, scope), field.name, field.span)
         self.used.append(value)
         return value
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from dataform_catalog.lineage.resolving.merging import either
 from dataform_catalog.lineage.resolving.values import TRANSFORMATION, Array, Row, Value
-from dataform_catalog.sql.types import PLAIN
+from dataform_catalog.sql.types import PLAIN, parse_type
 
 _AGGREGATES = """AGG ANY_VALUE APPROX_COUNT_DISTINCT APPROX_QUANTILES APPROX_TOP_COUNT APPROX_TOP_SUM
 ARRAY_AGG ARRAY_CONCAT_AGG AVG BIT_AND BIT_OR BIT_XOR CORR COUNT COUNTIF COVAR_POP COVAR_SAMP FIRST LAST
@@ -15,15 +15,8 @@ KLL_QUANTILES.MERGE_PARTIAL KLL_QUANTILES.MERGE_INT64 KLL_QUANTILES.MERGE_FLOAT6
 KLL_QUANTILES.MERGE_POINT_INT64 KLL_QUANTILES.MERGE_POINT_FLOAT64"""
 AGGREGATES = frozenset(_AGGREGATES.split())
 
-KEYWORD_ARGUMENT = {
-    **{f"{type_}_TRUNC": 1 for type_ in ("DATE", "DATETIME", "TIME", "TIMESTAMP")},
-    **{f"{type_}_DIFF": 2 for type_ in ("DATE", "DATETIME", "TIME", "TIMESTAMP")},
-    **dict.fromkeys(("LAST_DAY", "NORMALIZE", "NORMALIZE_AND_CASEFOLD"), 1),
-}
-"""The position of an argument that looks like a column and is a word, such as MONTH or NFC."""
-
 _PLAIN_NAMESPACES = ("NET.", "HLL_COUNT.", "KLL_QUANTILES.", "KEYS.", "AEAD.")
-_BOX = "STRUCT<xmin FLOAT64, ymin FLOAT64, xmax FLOAT64, ymax FLOAT64>"
+_BOX = parse_type("STRUCT<xmin FLOAT64, ymin FLOAT64, xmax FLOAT64, ymax FLOAT64>")
 _TYPES = {"ST_BOUNDINGBOX": _BOX, "ST_EXTENT": _BOX, "ST_REGIONSTATS": None, "FLATTEN": None}
 
 _Rule = Callable[[list[Value], list[Value], int], Value]

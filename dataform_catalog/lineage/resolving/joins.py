@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 
+from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.resolving import table_functions
 from dataform_catalog.lineage.resolving.expressions import ExpressionResolver
 from dataform_catalog.lineage.resolving.merging import either
@@ -86,13 +87,13 @@ class JoinResolver(ExpressionResolver):
                 scope.add(Relation(Row([join.offset], [Value((array,))])))
 
     def _using(self, name: str, left: Scope, right: Scope, join: s.Join) -> Value:
-        sides = [self._using_side(name, side, join.at) for side in (left, right)]
+        sides = [self._using_side(name, side, join.span) for side in (left, right)]
         self.used += sides
         if join.side == "FULL":
             return either(sides, (), TRANSFORMATION)
         return sides[join.side == "RIGHT"]
 
-    def _using_side(self, name: str, side: Scope, at: int) -> Value:
+    def _using_side(self, name: str, side: Scope, at: Span) -> Value:
         found = side.columns.get(name.lower())
         if found and found is not AMBIGUOUS:
             return found
@@ -103,7 +104,7 @@ class JoinResolver(ExpressionResolver):
     def table(self, path: s.Path, scope: Scope) -> Relation:
         if len(path.parts) == 1 and (cte := scope.find_cte(path.parts[0].lower())):
             return self.read_cte(cte)
-        return Relation(self.read(self.session.identify(path.parts, path.at)))
+        return Relation(self.read(self.session.identify(path.parts, path.span)))
 
     def read(self, table: TableName | Temp | Value) -> Row:
         if isinstance(table, TableName):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Code, Span
 from dataform_catalog.lineage.resolving.merging import either
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.session import Session
@@ -47,13 +47,13 @@ class Lookup:
         parts = path.parts
         if scope.seen is not None:
             scope.seen.add(parts[len(parts) > 1 and parts[0].lower() in scope.ranges].lower())
-        value = self.name(parts[0], scope, path.at)
+        value = self.name(parts[0], scope, path.span)
         for name in parts[1:]:
-            value = self.field(value, name, path.at)
+            value = self.field(value, name, path.span)
         self.used.append(value)
         return value
 
-    def name(self, name: str, scope: Scope, at: int) -> Value:
+    def name(self, name: str, scope: Scope, at: Span) -> Value:
         key = name.lower()
         level: Scope | None = scope
         open_levels: list[Scope] = []
@@ -90,7 +90,7 @@ class Lookup:
         variable = self.variable(key) or CONSTANT
         return either([variable], (), SHADOWED) if wholes else variable
 
-    def _among_unknown(self, name: str, levels: list[Scope], outer: Value | None, at: int) -> Value | None:
+    def _among_unknown(self, name: str, levels: list[Scope], outer: Value | None, at: Span) -> Value | None:
         """`levels`, innermost first, hold tables with unknown columns. `outer` is a column beyond them."""
         key = name.lower()
         offers = [
@@ -120,7 +120,7 @@ class Lookup:
         is_clear = not outer and not elements[nearest[0]] and key in _PAIR_FIELDS
         return field if is_clear else Value((field, self._ambiguous(name, at)), IDENTITY, None)
 
-    def field(self, value: Value, name: str, at: int) -> Value:
+    def field(self, value: Value, name: str, at: Span) -> Value:
         if not isinstance(value, Row):
             return value.field(name)
         key = name.lower()
@@ -133,20 +133,20 @@ class Lookup:
             return _proven(wholes, key) or self.fault(self._ambiguous(name, at))
         return wholes[0].field(name) if wholes else self._missing(name, [value.tables], at)
 
-    def _missing(self, name: str, tables: Iterable[Value], at: int) -> Hole:
+    def _missing(self, name: str, tables: Iterable[Value], at: Span) -> Hole:
         self.unresolved.update(
             FieldName(leaf.table, (name,)) for leaf in leaves(tables) if isinstance(leaf, Scan)
         )
         message = (
-            f"No table in scope has the column `{name}` at {self.session.place(at)}. "
+            f"No table in scope has the column {self.session.places.mention(name, at)}. "
             "Correct the name, or rebuild the table if its schema is behind the SQL."
         )
         return self.fault(Hole(Code.UNRESOLVED_COLUMN, message))
 
-    def _ambiguous(self, name: str, at: int) -> Hole:
+    def _ambiguous(self, name: str, at: Span) -> Hole:
         message = (
-            f"The column `{name}` at {self.session.place(at)} could come from more than one table or array. "
-            "Qualify it with an alias, or make the tables' schemas readable."
+            f"The column {self.session.places.mention(name, at)} could come from more than one table "
+            "or array. Qualify it with an alias, or make the tables' schemas readable."
         )
         return Hole(Code.UNRESOLVED_COLUMN, message)
 

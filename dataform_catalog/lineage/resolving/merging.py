@@ -14,9 +14,11 @@ from dataform_catalog.lineage.resolving.values import (
     Rest,
     Row,
     Value,
+    element_type,
+    struct_fields,
 )
 from dataform_catalog.names import fold
-from dataform_catalog.sql.types import PLAIN, element_type, struct_fields
+from dataform_catalog.sql.types import PLAIN, Type
 
 _MAX_PARTS = 1000
 """Structs that hold each other twice grow exponentially. Past this many parts, the rest are taken whole."""
@@ -88,13 +90,13 @@ class _Merger:
         return Row.of(first.names, values, rows)
 
 
-def _common_type(options: Sequence[Value]) -> str | None:
+def _common_type(options: Sequence[Value]) -> Type | None:
     types = {option.type for option in options}
     if len(types) == 1:
         return options[0].type
-    if options and "STRUCT" in (options[0].type or ""):
+    if options and "STRUCT" in str(options[0].type):
         return options[0].type
-    return None if any(type_ is None or "STRUCT" in type_ for type_ in types) else PLAIN
+    return None if any(type_ is None or "STRUCT" in str(type_) for type_ in types) else PLAIN
 
 
 class Blend(Value):
@@ -193,7 +195,7 @@ def _named(row: Row, name: str, certain: bool) -> Value:
     return Value(candidates, HIDDEN, None) if candidates else NULL
 
 
-def retyped(value: Value, type_: str | None, kind: int = IDENTITY) -> Value:
+def retyped(value: Value, type_: Type | None, kind: int = IDENTITY) -> Value:
     """A value cast or coerced to a type, which names its fields by position."""
     if type_ is None:
         return value
@@ -210,7 +212,7 @@ def retyped(value: Value, type_: str | None, kind: int = IDENTITY) -> Value:
 
 
 def has_parts(value: Value) -> bool:
-    return isinstance(value, Row | Array) or "STRUCT<" in (value.type or "")
+    return isinstance(value, Row | Array) or "STRUCT<" in str(value.type)
 
 
 def cell(value: Value, made: list[Value] | None = None) -> Value:

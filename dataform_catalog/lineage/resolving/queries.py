@@ -1,5 +1,6 @@
 """The columns of a query."""
 
+from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.resolving.joins import JoinResolver
 from dataform_catalog.lineage.resolving.merging import by_name, by_position, cell, either, feed
 from dataform_catalog.lineage.resolving.reshaping import reshaped
@@ -24,12 +25,12 @@ class QueryResolver(JoinResolver):
             if isinstance(start, s.Select):
                 relation = self._select(start, self.joins(start.source or [], outer))
             else:
-                relation = self.query(start, outer, None if query.steps else recursive)
-            if not query.steps:
+                relation = self.query(start, outer, None if query.operators else recursive)
+            if not query.operators:
                 return relation
             scope = Scope.of(outer, relation)
-        for step in query.steps:
-            if recursive and isinstance(step, s.SetStep):
+        for step in query.operators:
+            if recursive and isinstance(step, s.SetOperation):
                 scope = Scope.of(outer, self._recursion(recursive, scope.relation(), step, outer))
             elif isinstance(step, s.With):
                 outer = scope.parent = self._with(step, outer)
@@ -62,7 +63,7 @@ class QueryResolver(JoinResolver):
         self.rows.append(cte.rows)
         return cte.relation
 
-    def _recursion(self, cte: Cte, base: Relation, step: s.SetStep, outer: Scope) -> Relation:
+    def _recursion(self, cte: Cte, base: Relation, step: s.SetOperation, outer: Scope) -> Relation:
         so_far = cell(base.value or base.row)
         cte.relation = (
             Relation(so_far) if isinstance(so_far, Row) and not base.value else Relation.of_value(so_far)
@@ -72,14 +73,18 @@ class QueryResolver(JoinResolver):
             feed(so_far, result.value or result.row)
         return result
 
-    def _step(self, step: s.Step, scope: Scope, outer: Scope) -> Scope:
+    def _step(self, step: s.QueryOperator, scope: Scope, outer: Scope) -> Scope:
         match step:
-            case s.SetStep():
+            case s.SetOperation():
                 return Scope.of(outer, self._set_operation(scope.relation(), step, outer))
             case s.Filter():
                 self.values(step.expressions, scope)
-                if step.distinct:
+                if step.kind == "DISTINCT":
                     self.used.append(scope.star())
+            case s.Order():
+                self.values(step.keys, scope)
+            case s.Aggregate():
+                return Scope.of(outer, self._select(step.select, scope))
             case s.Select():
                 return Scope.of(outer, self._select(step, scope))
             case s.Extend():
@@ -101,7 +106,7 @@ class QueryResolver(JoinResolver):
                 return Scope.of(outer, Relation(reshaped(self, step, scope)))
         return scope
 
-    def _set_operation(self, first: Relation, step: s.SetStep, outer: Scope) -> Relation:
+    def _set_operation(self, first: Relation, step: s.SetOperation, outer: Scope) -> Relation:
         relations = [first, *(self.query(query, outer) for query in step.queries)]
         rows = [relation.row for relation in relations]
         if step.distinct or step.operator != "UNION":
@@ -121,8 +126,8 @@ class QueryResolver(JoinResolver):
         if select.where:
             self.value(select.where, scope)
         row, aliases = self._select_list(select.items, scope)
-        if select.later:
-            self._later_clauses(select.later, aliases, scope)
+        if later := select.later:
+            self._later_clauses(later, aliases, scope)
         if select.distinct:
             self.used.append(row)
         if not select.packing:
@@ -173,17 +178,17 @@ class QueryResolver(JoinResolver):
         row = self._fields(star.base, scope) if star.base else scope.star()
         if not (star.dropped or star.replaced or star.renamed):
             return row
-        edits = {fold(old): (new, self.field(row, old, star.at)) for old, new in star.renamed}
+        edits = {fold(old): (new, self.field(row, old, star.span)) for old, new in star.renamed}
         self.used += [value for _, value in edits.values()]
         for item in star.replaced:
             if not item.name:
-                raise SqlError("an item of REPLACE has no name", star.at)
+                raise SqlError("an item of REPLACE has no name", star.span)
             edits[fold(item.name)] = (item.name, self.value(item.expression, scope))
         for name in (*star.dropped, *(item.name or "" for item in star.replaced)):
-            self._mention(row, name, star.at)
+            self._mention(row, name, star.span)
         return _edited(row.without(frozenset(map(fold, star.dropped))), edits)
 
-    def _mention(self, row: Row, name: str, at: int) -> None:
+    def _mention(self, row: Row, name: str, at: Span) -> None:
         """EXCEPT and REPLACE apply to every column of a name, so there may well be several."""
         key = fold(name)
         if key in row.index:
@@ -194,7 +199,7 @@ class QueryResolver(JoinResolver):
     def _fields(self, base: s.Expression, scope: Scope) -> Row:
         if isinstance(base, s.Path) and len(base.parts) == 1:
             # Not a use of the whole row: the star may only pass columns that nobody reads.
-            value = self.name(base.parts[0], scope, base.at)
+            value = self.name(base.parts[0], scope, base.span)
             if not isinstance(value, Row):
                 self.used.append(value)
         else:

@@ -54,7 +54,7 @@ def _label(expression: s.Expression) -> str | None:
         return "_" + "_".join(part.zfill(2) for part in text.split("-"))
     if kind in ("NUMBER", "NUMERIC", "BIGNUMERIC"):
         return ("minus_" if text.startswith("-") else "_") + text.lstrip("-").replace(".", "_point_")
-    return text if kind == "STRING" else text.upper()
+    return text if kind in ("STRING", "BYTES") else text.upper()
 
 
 def _unpivot(

@@ -1,26 +1,34 @@
 """Runs through a script: every branch counts, and variables and temp tables carry their sources along."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Code, Diagnostic, Span
 from dataform_catalog.lineage.resolving import control_flow
 from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.resolving.merging import aligned, either, retyped
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.session import Binding, Session, Temp
-from dataform_catalog.lineage.resolving.values import IDENTITY, NULL, UNTRACED, Hole, Row, Value
+from dataform_catalog.lineage.resolving.values import IDENTITY, NULL, UNTRACED, Hole, Row, Value, known
 from dataform_catalog.lineage.resolving.writing import Writer
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
-from dataform_catalog.sql.blocks import Block, Node, Span, spans, split
-from dataform_catalog.sql.statements import QUERY_STARTS, StatementParser
-from dataform_catalog.sql.tokens import TOO_DEEP, SqlError, Tokens
+from dataform_catalog.sql.reader import read_script
+from dataform_catalog.sql.tokens import TOO_DEEP, SqlError
 
 _MAX_DYNAMIC_DEPTH = 8
+
+
+class _Fills(NamedTuple):
+    """The query that fills an action's own table."""
+
+    statement: c.Statement
+    target: TableName
+    appends: bool
 
 
 class Script(Writer):
@@ -34,16 +42,42 @@ class Script(Writer):
         self.result: Binding | None = None
         """The last query's, for EXECUTE IMMEDIATE ... INTO."""
 
-    def trace(self, stream: Tokens, query: int | None, target: TableName | None, appends: bool) -> Trace:
-        """`query` is the index of the text whose last query fills the target."""
-        _Run(self, stream).all(query, target and self.session.look_up(target)[0], appends)
+    def trace(
+        self, texts: list[tuple[str, str]], query: str | None, target: TableName | None, appends: bool
+    ) -> Trace:
+        """`texts` are labelled. `query` is the one whose last query fills the target."""
+        for label, text in texts:
+            self.session.places.add(text, label)
+        statements, fills = read_script([text for _, text in texts]), None
+        if target and query is not None:
+            target = self.session.look_up(target)[0]
+            if filling := _filling(statements, query):
+                fills = _Fills(filling, target, appends)
+            else:
+                self.fault(self.not_analyzed(SqlError("it is empty"), Span(query, 0, 0)))
+                self.add_to(target, [])
+        _Run(self, fills).statements(statements)
         self.begin()
         trace = self.findings.finish(self.used, self.session.scans)
         trace.unresolved = self.unresolved
         return trace
 
-    def execute(self, command: c.Command, scope: Scope, at: int) -> None:
+    def not_analyzed(self, error: SqlError, statement: Span) -> Hole:
+        span, places = error.span or statement, self.session.places
+        remedy = "If BigQuery runs it, simplify it or report it."
+        # Which texts dynamic SQL really runs is not certain.
+        if error.certain and not places.is_from_literals(span):
+            remedy = "Correct it."
+            message = f"Syntax error: {error.reason}."
+            self.findings.trace.errors.append(Diagnostic(Code.SYNTAX_ERROR, message, span=span))
+        message = f"The statement near {places.of(span)} was not analyzed: {error.reason}. {remedy}"
+        return Hole(Code.SQL_NOT_ANALYZED, message)
+
+    def execute(self, command: c.Statement, scope: Scope) -> None:
+        at = command.span
         match command:
+            case c.Unreadable():
+                raise command.error
             case s.Query():
                 row = self.query(command, scope).row
                 self.used.append(row)
@@ -52,12 +86,22 @@ class Script(Writer):
                 self.change(command, scope)
             case c.Create():
                 self.create(command, scope)
+                if isinstance(table := self.destination(command), TableName):
+                    self.findings.trace.creates.add(table)
             case c.Declare():
                 self._declare(command, scope)
             case c.Assign():
                 self._assign(command, scope)
-            case c.Function():
+            case c.CreateRoutine(temporary=True, kind="FUNCTION" | "AGGREGATE FUNCTION"):
                 self._function(command, scope)
+            case c.CreateModel() | c.CreateGraph():
+                self.used += [self.query(query, scope).row for query in command.queries]
+            case c.ForEach():
+                self.declared.append(command.name.lower())
+                relation = self.query(command.query, scope)
+                self.session.bind(
+                    command.name.lower(), Binding(relation.value or relation.row, self.all_rows())
+                )
             case c.Execute():
                 self._execute_immediate(command, scope, at)
             case c.CallProcedure():
@@ -98,24 +142,24 @@ class Script(Writer):
     def _set_variables(self, names: list[str], bindings: list[Binding]) -> None:
         for name, binding in zip(names, bindings, strict=True):
             old = self.session.bindings.get(name.lower())
-            value = retyped(binding.value, (old and old.value.type) or None)
+            value = retyped(binding.value, old and known(old.value.type))
             self.session.bind(name.lower(), binding._replace(value=value))
 
-    def _function(self, function: c.Function, scope: Scope) -> None:
+    def _function(self, function: c.CreateRoutine, scope: Scope) -> None:
         """Its arguments feed every call, so the body adds only its shape and the tables that it reads."""
-        scope.ranges = {name.lower(): Value((), IDENTITY, type_) for name, type_ in function.parameters}
-        body = self.value(function.body, scope) if function.body else UNTRACED
-        self.session.bind(
-            f"{function.name.lower()}()", Binding(retyped(body, function.returns), self.all_rows())
-        )
-        self.session.functions[function.name] = function
+        scope.ranges = {one.name.lower(): Value((), IDENTITY, one.type) for one in function.parameters}
+        body = function.body
+        value = UNTRACED if isinstance(body, s.Query | c.Block | None) else self.value(body, scope)
+        self.session.bind(_function_key(function), Binding(retyped(value, function.returns), self.all_rows()))
+        self.session.functions[".".join(function.name.parts).upper()] = function
 
-    def _call_procedure(self, call: c.CallProcedure, scope: Scope, at: int) -> None:
+    def _call_procedure(self, call: c.CallProcedure, scope: Scope, at: Span) -> None:
         self.values(call.arguments, scope)
-        if call.name.upper().startswith("BQ."):
+        name = ".".join(call.name.parts)
+        if name.upper().startswith("BQ."):
             return  # BigQuery's own procedures move no data.
         message = (
-            f"The procedure {call.name}, called at {self.session.place(at)}, is not analyzed, so what it "
+            f"The procedure {name}, called at {self.session.place(at)}, is not analyzed, so what it "
             "reads and writes is unknown. To trace it, write its statements in the action."
         )
         hole = Hole(Code.ROUTINE_NOT_ANALYZED, message)
@@ -126,7 +170,7 @@ class Script(Writer):
                 self.session.bind(key, Binding(either([old.value, hole]), old.rows))
         self.findings.unattributed.append(hole)
 
-    def _execute_immediate(self, execute: c.Execute, scope: Scope, at: int) -> None:
+    def _execute_immediate(self, execute: c.Execute, scope: Scope, at: Span) -> None:
         texts = self._binding(execute.text, scope).texts
         place = self.session.place(at)
         if not texts:
@@ -150,25 +194,28 @@ class Script(Writer):
             control_flow.branches(self.session, runs)
 
     def _dynamic(self, text: str, place: str, parameters: dict[str, Binding], into: list[str]) -> None:
-        session, outer_place = self.session, self.session.place
+        session = self.session
         for key, binding in parameters.items():
             session.bind(key, binding)
         self.result, self.dynamic_depth = None, self.dynamic_depth + 1
         faults = len(self.findings.faults)
-        _Run(self, Tokens([(f"the dynamic SQL at {place}", text)])).all(None, None, False)
-        session.place, self.dynamic_depth = outer_place, self.dynamic_depth - 1
+        session.places.add(text, f"the dynamic SQL at {place}", from_literals=True)
+        _Run(self).statements(read_script([text]))
+        self.dynamic_depth -= 1
         for key in parameters:
             session.bind(key, None)
         if into:
             failure = Value([*self.findings.faults[faults:], *self.holes], IDENTITY, None)
             self._set_variables(into, _spread(self.result or Binding(failure, failure), len(into)))
 
-    def spoil(self, filled: c.Create | s.Path | list[str] | None, hole: Hole) -> None:
+    def spoil(self, filled: c.Filled, hole: Hole) -> None:
         """Marks what a statement that could not be traced fills, so that its readers report it too."""
+        if isinstance(filled, c.CreateRoutine) and filled.temporary:
+            filled = [_function_key(filled)]
         if isinstance(filled, list):
             for name in filled:
                 self.session.bind(name.lower(), Binding(hole, hole))
-        elif filled:
+        elif isinstance(filled, c.Create | s.Path):
             table = self.destination(filled)
             if not isinstance(table, Temp):
                 self.add_to(table, [])
@@ -187,6 +234,10 @@ class Script(Writer):
             self.conditional = before
 
 
+def _function_key(function: c.CreateRoutine) -> str:
+    return f"{'.'.join(function.name.parts).lower()}()"
+
+
 def _spread(binding: Binding, count: int) -> list[Binding]:
     """A struct's fields, or a row's columns, for as many variables."""
     row = binding.value.row()
@@ -195,125 +246,82 @@ def _spread(binding: Binding, count: int) -> list[Binding]:
 
 
 class _Run:
-    """One stream of tokens: the script, or a text of dynamic SQL in it."""
+    """The statements of the script, or of a text of dynamic SQL in it."""
 
-    def __init__(self, script: Script, stream: Tokens) -> None:
+    def __init__(self, script: Script, fills: _Fills | None = None) -> None:
         self.script = script
         self.session = script.session
-        self.stream = stream
-        self.parser = StatementParser(stream)
-        self.fills: tuple[Span, TableName, bool] | None = None
+        self.fills = fills
 
-    def all(self, query: int | None, target: TableName | None, appends: bool) -> None:
-        self.session.place = self.stream.place
-        try:
-            nodes = split(self.stream)
-        except SqlError as error:
-            self.script.findings.unattributed.append(self._not_analyzed(error, 0))
-            return
-        if target and query is not None:
-            if span := self._filling_span(nodes, query):
-                self.fills = span, target, appends
-            else:
-                self.script.fault(self._not_analyzed(SqlError("it is empty"), self.stream.starts[query]))
-                self.script.add_to(target, [])
-        self._nodes(nodes)
-
-    def _filling_span(self, nodes: list[Node], query: int) -> Span | None:
-        """The text's last query, or failing that a last statement that is nothing else either."""
-        keys = self.stream.keys
-        first, end = [*self.stream.starts, len(keys)][query : query + 2]
-        within = [span for span in spans(nodes) if first <= span.start < end]
-        queries = [span for span in within if keys[span.start] in (*QUERY_STARTS, "@")]
-        return (queries or within)[-1] if within else None
-
-    def _nodes(self, nodes: list[Node]) -> None:
-        for node in nodes:
-            if isinstance(node, Span):
-                self._attempt(node.start, partial(self._statement, node))
-            else:
+    def statements(self, statements: list[c.Statement]) -> None:
+        for statement in statements:
+            if isinstance(statement, c.Block):
                 outer, self.script.declared = self.script.declared, []
-                self._block(node)
+                self._block(statement)
                 for key in self.script.declared:
                     self.session.bind(key, None)
                 self.script.declared = outer
+            else:
+                self._attempt(statement)
 
-    def _attempt(self, at: int, action: Callable[[Scope], None]) -> None:
+    def _attempt(self, statement: c.Statement) -> None:
         script = self.script
-        self.parser.start(at)
+        fills = self.fills if self.fills and self.fills.statement is statement else None
+        scope = script.begin()
         try:
-            return action(script.begin())
+            if fills and isinstance(statement, s.Query):
+                return script.replace(fills.target, script.query(statement, scope).row, fills.appends)
+            return script.execute(statement, scope)
         except SqlError as error:
-            hole = self._not_analyzed(error, at)
+            hole = script.not_analyzed(error, statement.span)
         except RecursionError:
-            hole = self._not_analyzed(SqlError(TOO_DEEP), at)
+            hole = script.not_analyzed(SqlError(TOO_DEEP), statement.span)
         script.rows, script.holes = [], [hole]
-        if self.fills and self.fills[0].start == at and not self.parser.filled:
-            script.add_to(self.fills[1], [])
-        script.spoil(self.parser.filled, hole)
-        return None
+        filled = c.filled_by(statement)
+        if fills and not filled:
+            script.add_to(fills.target, [])
+        elif not filled and not isinstance(statement, s.Query):
+            script.findings.unattributed.append(hole)
+        return script.spoil(filled, hole)
 
-    def _not_analyzed(self, error: SqlError, at: int) -> Hole:
-        message = (
-            f"The statement near {self.stream.place(at if error.at is None else error.at)} was not analyzed: "
-            f"{error.reason}. If BigQuery runs it, simplify it or report it."
-        )
-        return Hole(Code.SQL_NOT_ANALYZED, message)
-
-    def _statement(self, span: Span, scope: Scope) -> None:
-        command = self.parser.statement()
-        if isinstance(command, s.Query) and self.fills and self.fills[0] is span:
-            _, target, appends = self.fills
-            self.script.replace(target, self.script.query(command, scope).row, keeps_schema=appends)
-        elif command:
-            self.script.execute(command, scope, span.start)
-
-    def _block(self, block: Block) -> None:
+    def _block(self, block: c.Block) -> None:
         script, session = self.script, self.session
-        bodies = [partial(self._nodes, body) for body in block.bodies]
-        if not block.closed:
-            error = SqlError(f"its {block.kind} has no matching END")
-            script.findings.unattributed.append(self._not_analyzed(error, block.start))
+        bodies = [partial(self.statements, body) for body in block.bodies]
         if block.kind == "BEGIN":
             if len(bodies) == 1:
                 bodies[0]()
             else:
                 control_flow.handled(session, bodies[0], partial(self._handler, block.bodies[1:]))
             return
-        for at in block.conditions:
-            self._attempt(at, self._loop_variable if block.kind == "FOR" else self._condition)
+        for head in block.heads:
+            self._attempt(head)
         with script.conditionally():
             if block.kind in ("IF", "CASE"):
                 control_flow.branches(session, bodies if block.has_else else [*bodies, lambda: None])
             else:
-                control_flow.loop(session, self._assigned(block), bodies[0])
+                control_flow.loop(session, _assigned(block), bodies[0])
 
-    def _handler(self, bodies: list[list[Node]]) -> None:
+    def _handler(self, bodies: list[list[c.Statement]]) -> None:
         with self.script.conditionally():
             for body in bodies:
-                self._nodes(body)
+                self.statements(body)
 
-    def _condition(self, scope: Scope) -> None:
-        self.script.value(self.parser.expression(), scope)
 
-    def _loop_variable(self, scope: Scope) -> None:
-        self.parser.filled = [name := self.parser.name()]
-        self.script.declared.append(name.lower())
-        self.parser.expect("IN")
-        relation = self.script.query(self.parser.subquery(), scope)
-        self.session.bind(name.lower(), Binding(relation.value or relation.row, self.script.all_rows()))
+def _filling(statements: list[c.Statement], query: str) -> c.Statement | None:
+    """The text's last query, or failing that a last statement that is nothing else either."""
+    within = [statement for statement in c.simple_statements(statements) if statement.span.sql is query]
+    queries = [
+        one for one in within if isinstance(one, s.Query) or (isinstance(one, c.Unreadable) and one.is_query)
+    ]
+    return (queries or within)[-1] if within else None
 
-    def _assigned(self, block: Block) -> set[str]:
-        """The variables that a loop may change, which are no constants in it."""
-        keys, tokens = self.stream.keys, self.stream.tokens
-        names: set[str] = set()
-        for span in spans([block]):
-            words = keys[span.start : span.end]
-            start, end = span.start, span.start
-            if words[0] == "SET":
-                end += words.index("=") if "=" in words else 0
-            elif words[0] == "CALL" or (words[0] == "EXECUTE" and "INTO" in words):
-                start, end = start + (words.index("INTO") if "INTO" in words else 0), span.end
-            prefix = "@@" if words[1:2] == ["@"] else ""
-            names.update(prefix + token.text.lower() for token in tokens[start:end])
-        return names
+
+def _assigned(block: c.Block) -> set[str]:
+    """The variables that a loop may change, which are no constants in it."""
+    names: list[str] = []
+    for statement in c.simple_statements([block]):
+        if isinstance(statement, c.CallProcedure):
+            names += [one.parts[0] for one in statement.arguments if isinstance(one, s.Path)]
+        elif isinstance(filled := c.filled_by(statement), list) and not isinstance(statement, c.Declare):
+            names += filled
+    return {name.lower() for name in names}

@@ -1,10 +1,10 @@
 """What the statements of one script share: its tables, temp tables, variables and temp functions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Code, Span
 from dataform_catalog.lineage.resolving.merging import by_name, either
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
@@ -19,7 +19,8 @@ from dataform_catalog.lineage.resolving.values import (
 )
 from dataform_catalog.lineage.result import Schema, Tables
 from dataform_catalog.names import ColumnName, TableName
-from dataform_catalog.sql.commands import Function
+from dataform_catalog.sql.commands import CreateRoutine
+from dataform_catalog.sql.places import Places
 
 MAX_TEXTS = 16
 """How many different constant texts a variable can hold after branches."""
@@ -61,9 +62,10 @@ class Session:
         """By folded name: `x`, `@parameter`, `@@system`, `function()` and the keys of temp tables."""
         self.history: list[Rebinding] = []
         self.temps: set[str] = set()
-        self.functions: dict[str, Function] = {}
+        self.functions: dict[str, CreateRoutine] = {}
         self.template_budget = _MAX_TEMPLATE_TOKENS
-        self.place: Callable[[int], str] = str
+        self.places = Places()
+        self.place = self.places.of
 
     def bind(self, key: str, binding: Binding | None) -> None:
         """None ends the name."""
@@ -75,7 +77,7 @@ class Session:
         if is_temp(key):
             self.temps.add(key)
 
-    def identify(self, parts: list[str], at: int) -> TableName | Temp | Value:
+    def identify(self, parts: list[str], at: Span) -> TableName | Temp | Value:
         """What a table's path means. A value stands for the rows of something that is no table."""
         dotted = ".".join(parts)
         words = dotted.upper().split(".")
@@ -103,14 +105,14 @@ class Session:
     def temp(parts: list[str]) -> Temp:
         return Temp(_TEMP + parts[-1].rpartition(".")[2].lower())
 
-    def _not_found(self, dotted: str, at: int) -> Hole:
+    def _not_found(self, dotted: str, at: Span) -> Hole:
         message = (
-            f"`{dotted}` at {self.place(at)} is no CTE, no temp table that the script creates, and no name "
-            "of the form [project.]dataset.table. Qualify it, or use ref()."
+            f"{self.places.mention(dotted, at)} is no CTE, no temp table that the script creates, and no "
+            "name of the form [project.]dataset.table. Qualify it, or use ref()."
         )
         return Hole(Code.TABLE_NOT_FOUND, message)
 
-    def _unknown_default(self, variable: str, at: int) -> Hole:
+    def _unknown_default(self, variable: str, at: Span) -> Hole:
         message = (
             f"The table at {self.place(at)} depends on {variable}, which is not set to one constant. "
             "Write the table's whole name."
@@ -153,7 +155,7 @@ class Session:
 
 @lru_cache(maxsize=256)
 def _known_columns(table: TableName, schema: Schema) -> Row:
-    values: list[Value] = [Source(ColumnName(table, name), type_ or None) for name, type_ in schema.columns]
+    values: list[Value] = [Source(ColumnName(table, name), type_) for name, type_ in schema.columns]
     return Row([name for name, _ in schema.columns], values, (), Scan(table))
 
 

@@ -61,7 +61,7 @@ def columns(lookup: Lookup, call: s.TableCall, arguments: Arguments) -> Row:
     name, tables = call.name.upper(), arguments.tables
 
     def picked(row: Row, names: list[str]) -> list[Value]:
-        values = [lookup.field(row, column.partition(".")[0], call.at) for column in names]
+        values = [lookup.field(row, column.partition(".")[0], call.span) for column in names]
         lookup.used += values
         return values
 
@@ -92,7 +92,7 @@ def columns(lookup: Lookup, call: s.TableCall, arguments: Arguments) -> Row:
     if not name.startswith(("ML.", "AI.")):
         return _stored(lookup, call)
     message = (
-        f"The columns that {name} computes at {lookup.session.place(call.at)} depend on its model, "
+        f"The columns that {name} computes at {lookup.session.place(call.span)} depend on its model, "
         "which is not analyzed. They have table lineage only."
     )
     hole = Hole(Code.ROUTINE_NOT_ANALYZED, message)
@@ -105,7 +105,7 @@ def _with(row: Row, names: list[str | None], values: list[Value]) -> Row:
 
 def _stored(lookup: Lookup, call: s.TableCall) -> Row:
     message = (
-        f"The table function {call.name} at {lookup.session.place(call.at)} is not analyzed, so what it "
+        f"The table function {call.name} at {lookup.session.place(call.span)} is not analyzed, so what it "
         "reads and returns is unknown. To trace it, write its query in the action or in a view."
     )
     hole = Hole(Code.ROUTINE_NOT_ANALYZED, message)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.sql.types import PLAIN, element_type, may_be_struct, struct_fields
+from dataform_catalog.sql.types import PLAIN, StructField, Type
 
 IDENTITY, TRANSFORMATION, AGGREGATION = (int(kind) for kind in Transformation)
 HIDDEN = AGGREGATION + 1
@@ -21,10 +21,28 @@ SHADOWED = HIDDEN + 1
 """The kind of a variable where an unknown column could have its name. It too gives a gap."""
 
 
+def may_be_struct(type_: Type | None) -> bool:
+    return type_ is None or type_.name == "STRUCT"
+
+
+def element_type(type_: Type | None) -> Type | None:
+    if type_ and type_.name == "ARRAY":
+        return type_.element
+    return None if may_be_struct(type_) else PLAIN
+
+
+def struct_fields(type_: Type | None) -> tuple[StructField, ...] | None:
+    return type_.fields if type_ else None
+
+
+def known(type_: Type | None) -> Type | None:
+    return None if type_ is PLAIN else type_
+
+
 class Value:
     __slots__ = ("inputs", "kind", "type")
 
-    def __init__(self, inputs: Sequence[Value], kind: int = TRANSFORMATION, type_: str | None = PLAIN):
+    def __init__(self, inputs: Sequence[Value], kind: int = TRANSFORMATION, type_: Type | None = PLAIN):
         self.inputs = inputs
         self.kind = kind
         self.type = type_
@@ -35,7 +53,7 @@ class Value:
         for field_name, type_ in struct_fields(self.type) or ():
             if field_name and fold(field_name) == key:
                 return Value((self,), TRANSFORMATION, type_)
-        return Value((self,), TRANSFORMATION, PLAIN if self.type in (PLAIN, "JSON") else None)
+        return Value((self,), TRANSFORMATION, PLAIN if self.type in (PLAIN, Type("JSON")) else None)
 
     def element(self) -> Value:
         return Value((self,), TRANSFORMATION, element_type(self.type))
@@ -57,7 +75,7 @@ UNTRACED = Value((), IDENTITY, None)
 class Source(Value):
     __slots__ = ("column",)
 
-    def __init__(self, column: ColumnName, type_: str | None) -> None:
+    def __init__(self, column: ColumnName, type_: Type | None) -> None:
         self.inputs, self.kind, self.type, self.column = (), IDENTITY, type_, column
 
 

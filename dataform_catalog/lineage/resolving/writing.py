@@ -19,6 +19,7 @@ from dataform_catalog.lineage.resolving.values import (
     Row,
     Source,
     Value,
+    known,
 )
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import FieldName, TableName, fold
@@ -51,7 +52,7 @@ class Writer(QueryResolver):
         in_session = path.parts[0].upper().partition(".")[0] == "_SESSION"
         if isinstance(table, c.Create) and (table.temporary or in_session):
             return self.session.temp(path.parts)
-        found = self.session.identify(path.parts, path.at)
+        found = self.session.identify(path.parts, path.span)
         return self.fault(found) if isinstance(found, Hole) else found
 
     def _columns_of(self, table: Destination) -> Row:
@@ -69,7 +70,7 @@ class Writer(QueryResolver):
             like = self._columns_of(self.destination(create.like))
             if not like.rests:
                 columns = [
-                    Column(n, v.type or None) for n, v in zip(like.names, like.values, strict=True) if n
+                    Column(n, known(v.type)) for n, v in zip(like.names, like.values, strict=True) if n
                 ]
         if columns:
             declared = _empty(columns)
@@ -77,6 +78,9 @@ class Writer(QueryResolver):
                 values = zip(aligned(declared, row), columns, strict=True)
                 declared = Row(declared.names, [retyped(value, column.type) for value, column in values])
             row = declared
+        if create.path_columns is not None and row:
+            more = _empty(create.path_columns) if create.path_columns else Row.open(UNTRACED)
+            row = Row.of(row.names + more.names, row.values + more.values)
         if isinstance(table, TableName):
             self.replace(table, row or Row.open(UNTRACED), keeps_schema=create.if_missing)
         elif isinstance(table, Temp) and not (create.if_missing and table.key in self.session.bindings):
@@ -85,7 +89,7 @@ class Writer(QueryResolver):
     def replace(self, table: TableName, row: Row, keeps_schema: bool) -> None:
         """With `keeps_schema`, a table that already exists keeps the columns it has."""
         stored = self.session.look_up(table)[1]
-        known = {column.name.lower(): column for column in stored.columns}
+        stored_columns = {column.name.lower(): column for column in stored.columns}
         filled: _Filled = []
         given, readable = [], []
         anonymous = 0
@@ -95,8 +99,8 @@ class Writer(QueryResolver):
                 continue
             if not name:
                 name, anonymous = f"f{anonymous}_", anonymous + 1
-            column = known.get(name.lower())
-            name, type_ = column.name if column else name, value.type or None
+            column = stored_columns.get(name.lower())
+            name, type_ = column.name if column else name, known(value.type)
             filled.append((name, value))
             given.append(Column(name, type_))
             readable.append(column if column and not type_ else given[-1])
@@ -165,10 +169,10 @@ class Writer(QueryResolver):
             self._add_to_table(table, filled)
 
     def _add_to_table(self, table: TableName, filled: _Filled) -> None:
-        written, known = self.findings.written[table], self.session.row(table).index
+        written, index = self.findings.written[table], self.session.row(table).index
 
         def spelled(name: str) -> str:
-            column = Column(own.column.name if isinstance(own := known.get(fold(name)), Source) else name)
+            column = Column(own.column.name if isinstance(own := index.get(fold(name)), Source) else name)
             return written.named.setdefault(fold(name), column).name
 
         filled = [(name and spelled(name), value) for name, value in filled]
@@ -209,14 +213,14 @@ class Writer(QueryResolver):
     def alter(self, alter: c.Alter) -> None:
         """Has no lineage, but later statements see the columns as it leaves them."""
         for path, name in alter.required:
-            owner = self.session.identify(path.parts, path.at)
+            owner = self.session.identify(path.parts, path.span)
             if isinstance(owner, TableName):
                 row = self.session.row(owner)
                 if not row.rests and fold(name) not in row.index:
                     self.unresolved.add(FieldName(owner, (name,)))
         if not (alter.added or alter.dropped or alter.renamed or alter.new_name):
             return
-        table = self.session.identify(alter.table.parts, alter.table.at)
+        table = self.session.identify(alter.table.parts, alter.table.span)
         if isinstance(table, Temp):
             self._alter_temp(table, alter)
         elif isinstance(table, TableName):

@@ -16,7 +16,7 @@ from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.layers.descriptions import Texts, describe
 from dataform_catalog.publish.plan import Plan
 from dataform_catalog.publish.subjects import Subject
-from dataform_catalog.sql.types import Column
+from dataform_catalog.sql.types import Column, parse_type
 
 StoredFields = Mapping[EntityKey, Mapping[str, Field]]
 """Each entity's fields by folded name."""
@@ -32,7 +32,7 @@ def stored_schema(fields: Iterable[Field]) -> Schema:
         and properties.MISSING not in stored.properties
         and not _is_nested(stored)
     )
-    return Schema(tuple(Column(name, type_) for _, name, type_ in known)) if known else UNKNOWN
+    return Schema(tuple(Column(name, parse_type(type_)) for _, name, type_ in known)) if known else UNKNOWN
 
 
 @dataclass(slots=True)
