@@ -1,12 +1,14 @@
 """The properties that tie catalog objects back to Dataform: their names, and how values are written."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
 from dataform_catalog.catalog import merge
 from dataform_catalog.catalog.objects import Check, Entity, Field, Flow, Properties
+from dataform_catalog.names import RepositoryName
 
 WithProperties = TypeVar("WithProperties", bound=Entity | Field | Flow | Check)
 Updates = Mapping[str, str | None]
@@ -53,17 +55,18 @@ def with_properties(subject: WithProperties, updates: Updates) -> WithProperties
     return subject if merged == subject.properties else replace(subject, properties=merged)
 
 
-def additions(updates: Updates) -> dict[str, str | None]:
-    """The updates that remove nothing."""
-    return {name: value for name, value in updates.items() if value}
-
-
 def join(values: Iterable[object], separator: str = ", ") -> str:
     return separator.join(sorted({str(value) for value in values}))
 
 
 def split(properties: Properties, name: str, separator: str = ", ") -> set[str]:
     return set(filter(None, properties.get(name, "").split(separator)))
+
+
+def repositories(properties: Properties, name: str) -> Iterator[RepositoryName]:
+    for resource_name in split(properties, name):
+        with suppress(ValueError):  # Stewards can edit properties.
+            yield RepositoryName.parse(resource_name)
 
 
 def flag(value: bool) -> str | None:

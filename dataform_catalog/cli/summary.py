@@ -1,7 +1,5 @@
 """What a person reads at the end of a sync."""
 
-from dataclasses import astuple
-
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -20,14 +18,6 @@ def print_summary(console: Console, report: RunReport, config: Config) -> None:
     for repository in report.gone:
         _print_repository(console, repository, " (gone)")
     _print_problems(console, report.run)
-    for collision in sorted(report.collisions.values()):
-        builders = len(collision.repositories)
-        console.print(
-            text(
-                ("Collision ", "yellow"),
-                f"{collision.table}: {builders} repositories build it; {collision.winner} wins.",
-            )
-        )
     failed = sum(repository.status == "failed" for repository in report.repositories)
     catalog = config.catalog_place
     done = f"{len(report.repositories) - failed} of {len(report.repositories)} repositories"
@@ -51,13 +41,14 @@ def _print_repository(console: Console, repository: RepositoryReport, note: str 
         console.print(text(f"  Environments: {', '.join(map(str, listed))}"))
     table = Table(box=None, header_style="dim", pad_edge=False)
     table.add_column()
-    for heading in ("created", "updated", "unchanged", "removed"):
+    headings = ["created", "updated", "unchanged", "removed"]
+    if any(counts.skipped for counts in repository.counts.values()):
+        headings.append("skipped")
+    for heading in headings:
         table.add_column(heading, justify="right")
     for layer, counts in repository.counts.items():
-        if any(astuple(counts)):
-            table.add_row(
-                layer.replace("_", " "), *(f"{count:,}" if count else "-" for count in astuple(counts))
-            )
+        if any(row := [getattr(counts, heading) for heading in headings]):
+            table.add_row(layer.replace("_", " "), *(f"{count:,}" if count else "-" for count in row))
     if table.rows:
         console.print(Padding.indent(table, 2), soft_wrap=False)
     if (coverage := repository.coverage).actions:

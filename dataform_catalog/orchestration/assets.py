@@ -24,7 +24,7 @@ from dataform_catalog.orchestration.pool import POOL, pool_warnings
 from dataform_catalog.orchestration.session import SESSION_KEY, Session
 from dataform_catalog.orchestration.steps import Events, Work, run_step, selected_assets
 from dataform_catalog.patience import Patience
-from dataform_catalog.publish.gone import clean_gone_repositories
+from dataform_catalog.publish.gone_cleanup import clean_gone_repositories
 from dataform_catalog.publish.outcome import Layer
 from dataform_catalog.publish.repository import SHARED_LAYERS
 
@@ -143,7 +143,7 @@ def _clean_gone(context: AssetExecutionContext, session: Session, work: Work) ->
     work.warnings += session.listing.warnings
     outcomes = {}
     for name, outcome in clean_gone_repositories(
-        session.listing, session.config, session.open_stored(), force=session.force_cleanup
+        session.listing, session.config, session.open_publisher(), force=session.force_cleanup
     ):
         outcomes[str(name)] = outcome
         work.warnings += outcome.warnings

@@ -26,7 +26,10 @@ from dataform_catalog.orchestration.rivals import Rivals
 from dataform_catalog.patience import Patience
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline
+from dataform_catalog.publish.apply import Publisher
 from dataform_catalog.publish.claims import Claims
+from dataform_catalog.publish.gone import Gone
+from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.outcome import Layer, Observer
 from dataform_catalog.publish.owners import Owners
 from dataform_catalog.publish.repository import RepositorySync
@@ -63,8 +66,9 @@ class Session(Observer):
             finished = self.materializations()
             sync = RepositorySync(
                 pipeline,
+                Guard(pipeline.snapshot, self.config, force=self.force_cleanup),
                 getattr(self._services, BIGQUERY_KEY).open(self.config, self._patience),
-                self.open_stored(),
+                self.open_publisher(),
                 partial(self._owners, pipeline.repository, claims, Rivals(self.config, self._discover)),
                 [layer for layer in Layer if layer in finished],
             )
@@ -73,9 +77,9 @@ class Session(Observer):
             self._sync = sync
         return self._sync
 
-    def open_stored(self) -> Stored:
+    def open_publisher(self) -> Publisher:
         catalog = getattr(self._services, CATALOG_KEY).open(self._patience)
-        return Stored(self._connections.enter_context(closing(catalog)), self.config, self)
+        return Publisher(Stored(self._connections.enter_context(closing(catalog)), self.config), self)
 
     def materializations(self) -> dict[str, AssetMaterialization]:
         """This run's so far, by asset. Under another executor, other processes made them."""
@@ -107,7 +111,8 @@ class Session(Observer):
 
     def _owners(self, own: RepositoryName, claims: Claims, rivals: Rivals) -> Owners:
         return Owners(
-            current_claims(self._instance) | {own: claims}, lambda name: name != own and rivals.is_gone(name)
+            current_claims(self._instance) | {own: claims},
+            Gone(self.config, lambda name: name != own and rivals.is_gone(name)),
         )
 
     def _read_and_claim(self, partition_key: str) -> tuple[Pipeline, Claims]:
@@ -117,11 +122,11 @@ class Session(Observer):
                 f"The partition {partition_key} is no repository that the configuration selects. "
                 "Materialize `repositories` to bring the partitions up to date."
             )
-        pipeline = Pipeline(
-            self._repositories(self.config).read(name), self.config, force_cleanup=self.force_cleanup
-        )
+        pipeline = Pipeline(self._repositories(self.config).read(name), self.config)
         previous = latest_claims(self._instance, [name]).get(name)
-        claims = Claims.of(pipeline, previous)
+        claims = Claims.of(
+            pipeline, Guard(pipeline.snapshot, self.config, force=self.force_cleanup), previous
+        )
         if previous is None or previous.to_json() != claims.to_json():
             publish_claims(self._instance, name, claims)
         return pipeline, claims

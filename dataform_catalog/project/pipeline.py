@@ -50,11 +50,10 @@ def process_schema(repository: RepositoryName) -> str:
 
 
 class Pipeline:
-    def __init__(self, snapshot: Snapshot, config: Config, *, force_cleanup: bool = False) -> None:
+    def __init__(self, snapshot: Snapshot, config: Config) -> None:
         self.snapshot = snapshot
         self.repository = snapshot.repository
         self.config = config
-        self.force_cleanup = force_cleanup
         self.instances = [
             self._instance(action, environment)
             for environment in snapshot.environments
@@ -62,28 +61,9 @@ class Pipeline:
         ]
         """Instances of the winning environment come first."""
         self.tables = {instance.entity for instance in self.instances if instance.has_table}
-        self.empty_environments = frozenset(
-            environment.name
-            for environment in snapshot.environments
-            if environment.whole and not environment.actions and not force_cleanup
-        )
-        """A compilation with no actions is more often an accident than a wish to remove everything."""
-        self.partial_environments = (
-            snapshot.unread
-            | self.empty_environments
-            | {environment.name for environment in snapshot.environments if not environment.whole}
-        )
         self._by_target = {
             (instance.environment.name, instance.action.target): instance for instance in self.instances
         }
-
-    def is_partial(self, environment: str) -> bool:
-        """Whether this read may have missed some of the environment's actions, and so must only add."""
-        return (
-            environment in self.partial_environments
-            or not self.snapshot.environments
-            or not self.config.dataform.environments.selects(environment)
-        )
 
     def find(self, environment: Environment, target: TableName) -> ActionInstance | None:
         return self._by_target.get((environment.name, target))

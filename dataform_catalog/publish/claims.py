@@ -9,6 +9,7 @@ from typing import Self
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import TableName
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
+from dataform_catalog.publish.guard import Guard
 
 FORMAT_VERSION = 1
 
@@ -26,19 +27,16 @@ class Claims:
     """Environments that may claim more than is listed. None when any may."""
 
     @classmethod
-    def of(cls, pipeline: Pipeline, previous: "Claims | None" = None) -> Self:
+    def of(cls, pipeline: Pipeline, guard: Guard, previous: "Claims | None" = None) -> Self:
         """The claims of this read. An environment that it did not read whole keeps the previous ones."""
-        environments: dict[str, dict[TableName, Rank]] = {
-            name: dict(ranks)
-            for name, ranks in (previous.environments if previous else {}).items()
-            if pipeline.is_partial(name)
-        }
+        earlier = previous.environments if previous else {}
+        environments = {name: dict(earlier[name]) for name in guard.keeping(earlier)}
         for instance in pipeline.instances:
             if instance.role is not Role.NONE:
                 environments.setdefault(instance.environment.name, {})[instance.entity] = _rank(instance)
         if not pipeline.snapshot.environments:
             return cls(environments, previous.unknown if previous else None)
-        unknown = (name for name in pipeline.partial_environments if not (previous and previous._has(name)))
+        unknown = (name for name in guard.partial_environments if not (previous and previous._has(name)))
         return cls(environments, frozenset(unknown))
 
     def may_miss(self, environment: str) -> bool:

@@ -9,6 +9,7 @@ from dataform_catalog.catalog.overlay import Overlay
 from dataform_catalog.config import Config
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.patience import Patience
+from dataform_catalog.publish.apply import Publisher
 from dataform_catalog.publish.outcome import Observer
 from dataform_catalog.publish.stored import Stored
 
@@ -25,20 +26,20 @@ class Connections:
         """The seconds that each of the latest repositories took, for as long as all met an outage."""
 
     @contextmanager
-    def open(self) -> Iterator[Stored]:
+    def open(self) -> Iterator[Publisher]:
         """A fresh client each time, as a client remembers the ids of all that it has seen."""
         if self._failure:
             raise self._failure
         started = time.monotonic()
         with closing(open_catalog(self._config, self._patience)) as catalog:
-            stored = Stored(self._overlay or catalog, self._config, self._observer)
+            stored = Stored(self._overlay or catalog, self._config)
             try:
                 stored.systems()
             except SyncError as error:
                 self._failure = error  # It is down or refuses the key, whatever the repository.
                 raise
             try:
-                yield stored
+                yield Publisher(stored, self._observer)
             except OutageError as error:
                 self._note_outage(error, time.monotonic() - started)
                 raise

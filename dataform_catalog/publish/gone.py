@@ -1,69 +1,26 @@
-"""The optional cleanup of repositories that no longer exist."""
+"""Which repositories are gone. They lose their claims, and the cleanup removes what they left."""
 
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-from dataform_catalog.catalog import properties
-from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.config import Config
-from dataform_catalog.dataform.snapshot import Listing
-from dataform_catalog.names import SCOPE_PREFIX, RepositoryName
-from dataform_catalog.publish import removal
-from dataform_catalog.publish.layers.cleanup import Remains, plan_gone_repository
-from dataform_catalog.publish.outcome import Layer, LayerOutcome
-from dataform_catalog.publish.owners import named_repositories
-from dataform_catalog.publish.plan import Plan
-from dataform_catalog.publish.stored import Stored
+from dataform_catalog.errors import InputError
+from dataform_catalog.names import RepositoryName
 
 
-def clean_gone_repositories(
-    listing: Listing,
-    config: Config,
-    stored: Stored,
-    *,
-    force: bool = False,
-    selects: Callable[[RepositoryName], bool] = lambda _: True,
-) -> Iterator[tuple[RepositoryName, LayerOutcome]]:
-    if not config.cleanup.enabled or not listing.complete:
-        return
-    cataloged = _cataloged_repositories(config, stored)
-    present = {*listing.selected, *(name for name in cataloged if not listing.is_gone(name))}
-    gone = {
-        name: remains
-        for name in sorted(cataloged.keys() - present)
-        if config.dataform.repositories.selects_repository(name)
-        and any(remains := _remains(name, cataloged[name], config, stored))
-    }
-    for name in filter(selects, gone):
-        plan, outcome = Plan(), LayerOutcome()
-        known = len(present) + len(gone)
-        if removal.allows_repository(plan, config, name, gone=len(gone), known=known, force=force):
-            plan = plan_gone_repository(config, gone[name], stored.catalog.flows, datetime.now(UTC))
-        stored.apply(Layer.CLEANUP, plan, outcome, required=())
-        yield name, outcome
+@dataclass(frozen=True)
+class Gone:
+    config: Config
+    is_unlisted: Callable[[RepositoryName], bool]
+    """Whether a complete, non-empty listing of its project lacks the repository."""
+
+    def __contains__(self, name: RepositoryName) -> bool:
+        return self.config.dataform.retires(name) or self.is_unlisted(name)
 
 
-def _cataloged_repositories(config: Config, stored: Stored) -> dict[RepositoryName, list[Entity]]:
-    """Each with its process entities. Only without those is it worth reading every flow to find them."""
-    capabilities, catalog = config.capabilities, stored.catalog
-    if not capabilities.process_layer:
-        scopes = {flow.scope or "" for flow in catalog.flows()} if capabilities.lineage else set()
-        suites = catalog.suites(SCOPE_PREFIX) if capabilities.quality_checks else []
-        scopes.update(suite.code.rpartition(":")[0] for suite in suites)
-        ours = (scope for scope in scopes if scope.startswith(SCOPE_PREFIX) and scope.count("/") == 2)
-        return {RepositoryName.from_scope(scope): [] for scope in ours}
-    found: dict[RepositoryName, list[Entity]] = {}
-    for entity in catalog.entities_of(config.systems.dataform_system):
-        for name in named_repositories(entity, properties.REPOSITORY):
-            found.setdefault(name, []).append(entity)
-        for name in named_repositories(entity, properties.FORMER_REPOSITORIES):
-            found.setdefault(name, [])
-    return found
-
-
-def _remains(name: RepositoryName, entities: list[Entity], config: Config, stored: Stored) -> Remains:
-    flows = stored.catalog.flows(name.scope) if config.capabilities.lineage else []
-    suites = stored.suites(name) if config.capabilities.quality_checks else {}
-    return Remains.of(
-        name, config, entities, flows, [check for checks in suites.values() for check in checks]
-    )
+def require_not_retired(selected: Iterable[RepositoryName], config: Config) -> None:
+    for name in filter(config.dataform.retires, selected):
+        raise InputError(
+            f"{name} is selected, but dataform.retired names it as gone. Retire the old repository by its "
+            "whole resource name, or take this one out of dataform.local or dataform.repositories."
+        )

@@ -28,6 +28,8 @@ class Counts:
     updated: int = 0
     unchanged: int = 0
     removed: int = 0
+    skipped: int = 0
+    """Tables that this repository builds and another wins, and their fields."""
 
     def count(self, change: Change) -> None:
         if change.before is None:

@@ -10,18 +10,29 @@ from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.names import NO_PROJECT, RepositoryName, TableName, environment_order
 from dataform_catalog.project.pipeline import repository_entity
 from dataform_catalog.publish.claims import Claims, Rank
+from dataform_catalog.publish.gone import Gone
 
 
-@dataclass(frozen=True)
+def _strength(claim: tuple[Rank, RepositoryName]) -> tuple[Rank, bool, str]:
+    rank, repository = claim
+    return rank, not repository.is_local, str(repository)
+
+
+@dataclass(frozen=True, slots=True)
 class Claimants:
     ranks: frozenset[tuple[Rank, RepositoryName]]
 
     @property
     def owner(self) -> RepositoryName | None:
-        best = max(
-            self.ranks, key=lambda claim: (claim[0], not claim[1].is_local, str(claim[1])), default=None
-        )
-        return best[1] if best else None
+        return max(self.ranks, key=_strength)[1] if self.ranks else None
+
+    @property
+    def why_owner_wins(self) -> str:
+        """For a table with several builders."""
+        *_, second, first = sorted(map(_strength, self.ranks))
+        if first[0] != second[0]:
+            return "its action is enabled"
+        return "it is hosted and not local" if first[1] != second[1] else "its resource name sorts last"
 
     @property
     def builders(self) -> set[RepositoryName]:
@@ -36,7 +47,7 @@ class Claimants:
 class Owners:
     claims: Mapping[RepositoryName, Claims]
     """The latest read of each repository that has one."""
-    is_gone: Callable[[RepositoryName], bool]
+    gone: Gone
     read_claims: Callable[[RepositoryName], None] = lambda _: None
     """A chance to add to `claims` a repository that the catalog names."""
 
@@ -45,29 +56,36 @@ class Owners:
     ) -> dict[EntityKey, Claimants]:
         for entity in stored.values():
             for name in (properties.REPOSITORY, properties.DECLARED_BY):
-                for repository in named_repositories(entity, name):
+                for repository in properties.repositories(entity.properties, name):
                     self.read_claims(repository)
         keys = _with_aliases(keys, systems)
         ranks: dict[EntityKey, set[tuple[Rank, RepositoryName]]] = {key: set() for key in keys.values()}
         for repository, claims in self.claims.items():
             for key, rank in _ranks_of(repository, claims, keys):
                 # In Dagster, claims outlive their repository until its partition is retired.
-                if not self.is_gone(repository):
+                if repository not in self.gone:
                     ranks[key].add((rank, repository))
         for key in ranks.keys() & stored.keys():
             ranks[key].update(self._stand_ins(stored[key]))
         return {key: Claimants(frozenset(found)) for key, found in ranks.items()}
 
+    def is_configured(self, name: RepositoryName) -> bool:
+        # An entry of `dataform.local` gives only an id, so it seems to select its former project too.
+        has_moved = (
+            name.is_local and name not in self.claims and any(read[1:] == name[1:] for read in self.claims)
+        )
+        return self.gone.config.dataform.selects(name) and not has_moved
+
     def _stand_ins(self, entity: Entity) -> Iterator[tuple[Rank, RepositoryName]]:
         """What the catalog remembers of claims that nobody has read."""
         environments = properties.split(entity.properties, properties.ENVIRONMENTS)
-        for builder in named_repositories(entity, properties.REPOSITORY):
+        for builder in properties.repositories(entity.properties, properties.REPOSITORY):
             claims = self.claims.get(builder)
-            if (not claims or any(map(claims.may_miss, environments))) and not self.is_gone(builder):
+            if (not claims or any(map(claims.may_miss, environments))) and builder not in self.gone:
                 yield Rank.DISABLED if properties.DISABLED in entity.properties else Rank.BUILDS, builder
-        for declarer in named_repositories(entity, properties.DECLARED_BY):
+        for declarer in properties.repositories(entity.properties, properties.DECLARED_BY):
             claims = self.claims.get(declarer)
-            if not (claims and claims.are_whole) and not self.is_gone(declarer):
+            if not (claims and claims.are_whole) and declarer not in self.gone:
                 yield Rank.DECLARES, declarer
 
 
@@ -84,14 +102,6 @@ def _ranks_of(
             else:
                 built.setdefault(keys[name], claimed[name])
     yield from built.items()
-
-
-def named_repositories(entity: Entity, name: str) -> Iterator[RepositoryName]:
-    for resource_name in properties.split(entity.properties, name):
-        try:
-            yield RepositoryName.parse(resource_name)
-        except ValueError:
-            continue  # Stewards can edit properties.
 
 
 def _with_aliases(keys: Mapping[TableName, EntityKey], systems: SystemMap) -> dict[TableName, EntityKey]:

@@ -24,23 +24,37 @@ def table_of(subject: CatalogObject) -> Hashable:
 class Plan:
     stages: defaultdict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
     """A stage is applied after those with a lower number, so an interrupted run leaves no orphan.
-    When a creation or removal is refused, later changes with the same `table_of` wait for the next run."""
+    What depends on a refused change waits for the next run."""
     unchanged: int = 0
+    skipped: int = 0
     warnings: list[Diagnostic] = field(default_factory=list)
     missing_parents: dict[str, str] = field(default_factory=dict)
     """For a layer that has yet to write something that this one needs, one such object."""
 
-    def put(self, stored: CatalogObject | None, desired: CatalogObject, stage: int = 0) -> None:
-        if stored == desired:
-            self.unchanged += 1
-        else:
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.stages.values()))
+
+    def put(
+        self,
+        stored: CatalogObject | None,
+        desired: CatalogObject,
+        stage: int = 0,
+        *,
+        is_skipped: bool = False,
+    ) -> None:
+        if stored is not desired and stored != desired:
             self.stages[stage].append(Change(stored, desired))
+        elif is_skipped:
+            self.skipped += 1
+        else:
+            self.unchanged += 1
 
     def remove(self, stored: CatalogObject, stage: int = 0) -> None:
         self.stages[stage].append(Change(stored, None))
 
-    def warn(self, code: Code, subject: object, message: str) -> None:
-        self.warnings.append(Diagnostic(code, message, subject=str(subject)))
+    def warn(self, code: Code, subject: object, message: str, remedy: str = "") -> None:
+        self.warnings.append(Diagnostic(code, message, remedy, subject=str(subject)))
 
     def lacks(self, layer: str, parent: object) -> None:
         self.missing_parents.setdefault(layer, str(parent))

@@ -79,7 +79,10 @@ class RepositoryReport:
             "environments": self.environments,
             "unitTests": self.unit_tests,
             "tempRoutines": self.temp_routines,
-            "counts": {layer: asdict(counts) for layer, counts in self.counts.items()},
+            "counts": {
+                layer: {name: count for name, count in asdict(counts).items() if count or name != "skipped"}
+                for layer, counts in self.counts.items()
+            },
             "lineage": {
                 "actions": self.coverage.actions,
                 "complete": self.coverage.complete,

@@ -17,10 +17,12 @@ from dataform_catalog.catalog.objects import (
     System,
 )
 from dataform_catalog.errors import SyncError
-from dataform_catalog.names import NO_PROJECT
 from dataform_catalog.project.analyze import analyze, gap_warnings
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline, created_routines
+from dataform_catalog.publish.apply import Publisher
+from dataform_catalog.publish.collisions import claim_warnings, find_collisions
+from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.layers.cleanup import plan_process_cleanup
 from dataform_catalog.publish.layers.dataform_system import plan_dataform_system
@@ -33,7 +35,6 @@ from dataform_catalog.publish.layers.routines import plan_routines
 from dataform_catalog.publish.outcome import Collision, Layer, LayerOutcome
 from dataform_catalog.publish.owners import Owners
 from dataform_catalog.publish.plan import Plan
-from dataform_catalog.publish.stored import Stored
 from dataform_catalog.publish.subjects import Subject, entity_keys, find_subjects
 
 SHARED_LAYERS = (Layer.PROJECT_SYSTEMS, Layer.DATAFORM_SYSTEM, Layer.ENTITIES, Layer.ROUTINES)
@@ -44,8 +45,9 @@ class RepositorySync:
     def __init__(
         self,
         pipeline: Pipeline,
+        guard: Guard,
         metadata: MetadataSource,
-        stored: Stored,
+        publisher: Publisher,
         owners: Callable[[], Owners],
         finished: Iterable[Layer] = (),
     ) -> None:
@@ -56,7 +58,9 @@ class RepositorySync:
         self.pipeline = pipeline
         self.outcomes: dict[Layer, LayerOutcome] = {}
         self._metadata = metadata
-        self._stored = stored
+        self._guard = guard
+        self._publisher = publisher
+        self._stored = publisher.stored
         self._owners = owners
         self._finished: set[str] = set(finished)
 
@@ -69,7 +73,7 @@ class RepositorySync:
         try:
             plan = self._plan(layer, outcome)
             self._require_parents(layer, plan)
-            self._stored.apply(layer, plan, outcome, _kinds_written(self.pipeline))
+            self._publisher.apply(layer, plan, outcome, _kinds_written(self.pipeline))
         except Exception:
             self._stored.forget()  # A write may have landed unseen.
             raise
@@ -78,10 +82,10 @@ class RepositorySync:
 
     def collisions(self) -> list[Collision]:
         """What the entities layer reports, found without a write."""
-        return _collisions(self._subjects())
+        return find_collisions(self._subjects(self._owners()))
 
     def _plan(self, layer: Layer, outcome: LayerOutcome) -> Plan:
-        config, stored, project = self.pipeline.config, self._stored, self.project
+        config, guard, stored, project = self.pipeline.config, self._guard, self._stored, self.project
         capabilities = config.capabilities
         if layer in SHARED_LAYERS and layer is not Layer.ROUTINES:
             stored.forget()  # Another run may have written while this one waited its turn.
@@ -91,24 +95,27 @@ class RepositorySync:
             case Layer.DATAFORM_SYSTEM if capabilities.process_layer:
                 return plan_dataform_system(stored.systems())
             case Layer.ENTITIES:
-                subjects = self._subjects()
-                outcome.collisions = _collisions(subjects)
-                return plan_entities(project, stored.systems(), subjects)
+                subjects = self._subjects(owners := self._owners())
+                outcome.collisions = find_collisions(subjects)
+                outcome.warnings += claim_warnings(subjects, self.pipeline.repository, owners)
+                return plan_entities(project, guard, stored.systems(), subjects)
             case Layer.FIELDS:
-                return plan_fields(self.pipeline, self._subjects(), self._fields())
+                return plan_fields(self.pipeline, guard, self._subjects(self._owners()), self._fields())
             case Layer.ROUTINES:
                 return self._plan_routines()
             case Layer.FLOWS if capabilities.lineage:
                 outcome.warnings += dict.fromkeys(gap_warnings(project, of_assertions=False))
                 flows = stored.catalog.flows(self.pipeline.repository.scope)
-                return plan_flows(project, self._cataloged(), flows)
+                return plan_flows(project, guard, self._cataloged(), flows)
             case Layer.QUALITY_CHECKS if capabilities.quality_checks:
                 outcome.warnings += dict.fromkeys(gap_warnings(project, of_assertions=True))
                 suites = stored.suites(self.pipeline.repository)
-                return plan_quality_checks(project, self._cataloged(), suites)
+                return plan_quality_checks(project, guard, self._cataloged(), suites)
             case Layer.CLEANUP if config.cleanup.enabled and capabilities.process_layer:
                 entities = stored.process_entities(self.pipeline.repository)
-                return plan_process_cleanup(self.pipeline, entities, stored.catalog.flows, datetime.now(UTC))
+                return plan_process_cleanup(
+                    self.pipeline, guard, entities, stored.catalog.flows, datetime.now(UTC)
+                )
         return Plan()
 
     def _plan_routines(self) -> Plan:
@@ -131,8 +138,8 @@ class RepositorySync:
     def _cataloged(self) -> Cataloged:
         return Cataloged(self._stored.systems(), self._entities(), self._fields())
 
-    def _subjects(self) -> list[Subject]:
-        return find_subjects(self.project, self._stored.systems(), self._entities(), self._owners())
+    def _subjects(self, owners: Owners) -> list[Subject]:
+        return find_subjects(self.project, self._guard, self._stored.systems(), self._entities(), owners)
 
     def _require_parents(self, layer: Layer, plan: Plan) -> None:
         """A parent that is missing although its layer ran was refused, and that has been reported."""
@@ -154,15 +161,3 @@ def _kinds_written(pipeline: Pipeline) -> list[type[CatalogObject]]:
     if capabilities.quality_checks:
         kinds += [Suite, Check]
     return kinds
-
-
-def _collisions(subjects: list[Subject]) -> list[Collision]:
-    return [
-        Collision(
-            str(subject.key if subject.name.project == NO_PROJECT else subject.name),
-            tuple(sorted(map(str, builders))),
-            str(subject.claimants.owner),
-        )
-        for subject in subjects
-        if len(builders := subject.claimants.builders) > 1
-    ]

@@ -1,10 +1,9 @@
-"""One sync's view of the catalog. Several layers need the same entities and fields, which are read once."""
+"""What one sync has read of the catalog. Several layers need the same entities and fields."""
 
 from collections.abc import Collection
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import (
-    CatalogObject,
     Check,
     Entity,
     EntityKey,
@@ -12,26 +11,19 @@ from dataform_catalog.catalog.objects import (
     System,
 )
 from dataform_catalog.catalog.protocol import Catalog, Change
-from dataform_catalog.catalog.systems import SystemMap
+from dataform_catalog.catalog.systems import SystemMap, find_dataform_system
 from dataform_catalog.config import Config
-from dataform_catalog.diagnostics import Code, Diagnostic
-from dataform_catalog.errors import SyncError
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import MAX_NAME_LENGTH, RepositoryName, TableName, fold
 from dataform_catalog.project.pipeline import process_schema
 from dataform_catalog.publish.layers.fields import StoredFields, stored_schema
-from dataform_catalog.publish.outcome import Counts, Layer, LayerOutcome, Observer
-from dataform_catalog.publish.plan import Plan, table_of
-
-# Suites, results and the marks that the fields layer clears are means, and would blur the counts.
-_COUNTED = {Layer.FIELDS: Field, Layer.QUALITY_CHECKS: Check}
 
 
 class Stored:
-    def __init__(self, catalog: Catalog, config: Config, observer: Observer | None = None) -> None:
+    def __init__(self, catalog: Catalog, config: Config) -> None:
         self.catalog = catalog
         self._config = config
-        self._observer = observer or Observer()
+        self._dataform_system: str | None = None
         self._systems: dict[str, System] | None = None
         self._entities: dict[EntityKey, Entity | None] = {}
         self._fields: dict[EntityKey, dict[str, Field]] = {}
@@ -44,7 +36,11 @@ class Stored:
     def systems(self) -> SystemMap:
         if self._systems is None:
             self._systems = {system.name: system for system in self.catalog.systems()}
-        return SystemMap(self._config.systems, self._systems.values())
+        systems = self._systems.values()
+        self._dataform_system = self._dataform_system or find_dataform_system(
+            self.catalog, systems, self._config
+        )
+        return SystemMap(self._config.systems, systems, self._dataform_system)
 
     def entities(self, keys: Collection[EntityKey]) -> dict[EntityKey, Entity]:
         if unread := {key for key in keys if key not in self._entities}:
@@ -80,57 +76,13 @@ class Stored:
         return {suite.code: self.catalog.checks(suite.code) for suite in self.catalog.suites(prefix)}
 
     def process_entities(self, repository: RepositoryName) -> list[Entity]:
-        return self.catalog.entities_of(self._config.systems.dataform_system, process_schema(repository))
+        return self.catalog.entities_of(self.systems().dataform_system, process_schema(repository))
 
-    def apply(
-        self, layer: Layer, plan: Plan, outcome: LayerOutcome, required: Collection[type[CatalogObject]]
-    ) -> None:
-        """The one place where a plan reaches the catalog. `outcome` stays true if it is interrupted.
-
-        `required` are the kinds that this and later layers may write, so a missing route stops the first.
-        """
-        planned = sum(map(len, plan.stages.values()))
-        outcome.counts = Counts(unchanged=plan.unchanged)
-        outcome.warnings += dict.fromkeys(plan.warnings)
-        self._observer.planned(layer, planned)
-        if planned:
-            self.catalog.require(required)
-        refused: list[tuple[Change, Diagnostic]] = []
-
-        def on_applied(change: Change, refusal: str | None) -> None:
-            if refusal is None:
-                self._remember(change)
-                self._observer.applied(change)
-                if isinstance(change.subject, _COUNTED.get(layer, object)):
-                    outcome.counts.count(change)
-            else:
-                outcome.warnings.append(_refused(change, refusal))
-                refused.append((change, outcome.warnings[-1]))
-
-        for _, changes in sorted(plan.stages.items()):
-            waiting = {table_of(change.subject) for change, _ in refused if change.operation != "update"}
-            ready = [change for change in changes if not waiting or table_of(change.subject) not in waiting]
-            self.catalog.apply(ready, on_applied)
-        # A refusal costs one object, unless all else needs it or the user may write nothing at all.
-        may_write_nothing = layer is Layer.ENTITIES and len(refused) == planned > 1 and not plan.unchanged
-        for change, warning in refused:
-            if may_write_nothing or (isinstance(change.subject, System) and change.before is None):
-                raise SyncError(f"{warning.subject}: {warning.text}")
-
-    def _remember(self, change: Change) -> None:
+    def remember(self, change: Change) -> None:
         match change.after:
             case System() if self._systems is not None:
                 self._systems[change.after.name] = change.after
             case Entity():
                 self._entities[change.after.key] = change.after
-            case Field():
+            case Field() if change.after.key.entity in self._fields:
                 self._fields[change.after.key.entity][fold(change.after.key.name)] = change.after
-
-
-def _refused(change: Change, reason: str) -> Diagnostic:
-    subject = change.subject
-    message = (
-        f"The catalog refused to {change.operation} this {subject.kind}: {reason.rstrip('.')}. "
-        "Check the user's permissions and team rules; the next sync tries again."
-    )
-    return Diagnostic(Code.WRITE_REFUSED, message, subject=str(subject.key))

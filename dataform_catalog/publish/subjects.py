@@ -1,62 +1,82 @@
-"""For each entity of a repository: what is stored, who owns it, and which action speaks for it."""
+"""For each entity of a repository: what is stored, who claims it, and which rule of the mapping applies."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Entity, EntityKey
 from dataform_catalog.catalog.systems import SystemMap
-from dataform_catalog.names import TableName, environment_order
+from dataform_catalog.names import RepositoryName, TableName, environment_order
 from dataform_catalog.project.model import Project, TableFacts
-from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, repository_entity
+from dataform_catalog.project.pipeline import ActionInstance, Role, repository_entity
+from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.owners import Claimants, Owners
+
+
+class Case(Enum):
+    UNREADABLE_DECLARATION = auto()
+    """A declared or mentioned table that the catalog has and BigQuery did not give."""
+    OWNED_ELSEWHERE = auto()
+    """Another repository has the better claim."""
+    REPOSITORY = auto()
+    """The repository's own entity."""
+    OWNED = auto()
+    """This repository owns it, and its winning environment was read."""
+    WINNER_UNREAD = auto()
+    """This repository owns it, but the environment whose values it shows was not read."""
+    MENTIONED = auto()
+    """Only SQL names it, and no repository claims it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Subject:
     key: EntityKey
     name: TableName
+    case: Case
     stored: Entity | None
     facts: TableFacts | None
     """None for a process entity."""
     claimants: Claimants
-    is_ours: bool
-    """Whether this repository owns it, or nobody does."""
     instances: tuple[ActionInstance, ...]
-    """The instances that build it; if none does, those that declare it. None for a table only mentioned."""
+    """This repository's that build it, else those that declare it. The winning environment's is first."""
     environments: frozenset[str]
-    """Those of `instances`, and those that had it and were not read whole."""
-    voice: ActionInstance | None
-    """The instance whose values are written. None when the winning environment was not read."""
+    """Those of `instances`, and those that keep their place after a partial read."""
+
+    @property
+    def winner(self) -> ActionInstance | None:
+        """The action whose description and properties are written."""
+        return self.instances[0] if self.case is Case.OWNED else None
 
     @property
     def is_built(self) -> bool:
-        return any(instance.role is not Role.DECLARER for instance in self.instances)
+        return _builds(self.instances)
 
     @property
     def is_new(self) -> bool:
-        """Whether no job but this one has cataloged it, and this one has not finished."""
-        return self.stored is None or self.has(properties.COLUMNS_PENDING) or self.is_inferred
+        return _is_new(self.stored, self.facts)
 
     @property
     def is_inferred(self) -> bool:
-        if not (self.facts and self.facts.inferred):
-            return False
-        return self.stored is None or self.has(properties.INFERRED)
+        return _is_inferred(self.stored, self.facts)
 
     @property
-    def is_writable(self) -> bool:
-        """A table that we do not build and cannot read is left as another job stored it."""
-        return self.is_built or self.is_new or self.facts is None or self.facts.metadata is not None
+    def loses_collision(self) -> bool:
+        return self.case is Case.OWNED_ELSEWHERE and self.is_built
 
-    @property
-    def is_described_by_us(self) -> bool:
-        """A table that nobody claims can get BigQuery's description from any repository that mentions it."""
-        return self.is_ours and (self.voice is not None or self.claimants.owner is None)
 
-    def has(self, name: str) -> bool:
-        return self.stored is not None and name in self.stored.properties
+def _builds(instances: tuple[ActionInstance, ...]) -> bool:
+    return bool(instances) and instances[0].role is not Role.DECLARER
+
+
+def _is_new(stored: Entity | None, facts: TableFacts | None) -> bool:
+    """Whether no job but this one has cataloged it, and this one has not finished."""
+    return stored is None or properties.COLUMNS_PENDING in stored.properties or _is_inferred(stored, facts)
+
+
+def _is_inferred(stored: Entity | None, facts: TableFacts | None) -> bool:
+    return bool(facts and facts.inferred) and (stored is None or properties.INFERRED in stored.properties)
 
 
 def entity_keys(project: Project, systems: SystemMap) -> dict[TableName, EntityKey]:
@@ -65,55 +85,60 @@ def entity_keys(project: Project, systems: SystemMap) -> dict[TableName, EntityK
     if pipeline.config.capabilities.process_layer:
         names.add(repository_entity(pipeline.repository))
         names.update(instance.entity for instance in pipeline.instances if instance.role is Role.PROCESS)
-    return {name: project.key(systems, name) for name in sorted(names)}
+    return {name: systems.key(project.spell(name)) for name in sorted(names)}
 
 
 def find_subjects(
-    project: Project, systems: SystemMap, stored: Mapping[EntityKey, Entity], owners: Owners
+    project: Project, guard: Guard, systems: SystemMap, entities: Mapping[EntityKey, Entity], owners: Owners
 ) -> list[Subject]:
-    pipeline = project.pipeline
+    repository = project.pipeline.repository
     keys = entity_keys(project, systems)
-    claimants = owners.claimants(keys, stored, systems)
-    instances: defaultdict[EntityKey, list[ActionInstance]] = defaultdict(list)
-    for instance in pipeline.instances:
-        if instance.role is not Role.NONE and instance.entity in keys:
-            instances[keys[instance.entity]].append(instance)
+    claimants = owners.claimants(keys, entities, systems)
+    instances_of = _instances_by_key(project, keys)
     subjects = []
-    for key, name in {key: name for name, key in keys.items()}.items():
-        ours = [instance for instance in instances[key] if instance.role is not Role.DECLARER] or instances[
-            key
-        ]
-        environments, voice = _choose_voice(pipeline, ours, stored.get(key))
-        name = project.spell((voice or ours[0]).entity if ours else name)
-        is_ours = claimants[key].owner in (pipeline.repository, None)
+    for key, any_name in {key: name for name, key in keys.items()}.items():
+        instances, stored, owner = instances_of.get(key, ()), entities.get(key), claimants[key].owner
+        name = project.spell(instances[0].entity if instances else any_name)
         facts = project.tables.get(name)
-        subjects.append(
-            Subject(
-                key, name, stored.get(key), facts, claimants[key], is_ours, tuple(ours), environments, voice
-            )
-        )
+        environments = _environments(repository, guard, instances, stored)
+        if facts and not (facts.metadata or _builds(instances) or _is_new(stored, facts)):
+            case = Case.UNREADABLE_DECLARATION
+        elif owner not in (repository, None):
+            case = Case.OWNED_ELSEWHERE
+        elif name == repository_entity(repository):
+            case = Case.REPOSITORY
+        elif environments and instances[0].environment.name == min(environments, key=environment_order):
+            case = Case.OWNED
+        else:
+            case = Case.WINNER_UNREAD if owner else Case.MENTIONED
+        subjects.append(Subject(key, name, case, stored, facts, claimants[key], instances, environments))
     return subjects
 
 
-def _choose_voice(
-    pipeline: Pipeline, instances: list[ActionInstance], stored: Entity | None
-) -> tuple[frozenset[str], ActionInstance | None]:
-    if not instances:
-        return frozenset(), None
-    is_declared = instances[0].role is Role.DECLARER
-    if is_declared and _unread_environments(pipeline, stored, properties.ENVIRONMENTS):
-        return frozenset(), None  # An environment that was not read may still build it.
-    kept = _unread_environments(
-        pipeline, stored, properties.DECLARED_IN if is_declared else properties.ENVIRONMENTS
+def _instances_by_key(
+    project: Project, keys: Mapping[TableName, EntityKey]
+) -> dict[EntityKey, tuple[ActionInstance, ...]]:
+    found: defaultdict[EntityKey, list[ActionInstance]] = defaultdict(list)
+    for instance in project.pipeline.instances:
+        if instance.role is not Role.NONE and instance.entity in keys:
+            found[keys[instance.entity]].append(instance)
+    return {
+        key: tuple([one for one in instances if one.role is not Role.DECLARER] or instances)
+        for key, instances in found.items()
+    }
+
+
+def _environments(
+    repository: RepositoryName, guard: Guard, instances: tuple[ActionInstance, ...], stored: Entity | None
+) -> frozenset[str]:
+    values = stored.properties if stored else {}
+    is_from_here = values.get(properties.ACTION_ID, "").startswith(f"{repository.scope}:")
+    building, declaring = (
+        guard.keeping(properties.split(values, name)) if is_from_here else set()
+        for name in (properties.ENVIRONMENTS, properties.DECLARED_IN)
     )
-    environments = frozenset(kept | {instance.environment.name for instance in instances})
-    winner = min(environments, key=environment_order)
-    return environments, instances[0] if instances[0].environment.name == winner else None
-
-
-def _unread_environments(pipeline: Pipeline, stored: Entity | None, name: str) -> set[str]:
-    """The environments that this repository listed in the property, and did not read whole this time."""
-    action_id = stored.properties.get(properties.ACTION_ID, "") if stored else ""
-    if stored is None or not action_id.startswith(f"{pipeline.repository.scope}:"):
-        return set()
-    return set(filter(pipeline.is_partial, properties.split(stored.properties, name)))
+    read = frozenset(instance.environment.name for instance in instances)
+    if _builds(instances):
+        return read | building
+    # A declaration yields to an environment that was not read and may still build the table.
+    return read | declaring if read and not building else frozenset()

@@ -17,7 +17,9 @@ from dataform_catalog.project.analyze import coverage
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.claims import Claims
 from dataform_catalog.publish.connections import Connections
-from dataform_catalog.publish.gone import clean_gone_repositories
+from dataform_catalog.publish.gone import Gone, require_not_retired
+from dataform_catalog.publish.gone_cleanup import clean_gone_repositories
+from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.outcome import Layer, Observer, failure_for
 from dataform_catalog.publish.owners import Owners
 from dataform_catalog.publish.report import RepositoryReport, RunReport
@@ -81,7 +83,7 @@ class Sweep(Observer):
     def _run(self) -> None:
         listing = self._list()
         pipelines = self._read_all(listing)
-        owners = Owners(self._claims, listing.is_gone, self._read_claims)
+        owners = Owners(self._claims, Gone(self._config, listing.is_gone), self._read_claims)
         for index, pipeline in enumerate(pipelines):
             self._progress.began("Syncing", pipeline.repository, index, len(pipelines))
             self._sync(pipeline, owners, self._unfinished[pipeline.repository])
@@ -95,6 +97,7 @@ class Sweep(Observer):
 
     def _list(self) -> Listing:
         listing = self._repositories.discover()
+        require_not_retired(listing.selected, self._config)
         for name, error in listing.failures.items():
             if name in self._config.dataform.projects or self._globs.may_select(name):
                 self._report.add(name).fail(error)
@@ -117,9 +120,12 @@ class Sweep(Observer):
 
     def _read(self, name: RepositoryName) -> Pipeline:
         snapshot = self._repositories.read(name)
-        pipeline = Pipeline(snapshot, self._config, force_cleanup=self._options.force_cleanup)
-        self._claims[name] = Claims.of(pipeline)
+        pipeline = Pipeline(snapshot, self._config)
+        self._claims[name] = Claims.of(pipeline, self._guard(pipeline))
         return pipeline
+
+    def _guard(self, pipeline: Pipeline) -> Guard:
+        return Guard(pipeline.snapshot, self._config, force=self._options.force_cleanup)
 
     def _read_claims(self, name: RepositoryName) -> None:
         """A repository that `--repository` leaves out may have dropped what the catalog says it claims."""
@@ -130,10 +136,10 @@ class Sweep(Observer):
 
     def _sync(self, pipeline: Pipeline, owners: Owners, report: RepositoryReport) -> None:
         warnings = list(pipeline.snapshot.warnings)
-        with report.guarded(), self._connections.open() as stored:
-            sync = RepositorySync(pipeline, self._metadata, stored, lambda: owners)
+        with report.guarded(), self._connections.open() as publisher:
+            sync = RepositorySync(pipeline, self._guard(pipeline), self._metadata, publisher, lambda: owners)
             report.coverage = coverage(sync.project)
-            systems = stored.systems()
+            systems = publisher.stored.systems()
             for cloud_project in sync.project.cloud_projects:
                 name = systems.name(cloud_project)
                 self._report.systems.setdefault(cloud_project, (name, name not in systems.stored))
@@ -150,11 +156,11 @@ class Sweep(Observer):
     def _clean_gone(self, listing: Listing) -> None:
         if not self._config.cleanup.enabled:
             return
-        with self._report.run.guarded(), self._connections.open() as stored:
+        with self._report.run.guarded(), self._connections.open() as publisher:
             for name, outcome in clean_gone_repositories(
                 listing,
                 self._config,
-                stored,
+                publisher,
                 force=self._options.force_cleanup,
                 selects=self._globs.selects_repository,
             ):

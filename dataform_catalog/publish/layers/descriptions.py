@@ -15,9 +15,6 @@ Described = TypeVar("Described", bound=Entity | Field | Check)
 
 # A hash starts with where the text came from, since only a copy follows its original.
 _DOCUMENTED, _COPY = "dataform", "copy"
-_KEPT = (
-    "Its description was edited in the catalog and differs from Dataform's. Clear it there to get Dataform's."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +51,8 @@ def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) 
     if text.strip() == stored.strip():
         text = stored  # A server that trims must not cause a write on every run.
     elif keep_edits and is_edited:
-        plan.warn(Code.DESCRIPTION_KEPT, subject.key, _KEPT)
+        message = "Its description was edited in the catalog and differs from Dataform's."
+        plan.warn(Code.DESCRIPTION_KEPT, subject.key, message, "Clear it there to get Dataform's.")
         return subject
 
     updates: dict[str, str | None] = {properties.NESTED_FIELDS: properties.join(nested)}

@@ -13,9 +13,10 @@ from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
 from dataform_catalog.project.model import TableFacts
 from dataform_catalog.project.pipeline import Pipeline
+from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.layers.descriptions import Texts, describe
 from dataform_catalog.publish.plan import Plan
-from dataform_catalog.publish.subjects import Subject
+from dataform_catalog.publish.subjects import Case, Subject
 from dataform_catalog.sql.types import Column, parse_type
 
 StoredFields = Mapping[EntityKey, Mapping[str, Field]]
@@ -45,37 +46,43 @@ class _Docs:
     policy_tags: set[str] = field(default_factory=set)
 
 
-def plan_fields(pipeline: Pipeline, subjects: list[Subject], stored: StoredFields) -> Plan:
+def plan_fields(pipeline: Pipeline, guard: Guard, subjects: list[Subject], stored: StoredFields) -> Plan:
     plan = Plan()
     for subject in subjects:
         if subject.facts is None:
             continue
         if subject.stored is None:
             plan.lacks("entities", subject.key)
-        elif subject.is_writable:
-            _plan_table(plan, pipeline, subject, subject.facts, stored[subject.key])
-            if subject.is_ours and subject.voice and subject.has(properties.COLUMNS_PENDING):
+        elif subject.case is not Case.UNREADABLE_DECLARATION:
+            _plan_table(plan, pipeline, guard, subject, subject.facts, stored[subject.key])
+            if subject.case is Case.OWNED and properties.COLUMNS_PENDING in subject.stored.properties:
                 done = with_properties(subject.stored, {properties.COLUMNS_PENDING: None})
                 plan.stages[1].append(Change(subject.stored, done))
     return plan
 
 
 def _plan_table(
-    plan: Plan, pipeline: Pipeline, subject: Subject, facts: TableFacts, stored: Mapping[str, Field]
+    plan: Plan,
+    pipeline: Pipeline,
+    guard: Guard,
+    subject: Subject,
+    facts: TableFacts,
+    stored: Mapping[str, Field],
 ) -> None:
-    voice = subject.voice if subject.is_ours else None
-    docs = _group_docs(voice.action.columns) if voice else {}
+    winner = subject.winner
+    docs = _group_docs(winner.action.columns) if winner else {}
     columns = {fold(column.name): column for column in facts.metadata.columns} if facts.metadata else {}
     positions = {name: position for position, name in enumerate(columns, start=1)}
     names = {name: column.name for name, column in columns.items()} or _untyped_names(subject, facts, docs)
     # Only BigQuery, or the whole query that builds an inferred table, can tell that a column is gone.
-    whole_query = subject.is_inferred and facts.schema.complete and voice is not None
-    knows_all = bool(columns) or (whole_query and not pipeline.partial_environments)
+    whole_query = subject.is_inferred and facts.schema.complete and winner is not None
+    knows_all = bool(columns) or (whole_query and guard.may_drop(*guard.partial_environments))
+    may_drop_lines = winner is not None and guard.may_drop(winner.environment.name)
 
     for name in (*names, *(name for name in stored if name not in names)):
         before = stored.get(name)
         desired = before or Field(FieldKey(subject.key, names[name]))
-        if subject.is_ours or before is None:
+        if subject.case is not Case.OWNED_ELSEWHERE or before is None:
             if name in columns:
                 desired = _typed(desired, columns[name], positions[name])
             elif name in names:
@@ -84,16 +91,14 @@ def _plan_table(
             elif knows_all and not _is_nested(desired):
                 plan.put(before, with_properties(desired, {properties.MISSING: "true"}))
                 continue
-        if subject.is_described_by_us:
+        if subject.case in (Case.OWNED, Case.MENTIONED):
             doc = docs.get(name) or _Docs(name)
             fallback = columns[name].description if name in columns else None
             written = properties.split(desired.properties, properties.NESTED_FIELDS)
-            may_rebuild = voice and (
-                written <= doc.nested.keys() or not pipeline.is_partial(voice.environment.name)
-            )
+            may_rebuild = may_drop_lines or written <= doc.nested.keys()
             texts = Texts(doc.description, fallback, doc.nested if may_rebuild else None)
             desired = describe(desired, texts, plan, keep_edits=pipeline.config.catalog.keeps_edits)
-        plan.put(before, desired)
+        plan.put(before, desired, is_skipped=subject.loses_collision)
 
 
 def _untyped_names(subject: Subject, facts: TableFacts, docs: Mapping[str, _Docs]) -> dict[str, str]:

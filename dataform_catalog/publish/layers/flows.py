@@ -11,7 +11,7 @@ from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.names import ColumnName, TableName, environment_order, fold, shorten
 from dataform_catalog.project.model import ActionLineage, Project
 from dataform_catalog.project.pipeline import ActionInstance
-from dataform_catalog.publish import removal
+from dataform_catalog.publish.guard import Guard, could_hide, held_mark, is_switched_off, is_written_by
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.plan import Plan
 
@@ -42,15 +42,16 @@ class _Found:
     columns_used: frozenset[str] = frozenset()
 
 
-def plan_flows(project: Project, cataloged: Cataloged, stored_flows: list[Flow]) -> Plan:
-    return _Flows(project, cataloged).plan_against(stored_flows)
+def plan_flows(project: Project, guard: Guard, cataloged: Cataloged, stored_flows: list[Flow]) -> Plan:
+    return _Flows(project, guard, cataloged).plan_against(stored_flows)
 
 
 class _Flows:
-    def __init__(self, project: Project, cataloged: Cataloged) -> None:
+    def __init__(self, project: Project, guard: Guard, cataloged: Cataloged) -> None:
         self._plan = Plan()
         self._project = project
         self._pipeline = project.pipeline
+        self._guard = guard
         self._cataloged = cataloged
         self._found: dict[_Identity, _Found] = {}
         self._instances: dict[tuple[str, str], ActionInstance] = {}
@@ -63,16 +64,14 @@ class _Flows:
         stored = {
             _Identity(flow.properties[properties.ACTION_ID], flow.source, flow.target): flow
             for flow in stored_flows
-            if removal.is_written_by(flow, self._pipeline.repository)
+            if is_written_by(flow, self._pipeline.repository)
         }
         kept = {identity: self._kept_environments(identity, flow) for identity, flow in stored.items()}
         for identity, environments in kept.items():
             if environments and identity.target.field and identity.of_tables in kept:
                 kept[identity.of_tables] |= environments - self._found_in(identity.of_tables)
         stale = {identity for identity in stored if not kept[identity] and identity not in self._found}
-        may_remove = removal.allows_objects(
-            self._plan, self._pipeline, "flows", stale=len(stale), stored=stored.values()
-        )
+        may_remove = self._guard.allows_share(self._plan, "flows", stale=len(stale), stored=stored.values())
 
         for identity in stored | self._found:
             before, is_column = stored.get(identity), identity.target.field is not None
@@ -82,7 +81,7 @@ class _Flows:
             else:
                 flow = before or self._new(identity)
                 updates = self._updates(identity, flow, kept.get(identity, set()))
-                updates |= removal.held_mark(before, is_held=not may_remove)
+                updates |= held_mark(before, is_held=not may_remove)
                 desired = with_properties(flow, updates)
                 self._plan.put(before, desired, _WRITE_COLUMNS if is_column else _WRITE_TABLES)
         return self._plan
@@ -135,9 +134,11 @@ class _Flows:
     def _kept_environments(self, identity: _Identity, flow: Flow) -> set[str]:
         """The environments where the flow was not found, and that is no proof that it has gone."""
         missing = properties.split(flow.properties, properties.ENVIRONMENTS) - self._found_in(identity)
-        if not missing or removal.is_switched_off(flow, self._pipeline.config):
+        if not missing or is_switched_off(
+            flow, self._pipeline.config, self._cataloged.systems.dataform_system
+        ):
             return missing
-        unread = removal.unread_environments(self._plan, self._pipeline, missing)
+        unread = self._guard.keeping_objects(self._plan, missing)
         return unread | {environment for environment in missing if self._is_hidden(identity, environment)}
 
     def _is_hidden(self, identity: _Identity, environment: str) -> bool:
@@ -145,11 +146,11 @@ class _Flows:
         if instance is None or instance.action.disabled:
             return False
         if instance.action.kind is Kind.NOTEBOOK and not self._pipeline.config.capabilities.notebook_lineage:
-            return identity.target.system != self._pipeline.config.systems.dataform_system
+            return identity.target.system != self._cataloged.systems.dataform_system
         gaps = self._project.lineage[instance].trace.gaps
         sources, targets = (self._tables_at(end, gaps) for end in (identity.source, identity.target))
         columns = identity.target.field is not None and environment in self._found_in(identity.of_tables)
-        return any(removal.could_hide(gap, sources, targets, columns=columns) for gap in gaps)
+        return any(could_hide(gap, sources, targets, columns=columns) for gap in gaps)
 
     def _tables_at(self, end: End, gaps: list[Diagnostic]) -> list[TableName]:
         named = (name for gap in gaps for name in (gap.target, gap.table) if name)
@@ -182,7 +183,6 @@ class _Flows:
 
     def _may_use_more(self, identity: _Identity, found: _Found) -> bool:
         any_column = identity._replace(target=identity.target._replace(field="*"))
-        return any(
-            self._pipeline.is_partial(environment) or self._is_hidden(any_column, environment)
-            for environment in found.environments
+        return not self._guard.may_drop(*found.environments) or any(
+            self._is_hidden(any_column, environment) for environment in found.environments
         )

@@ -45,8 +45,8 @@ def _warn_of_doubt(plan: Plan, project: str, system: System, carriers: list[str]
     remedy = "Pin the right one in systems.projectSystems."
     if len(carriers) > 1:
         message = f"The Systems {', '.join(carriers)} all carry this project id; {system.name} is used."
-        plan.warn(Code.AMBIGUOUS_PROJECT_SYSTEM, project, f"{message} {remedy}")
+        plan.warn(Code.AMBIGUOUS_PROJECT_SYSTEM, project, message, remedy)
     elif not carriers:
         other = system.properties[properties.PROJECT_ID]
         message = f"The System {system.name} is used for its name, but carries the project id {other}."
-        plan.warn(Code.SYSTEM_PROJECT_MISMATCH, project, f"{message} {remedy}")
+        plan.warn(Code.SYSTEM_PROJECT_MISMATCH, project, message, remedy)

@@ -13,7 +13,7 @@ from dataform_catalog.names import RepositoryName, TableName, fold, shorten
 from dataform_catalog.project.assertions import Assertion, find_assertions
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
-from dataform_catalog.publish import removal
+from dataform_catalog.publish.guard import Guard, held_mark
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.layers.descriptions import Texts, describe
 from dataform_catalog.publish.plan import Plan
@@ -38,16 +38,17 @@ def disabled(check: Check, is_disabled: bool = True) -> Check:
 
 
 def plan_quality_checks(
-    project: Project, cataloged: Cataloged, stored_suites: Mapping[str, list[Check]]
+    project: Project, guard: Guard, cataloged: Cataloged, stored_suites: Mapping[str, list[Check]]
 ) -> Plan:
-    return _Checks(project, cataloged).plan_against(stored_suites)
+    return _Checks(project, guard, cataloged).plan_against(stored_suites)
 
 
 class _Checks:
-    def __init__(self, project: Project, cataloged: Cataloged) -> None:
+    def __init__(self, project: Project, guard: Guard, cataloged: Cataloged) -> None:
         self._plan = Plan()
         self._project = project
         self._pipeline = project.pipeline
+        self._guard = guard
         self._cataloged = cataloged
         self._runs: defaultdict[tuple[str, TableName], list[ActionRun]] = defaultdict(list)
         for run in self._pipeline.snapshot.runs:
@@ -63,7 +64,7 @@ class _Checks:
             description = f"The assertions of the Dataform repository {repository} in {suites[suite]}."
             self._plan.put(None, Suite(suite, suite, description), _SUITES)
         for code, (assertion, blank) in wanted.items():
-            mark = removal.held_mark(stored.get(code), is_held=not may_disable)
+            mark = held_mark(stored.get(code), is_held=not may_disable)
             check = self._desired(assertion, stored.get(code) or blank, mark)
             self._plan.put(stored.get(code), check, _CHECKS)
             self._add_results(assertion, check)
@@ -111,13 +112,13 @@ class _Checks:
         # The property tells our links from a steward's, so only ours are ever dropped.
         linked = properties.split(check.properties, properties.LINKS, "\n")
         lineage = self._project.lineage.get(assertion.instance)
-        is_whole = (
-            lineage
-            and not lineage.trace.gaps
-            and not self._pipeline.is_partial(assertion.instance.environment.name)
-        )
-        dropped, still_linked = (linked, set()) if is_whole else (set(), linked)
-        links = join({*entities, *fields, *still_linked}, "\n")
+        found = set(map(str, (*entities, *fields)))
+        if lineage and not lineage.trace.gaps:
+            staying = self._guard.members(found, linked, assertion.instance.environment.name)
+        else:
+            staying = found | linked
+        dropped = linked - staying
+        links = join(staying, "\n")
         return replace(
             with_properties(check, {properties.LINKS: links}),
             entities=frozenset(entities | {key for key in check.entities if str(key) not in dropped}),
@@ -144,12 +145,12 @@ class _Checks:
 
     def _disable_deleted(self, stored: Mapping[str, Check], wanted: Container[str]) -> bool:
         """Whether that was allowed."""
-        plan, pipeline = self._plan, self._pipeline
+        plan, guard = self._plan, self._guard
         ours = {code: check for code, check in stored.items() if check.enabled and environment_of(check)}
         unwanted = {code: environment_of(check) or "" for code, check in ours.items() if code not in wanted}
-        unread = removal.unread_environments(plan, pipeline, unwanted.values())
+        unread = guard.keeping_objects(plan, unwanted.values())
         deleted = [ours[code] for code, environment in unwanted.items() if environment not in unread]
-        if not removal.allows_objects(plan, pipeline, "checks", stale=len(deleted), stored=ours.values()):
+        if not guard.allows_share(plan, "checks", stale=len(deleted), stored=ours.values()):
             return False
         for check in deleted:
             plan.put(check, disabled(check), _CHECKS)

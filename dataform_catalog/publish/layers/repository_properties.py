@@ -5,15 +5,15 @@ from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.catalog.properties import Updates, join
 from dataform_catalog.dataform.snapshot import ReleaseConfig, WorkflowConfig
 from dataform_catalog.project.pipeline import Pipeline
-from dataform_catalog.publish.owners import Claimants, named_repositories
+from dataform_catalog.publish.owners import Claimants
 
 
 def repository_properties(pipeline: Pipeline, stored: Entity, claimants: Claimants) -> Updates:
     snapshot = pipeline.snapshot
     # One that moved to another location has the same entity, and the cleanup must still find it.
     former = {
-        *named_repositories(stored, properties.REPOSITORY),
-        *named_repositories(stored, properties.FORMER_REPOSITORIES),
+        *properties.repositories(stored.properties, properties.REPOSITORY),
+        *properties.repositories(stored.properties, properties.FORMER_REPOSITORIES),
     }
     updates = {
         properties.FORMER_REPOSITORIES: join(former - claimants.builders),
