@@ -105,11 +105,19 @@ class Calls:
     def call(self, send: Callable[[], T]) -> T:
         return self.retrying(lambda: self.bounded(send))
 
-    def retrying(self, attempt: Callable[[], T], attempts: int | None = None) -> T:
-        """Raises the last error once the tries are spent. A throttled try does not count as one."""
+    def retrying(
+        self, attempt: Callable[[], T], is_spent: Callable[[BaseException, int], bool] | None = None
+    ) -> T:
+        """Raises the last error once the tries are spent. A throttled try does not count as one.
+
+        `is_spent` can end them early, given the last error and the number of tries.
+        """
         policy = self._after_faults
-        if attempts is not None:
-            policy = policy.copy(stop=tenacity.stop_after_attempt(attempts))
+        if is_spent is not None:
+            usual = policy.stop
+            policy = policy.copy(
+                stop=lambda state: usual(state) or is_spent(_error(state), state.attempt_number)
+            )
         answer: T = policy(self._while_throttled, attempt)
         self._last_success = time.monotonic()
         return answer
@@ -182,8 +190,7 @@ class Calls:
         return passing.throttled if passing else None
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
-        error = state.outcome.exception() if state.outcome else None
-        passing = (self._passing(error) if error else None) or Passing()
+        passing = self._passing(_error(state)) or Passing()
         if passing.throttled and passing.retry_after:
             return 0  # The pace holds the pause.
         return min(max(self._backoff(state), passing.retry_after or 0), self.patience.max_wait)
@@ -192,3 +199,9 @@ class Calls:
         """While other calls get through, this one's turn will come."""
         silence = time.monotonic() - max(state.start_time, self._last_success)
         return state.attempt_number >= self.patience.attempts and silence > self.patience.throttled
+
+
+def _error(state: tenacity.RetryCallState) -> BaseException:
+    error = state.outcome.exception() if state.outcome else None
+    assert error is not None
+    return error

@@ -54,14 +54,14 @@ def _plain_url(url: str) -> str:
     return url.rstrip("/")
 
 
-def _nearest(word: str, choices: list[str]) -> str:
+def nearest(word: str, choices: list[str]) -> str:
     by_folded = {choice.lower(): choice for choice in choices}
     return by_folded[difflib.get_close_matches(word.lower(), by_folded, n=1, cutoff=0)[0]]
 
 
 def parse_code(word: str) -> Code:
     if word not in Code.__members__:
-        raise ValueError(f"{word!r} is not a warning code. Did you mean {_nearest(word, list(Code))}?")
+        raise ValueError(f"{word!r} is not a warning code. Did you mean {nearest(word, list(Code))}?")
     return Code[word]
 
 
@@ -83,7 +83,7 @@ class Section(BaseModel):
         keys = [to_camel(name) for name in cls.model_fields]
         for key in given:
             if key not in keys:
-                hint = {"key": str(key), "nearest": _nearest(str(key), keys)}
+                hint = {"key": str(key), "nearest": nearest(str(key), keys)}
                 raise PydanticCustomError("unknown_key", "unknown key. Did you mean {nearest}?", hint)
         # A key with nothing after it, or with its lines commented out, means the default.
         return {key: value for key, value in given.items() if value is not None}
@@ -252,6 +252,21 @@ class Routes(Section):
         return "/" + path.strip("/").removeprefix("api/v1/")
 
 
+Renamed = dict[Name, Name]
+
+
+class Attributes(Section):
+    """For each route, what this tenant calls the attributes that it has other names for."""
+
+    systems: Renamed = {}
+    physical_entities: Renamed = {}
+    physical_fields: Renamed = {}
+    system_routines: Renamed = {}
+    data_flows: Renamed = {}
+    quality_suites: Renamed = {}
+    quality_checks: Renamed = {}
+
+
 class Blindata(Section):
     url: Url
     tenant: Name
@@ -259,6 +274,7 @@ class Blindata(Section):
     oauth: OAuth | None = None
     concurrency: Annotated[int, Field(ge=1, le=64)] = 8
     routes: Routes = Routes()
+    attributes: Attributes = Attributes()
 
     @model_validator(mode="after")
     def _one_way_to_sign_in(self) -> Self:

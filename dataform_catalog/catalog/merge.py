@@ -1,7 +1,7 @@
 """What a write does to an object that others may have changed since it was read."""
 
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from dataform_catalog.catalog.objects import CatalogObject, Properties, System
 
@@ -10,6 +10,10 @@ T = TypeVar("T", bound=CatalogObject)
 DESCRIPTION_HASH = "dataformDescriptionHash"
 CREATION_MARKS = ("dataformColumnsPending", "dataformInferred")
 """They say that this job created the entity, which a create that came second did not."""
+WRITABLE: dict[type, list[str]] = {
+    kind: [field.name for field in fields(kind) if field.name != "last_run"]
+    for kind in get_args(CatalogObject)
+}
 
 
 def merge(stored: T, before: T, after: T) -> T:
@@ -20,7 +24,7 @@ def merge(stored: T, before: T, after: T) -> T:
     this job's own, so they are written whatever is stored.
     """
     values: dict[str, Any] = {}
-    for name in _writable(stored):
+    for name in WRITABLE[type(stored)]:
         now, old, new = getattr(stored, name), getattr(before, name), getattr(after, name)
         if old == new:
             continue
@@ -37,7 +41,7 @@ def merge(stored: T, before: T, after: T) -> T:
 def fill(stored: T, created: T) -> T:
     """What a create makes of an object that is already there: it adds only what is missing."""
     values: dict[str, Any] = {}
-    for name in _writable(stored):
+    for name in WRITABLE[type(stored)]:
         now, new = getattr(stored, name), getattr(created, name)
         if name == "properties":
             values[name] = {key: value for key, value in new.items() if key not in CREATION_MARKS} | now
@@ -47,10 +51,6 @@ def fill(stored: T, created: T) -> T:
         elif now is None and not isinstance(stored, System):
             values[name] = new
     return _with(stored, values, created)
-
-
-def _writable(obj: CatalogObject) -> list[str]:
-    return [field.name for field in fields(obj) if field.name != "last_run"]
 
 
 def _with(stored: T, values: dict[str, Any], wanted: T) -> T:

@@ -7,6 +7,9 @@ from typing import ClassVar, NamedTuple
 
 Properties = Mapping[str, str]
 
+UNREADABLE = "dataformUnreadable"
+"""The only property of an object that a catalog lists, and whose own it will not show. It is never stored."""
+
 
 class EntityKey(NamedTuple):
     system: str

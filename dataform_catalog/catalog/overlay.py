@@ -18,16 +18,17 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
-from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied
+from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, unrecorded
 from dataform_catalog.catalog.rules import (
     GONE,
     NAME_TAKEN,
     Reference,
     from_milliseconds,
+    identity,
     missing,
     parents,
-    reference,
     to_milliseconds,
+    without_entities,
 )
 
 T = TypeVar("T", bound=CatalogObject)
@@ -38,7 +39,7 @@ class Overlay:
     def __init__(self, base: Catalog) -> None:
         self._base = base
         self._written: dict[Reference, dict[Any, Any]] = defaultdict(dict)
-        """Objects by key, None for a removed one, on the shelf that `_shelf` gives them."""
+        """Objects by identity, None for a removed one, on the shelf that `_shelf` gives them."""
         self._removed_entities: set[EntityKey] = set()
 
     def require(self, kinds: Collection[type[CatalogObject]]) -> None:
@@ -73,7 +74,10 @@ class Overlay:
     def checks(self, suite: str) -> list[Check]:
         return self._over(self._base.checks(suite), Check, [suite])
 
-    def apply(self, changes: Sequence[Change], on_applied: OnApplied) -> None:
+    def apply(
+        self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded
+    ) -> None:
+        """It replaces nothing that is stored."""
         stored = self._read_around(
             [obj for change in changes for obj in (change.before, change.after) if obj]
         )
@@ -82,6 +86,9 @@ class Overlay:
             on_applied(change, self._settle(change, stored, names))
         self._remove_entities({c.before.key for c in changes if c.after is None and type(c.before) is Entity})
 
+    def fresh(self) -> Catalog:
+        return self
+
     def close(self) -> None:
         self._base.close()
 
@@ -89,7 +96,7 @@ class Overlay:
         return [shelf for held, shelf in self._written if held is kind and wanted(shelf)]
 
     def _over(self, base: list[T], kind: type[T], shelves: Iterable[Any]) -> list[T]:
-        found: dict[Any, T | None] = {obj.key: _without(self._removed_entities, obj) for obj in base}
+        found: dict[Any, T | None] = {identity(obj): _without(self._removed_entities, obj) for obj in base}
         written = [entry for shelf in shelves for entry in self._written.get((kind, shelf), {}).items()]
         # Removals first, since an object that moved is None on the shelf it left.
         found.update(sorted(written, key=lambda entry: entry[1] is not None))
@@ -99,7 +106,7 @@ class Overlay:
         """The subjects and their parents as they are now, in a few reads."""
         keys: dict[type[CatalogObject], set[Any]] = defaultdict(set)
         for subject in subjects:
-            for kind, key in (reference(subject), *parents(subject)):
+            for kind, key in (identity(subject), *parents(subject)):
                 keys[kind].add(key)
         found: list[CatalogObject] = []
         found += self.systems() if keys[System] else []
@@ -114,7 +121,7 @@ class Overlay:
             found += self._checks_around(
                 suites, keys[Suite], {s.check for s in subjects if type(s) is Result}
             )
-        return {reference(obj): obj for obj in found}
+        return {identity(obj): obj for obj in found}
 
     def _checks_around(self, suites: list[Suite], named: set[str], codes: set[str]) -> list[Check]:
         """The checks of the named suites, and of as many more as it takes to find `codes`."""
@@ -128,9 +135,9 @@ class Overlay:
     def _settle(self, change: Change, stored: Stored, names: dict[tuple[str, str], str]) -> str | None:
         before, after, subject = change.before, change.after, change.subject
         if after is None:
-            self._written[_shelf(subject)][subject.key] = None
+            self._written[_shelf(subject)][identity(subject)] = None
             return None
-        now = stored.get(reference(after))
+        now = stored.get(identity(before or after))
         if now is None and before is not None:
             return GONE
         if lacking := next((parent for parent in parents(after) if parent not in stored), None):
@@ -142,8 +149,8 @@ class Overlay:
         if isinstance(after, Check) and names.setdefault((after.suite, after.name), after.code) != after.code:
             return NAME_TAKEN
         if now is not None:
-            self._written[_shelf(now)][now.key] = None
-        stored[reference(after)] = self._written[_shelf(after)][after.key] = after
+            self._written[_shelf(now)][identity(now)] = None
+        stored[identity(after)] = self._written[_shelf(after)][identity(after)] = after
         return None
 
     def _remove_entities(self, keys: set[EntityKey]) -> None:
@@ -158,8 +165,7 @@ def _without(removed: set[EntityKey], obj: Any) -> Any:
     if not removed or obj is None:
         return obj
     if isinstance(obj, Check):
-        fields = frozenset(key for key in obj.fields if key.entity not in removed)
-        return replace(obj, entities=obj.entities - removed, fields=fields)
+        return without_entities(obj, removed)
     return None if any(kind is Entity and key in removed for kind, key in parents(obj)) else obj
 
 

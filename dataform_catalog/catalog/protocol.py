@@ -1,8 +1,8 @@
 """What every catalog can do."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
 from dataform_catalog.catalog.objects import (
     CatalogObject,
@@ -21,6 +21,11 @@ from dataform_catalog.catalog.objects import (
 class Change:
     before: CatalogObject | None
     after: CatalogObject | None
+    whole: Mapping[str, Any] | None = field(default=None, compare=False)
+    """The object as its back end held it, as JSON: with teams, glossary links and unknown keys.
+
+    `OnReplacing` is given it, and a create that is given it back restores them.
+    """
 
     @property
     def operation(self) -> Literal["create", "update", "remove"]:
@@ -34,7 +39,20 @@ class Change:
 
 
 OnApplied = Callable[[Change, str | None], None]
-"""Told of each change once it is settled, with the reason if the catalog refused it."""
+"""Told of each change once it is settled: None if it was made, `UNCONFIRMED`, or why it was refused."""
+UNCONFIRMED = "it was sent, and no answer came"
+"""The change may have been made."""
+
+OnReplacing = Callable[[Sequence[Change]], None]
+"""Told, before they are written, what updates and removals will really do to the objects as they are now.
+
+That includes a create that came second, and what a removed entity takes along. It runs in any thread,
+and again for a write that is tried again. If it raises, nothing is written.
+"""
+
+
+def unrecorded(changes: Sequence[Change]) -> None:
+    """The `OnReplacing` of a caller that keeps no journal."""
 
 
 class Catalog(Protocol):
@@ -65,12 +83,18 @@ class Catalog(Protocol):
 
     def checks(self, suite: str) -> list[Check]: ...
 
-    def apply(self, changes: Sequence[Change], on_applied: OnApplied) -> None:
+    def apply(
+        self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded
+    ) -> None:
         """Makes changes that do not depend on each other, in any order.
 
         An update writes only the attributes, properties and links that differ between `before` and
         `after`, so whatever else is stored by then survives. Only flows and entities are removed.
         `on_applied` runs in the caller's thread, also for the changes made before a `SyncError`.
+        Ctrl-C and SIGTERM end it within seconds, and take effect once `on_applied` knows what was sent.
         """
+
+    def fresh(self) -> "Catalog":
+        """Another client, which has seen no object and no failure, but knows how the server behaves."""
 
     def close(self) -> None: ...

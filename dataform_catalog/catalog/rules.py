@@ -1,14 +1,16 @@
-"""What every back end agrees on: an object's parents, the precision of times, and why a write is refused."""
+"""What every back end agrees on: identities, parents, the precision of times, and why a write is refused."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from dataform_catalog.catalog.objects import (
     CatalogObject,
     Check,
     End,
     Entity,
+    EntityKey,
     Field,
     FieldKey,
     Flow,
@@ -17,6 +19,7 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
+from dataform_catalog.catalog.properties import ACTION_ID
 
 Reference = tuple[type[Any], Any]
 """An object's class and key."""
@@ -28,7 +31,18 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
-def reference(obj: CatalogObject) -> Reference:
+class FlowIdentity(NamedTuple):
+    scope: str | None
+    name: str
+    source: End
+    target: End
+    action_id: str | None
+
+
+def identity(obj: CatalogObject) -> Reference:
+    """Tells an object from every other. A steward can give two flows one name, so a flow's holds more."""
+    if isinstance(obj, Flow):
+        return Flow, FlowIdentity(obj.scope, obj.name, obj.source, obj.target, obj.properties.get(ACTION_ID))
     return type(obj), obj.key
 
 
@@ -57,6 +71,11 @@ def path_to(end: End) -> Iterator[Reference]:
         yield Entity, end.entity
     if end.field is not None:
         yield Field, FieldKey(end.entity, end.field)
+
+
+def without_entities(check: Check, removed: Collection[EntityKey]) -> Check:
+    fields = frozenset(key for key in check.fields if key.entity not in removed)
+    return replace(check, entities=check.entities.difference(removed), fields=fields)
 
 
 def missing(parent: Reference) -> str:

@@ -49,6 +49,13 @@ LAYERS = [
     [ID, AMOUNT, TOTAL],
     [TABLE_FLOW, COLUMN_FLOW, SYSTEM_FLOW, UNIQUE],
 ]
+RENAMED = {
+    "entities": {"schema": "schemaName", "tableType": "type"},
+    "fields": {"physicalEntity": "table"},
+    "flows": {"fromPhysicalEntity": "sourceEntity", "toPhysicalField": "targetField", "scope": "context"},
+}
+"""A tenant's own names for attributes, and the setting that goes with them."""
+ATTRIBUTES = dict(zip(("physicalEntities", "physicalFields", "dataFlows"), RENAMED.values(), strict=True))
 
 
 def apply(catalog, changes):

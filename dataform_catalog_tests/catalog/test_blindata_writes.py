@@ -94,7 +94,7 @@ def test_an_entity_that_a_team_rule_hides_is_refused_and_untouched(blindata, con
     fresh = connect()
     assert "409" in s.create(fresh, s.ORDERS)[s.ORDERS.key]
     assert "team rule" in s.create(fresh, s.ID)[s.ID.key]
-    assert "team rule" in s.update(catalog, s.ORDERS, type="VIEW")[s.ORDERS.key]
+    assert "403" in s.update(catalog, s.ORDERS, type="VIEW")[s.ORDERS.key]
 
 
 def test_a_removal_that_the_server_refuses_is_a_refusal(catalog):
@@ -128,7 +128,7 @@ def test_results_go_in_one_upload(blindata, catalog):
 def test_a_create_costs_one_call_and_an_update_two(blindata, connect):
     layers, catalog = s.warehouse(tables=10, columns=10), connect()
     s.populate(catalog, layers)
-    assert len(blindata.calls) == sum(map(len, layers))
+    assert len(blindata.calls) == sum(map(len, layers)) + len(layers)  # One of each kind is read back.
     for layer in layers[2:]:
         blindata.calls.clear()
         s.apply(connect(), [Change(obj, replace(obj, description="New")) for obj in layer])

@@ -5,6 +5,7 @@ import zlib
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta, timezone
+from functools import partial
 
 import pytest
 
@@ -29,6 +30,8 @@ MODES = {
         "bare_links": True,
         "page_cap": 2,
     },
+    "flows without properties": {"ignored": {"flows": ["additionalProperties"]}},
+    "other names": {"renamed": s.RENAMED, "versions": "etag"},
     "faults": {},
     "faults without uniqueness": {"unique": False},
 }
@@ -50,6 +53,8 @@ def catalog(request, tmp_path):
     vars(blindata).update(MODES.get(mode, {}))
     if "faults" in mode:
         blindata.fail_at_random(0.1, seed=zlib.crc32(request.node.name.encode()))
+    if "renamed" in MODES.get(mode, {}):
+        connect = partial(connect, attributes=s.ATTRIBUTES)
     populate(connect())
     blindata.calls.clear()
     if mode in MODES:

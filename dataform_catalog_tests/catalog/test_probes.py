@@ -38,7 +38,7 @@ def having(status, verdicts):
 @pytest.mark.parametrize("oauth", [False, True])
 def test_a_stocked_tenant_settles_every_assumption(stocked, examine, oauth):
     verdicts = examine({"runMetadata": True}, oauth=oauth)
-    assert len(having(Status.PASS, verdicts)) == len(verdicts) == 17
+    assert len(having(Status.PASS, verdicts)) == len(verdicts) == 18
 
 
 def test_an_empty_tenant_without_a_document_fails_nothing(blindata, examine):
@@ -90,8 +90,9 @@ def test_a_document_with_other_verbs_or_names_fails(blindata, examine):
     del document["paths"]["/api/v1/physical_fields/{uuid}"]["put"]
     del document["components"]["schemas"]["flows"]["properties"]["toSystem"]
     blindata.openapi = lambda: document
-    detail = having(Status.FAIL, examine())["OpenAPI document"]
-    assert "no PUT /physical_fields/{uuid}; /dataflows takes no toSystem" in detail
+    failures = having(Status.FAIL, examine())
+    assert "no PUT /physical_fields/{uuid}" in failures["OpenAPI document"]
+    assert "/dataflows takes no toSystem" in failures["attribute names"]
 
 
 def test_flows_with_other_attribute_names_fail(blindata, examine):

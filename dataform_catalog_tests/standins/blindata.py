@@ -13,7 +13,7 @@ import io
 import random
 import re
 import uuid as uuids
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import datetime
 from email import message_from_bytes
 from urllib.parse import parse_qs
@@ -104,6 +104,16 @@ class BlindataStandIn(StandIn):
         """How many calls a token lasts."""
         self.hidden = set()
         """Uuids that a team rule keeps from this user."""
+        self.forbidden = set()
+        """Uuids that lists show, and that give 403 on their own."""
+        self.renamed = {}
+        """By resource, the tenant's own names for attributes. The usual ones are then ignored."""
+        self.ignored = {}
+        """By resource, attributes that the tenant does not have, such as the properties of flows."""
+        self.versions = None
+        """How a write of an outdated copy is told: by an `etag`, or by an `attribute`."""
+        self.longest_value = None
+        """The most characters in a description or a property."""
         for name, value in switches.items():
             getattr(self, name)
             setattr(self, name, value)
@@ -112,6 +122,7 @@ class BlindataStandIn(StandIn):
         self._tokens = {}
         self._index = defaultdict(set)
         self._listings = {}
+        self._edits = Counter()
         self._dice = random.Random(0)
 
     def settings(self, oauth=False, **more):
@@ -191,8 +202,10 @@ class BlindataStandIn(StandIn):
         resources = {f"/api/v1{route}": resource for resource, route in self.routes.items() if route}
         parent, _, uuid = call.path.rpartition("/")
         if (resource := resources.get(call.path)) is not None:
+            if call.method == "POST" and resource == "results":
+                return self._upload(call)
             if call.method == "POST":
-                return self._upload(call) if resource == "results" else self._create(resource, call.json())
+                return self._create(resource, self._received(resource, call.json()))
             if call.method == "GET" and resource != "results":
                 return self._list(resource, call)
             raise RefusedError(405, "Method not allowed")
@@ -202,6 +215,18 @@ class BlindataStandIn(StandIn):
             return Answer(200, b"<!doctype html><title>Blindata</title>", {"Content-Type": "text/html"})
         raise RefusedError(404, "No such route")
 
+    def _received(self, resource, body):
+        renamed = self.renamed.get(resource, {})
+        usual = {theirs: name for name, theirs in renamed.items()}
+        unknown = {*self.ignored.get(resource, ()), *renamed} - usual.keys()
+        return {usual.get(name, name): value for name, value in body.items() if name not in unknown}
+
+    def _as_sent(self, resource, shown):
+        if not (self.renamed or self.ignored):
+            return shown
+        renamed, ignored = self.renamed.get(resource, {}), self.ignored.get(resource, ())
+        return {renamed.get(name, name): value for name, value in shown.items() if name not in ignored}
+
     def _create(self, resource, raw):
         raw.pop("uuid", None)
         self._validate(resource, raw)
@@ -210,10 +235,17 @@ class BlindataStandIn(StandIn):
     def _by_uuid(self, resource, uuid, call):
         if (stored := self.objects[resource].get(uuid)) is None:
             raise RefusedError(404, "Not found")
-        if uuid in self.hidden:
+        if uuid in self.hidden or uuid in self.forbidden:
             raise RefusedError(403, "Another team owns it")
+        etag = f'"{self._edits[uuid]}"'
+        if call.headers.get("If-Match", etag) != etag:
+            raise RefusedError(412, "It has changed")
         if call.method == "PUT":
-            raw = call.json() | {name: stored.get(name) for name in ("uuid", "createdAt")}
+            raw = self._received(resource, call.json()) | {
+                name: stored.get(name) for name in ("uuid", "createdAt")
+            }
+            if self.versions == "attribute" and raw.pop("version", None) != self._edits[uuid]:
+                raise RefusedError(409, "It has changed")
             self._validate(resource, raw)
             stored = self._store(resource, raw | {name: stored[name] for name in stored if "last" in name})
         elif call.method == "DELETE":
@@ -223,13 +255,20 @@ class BlindataStandIn(StandIn):
             return Answer(204)
         elif call.method != "GET":
             raise RefusedError(405, "Method not allowed")
-        return Answer(200, self._shown(resource, stored))
+        headers = {"ETag": f'"{self._edits[uuid]}"'} if self.versions == "etag" else {}
+        return Answer(200, self._shown(resource, stored), headers)
 
     def _validate(self, resource, raw):
         if lacking := [name for name in REQUIRED[resource] if not raw.get(name)]:
             raise RefusedError(400, f"{lacking[0]} is required")
         if any(len(raw.get(name) or "") > 255 for name in ("name", "code")):
             raise RefusedError(400, "The name or code is too long")
+        values = [
+            raw.get("description"),
+            *(entry["value"] for entry in raw.get("additionalProperties") or []),
+        ]
+        if self.longest_value and any(len(value or "") > self.longest_value for value in values):
+            raise RefusedError(400, "A value is too long")
         if resource == "systems" and raw.get("subtype") not in SUBTYPES:
             raise RefusedError(400, "Unknown subtype")
         if resource == "checks" and not 0 < raw["warningThreshold"] <= raw["successThreshold"] <= 100:
@@ -246,6 +285,7 @@ class BlindataStandIn(StandIn):
             if raw.get(name):
                 raw[name] = _each(raw[name], lambda link: {"uuid": link["uuid"]})
         self.objects[resource][raw["uuid"]] = raw
+        self._edits[raw["uuid"]] += 1
         for entry in self._entries(resource, raw):
             self._index[entry].add(raw["uuid"])
         self._listings.clear()
@@ -302,7 +342,9 @@ class BlindataStandIn(StandIn):
         shown = {"description": None, **raw, "additionalProperties": raw.get("additionalProperties") or []}
         if self.epoch_times and raw.get("lastRun"):
             shown["lastRun"] = round(datetime.fromisoformat(raw["lastRun"]).timestamp() * 1000)
-        return self._tidy(shown | self._nested(resource, raw))
+        if self.versions == "attribute":
+            shown["version"] = self._edits[raw["uuid"]]
+        return self._as_sent(resource, self._tidy(shown | self._nested(resource, raw)))
 
     def _nested(self, resource, raw):
         def spelled_out(linked, link):
@@ -310,7 +352,7 @@ class BlindataStandIn(StandIn):
             if self.bare_links or target is None or link["uuid"] in self.hidden:
                 return link
             names = {name: target[name] for name in ("uuid", "schema", "name", "code") if name in target}
-            return names | self._nested(linked, target)
+            return self._as_sent(linked, names | self._nested(linked, target))
 
         links = {name: linked for name, linked in LINKS[resource].items() if raw.get(name)}
         return {name: _each(raw[name], lambda link, to=links[name]: spelled_out(to, link)) for name in links}
@@ -353,7 +395,7 @@ class BlindataStandIn(StandIn):
             elif route:
                 names = [*REQUIRED[resource], *OPTIONAL[resource], *LINKS[resource]]
                 names += ["uuid", "description", "additionalProperties"]
-                schemas[resource] = {"properties": {name: {} for name in names}}
+                schemas[resource] = {"properties": self._as_sent(resource, {name: {} for name in names})}
                 content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{resource}"}}}
                 paths[f"/api/v1{route}"] = {"get": {}, "post": {"requestBody": {"content": content}}}
                 paths[f"/api/v1{route}/{{uuid}}"] = {"get": {}, "put": {}, "delete": {}}

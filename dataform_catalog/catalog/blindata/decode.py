@@ -1,27 +1,30 @@
 """From Blindata's JSON to catalog objects."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from sys import intern
 from typing import Any
 
-from dataform_catalog.catalog.blindata import wire
+from dataform_catalog.catalog.blindata import marked_lines, wire
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Json
 from dataform_catalog.catalog.objects import (
     Check,
-    End,
     Entity,
     EntityKey,
     Field,
     FieldKey,
     Flow,
+    Properties,
     Routine,
     Suite,
     System,
 )
 from dataform_catalog.catalog.rules import from_milliseconds, to_milliseconds
+
+_NO_PROPERTIES: Properties = {}
 
 
 @dataclass(slots=True)
@@ -30,54 +33,84 @@ class Row:
 
     uuid: str
     key: tuple[str, ...]
-    values: dict[str, Any]
-    """Attributes by our names."""
-    links: dict[str, tuple[str, ...]]
-    properties: dict[str, str] | None
+    values: tuple[Any, ...]
+    """In the order of its resource's `attributes`."""
+    links: tuple[Any, ...]
+    """In the order of its resource's `links`: a uuid, a tuple of them, or None."""
+    properties: Properties | None
     """None if the key was left out."""
 
-    def link(self, name: str) -> str:
-        return self.links[name][0] if name in self.links else ""
+    @property
+    def parent(self) -> Any:
+        return self.links[0]
 
 
 def to_row(kind: type, raw: Json, directory: Directory) -> Row:
-    resource = RESOURCES[kind]
-    values = {ours: _value(raw.get(theirs)) for ours, theirs in resource.attributes.items()}
-    if kind is Check:
-        values |= {"enabled": values["enabled"] is not False, "last_run": to_time(raw.get(wire.LAST_RUN))}
-    links = {}
-    for name, linked in resource.links.items():
-        nested = raw.get(name)
-        uuids = (directory.link(linked, one) for one in (nested if isinstance(nested, list) else [nested]))
-        if found := tuple(intern(uuid) for uuid in uuids if uuid):
-            links[name] = found
-    key = tuple(str(raw.get(name) or "") for name in resource.key)
-    return Row(raw["uuid"], key, values, links, to_properties(raw))
+    resource, get = RESOURCES[kind], raw.get
+    values = [None if (value := get(name)) == "" else value for name in resource.attributes.values()]
+    properties = to_properties(raw)
+    if kind is Flow and marked_lines.MARK in str(values[-1]):
+        values[-1], in_lines = marked_lines.split_lines(str(values[-1]))
+        properties = (properties or {}) | in_lines
+    elif kind is Check:
+        values.append(to_time(get(wire.LAST_RUN)))
+    return Row(
+        raw["uuid"],
+        tuple([str(get(name) or "") for name in resource.key]),
+        tuple(values),
+        tuple([directory.link(linked, get(name)) for name, linked in resource.links.items()]),
+        None if properties is None else directory.shared(properties),
+    )
+
+
+def linked(kind: type, row: Row, target: type) -> Iterator[str]:
+    """The uuids of the objects of one kind that a row links to."""
+    for to, link in zip(RESOURCES[kind].links.values(), row.links, strict=True):
+        if to is target and link:
+            yield from (link,) if isinstance(link, str) else link
 
 
 def to_object(kind: type, row: Row, directory: Directory) -> Any:
     """None if a parent is unknown: it was removed, or a team rule hides it."""
-    keys = directory.keys
-    values = dict(row.values)
-    if RESOURCES[kind].has_properties:
-        values["properties"] = row.properties or {}
+    keys, values, properties = directory.keys, row.values, row.properties or _NO_PROPERTIES
     if kind is Field:
-        entity = keys[Entity].get(row.link(wire.ENTITY))
-        return entity and Field(FieldKey(entity, *row.key), **values)
+        entity = keys[Entity].get(row.parent)
+        return entity and Field(
+            FieldKey(entity, intern(row.key[0])), values[0], values[1], values[2], properties
+        )
     if kind is Flow:
-        source, target = _end(row, wire.SOURCE, directory), _end(row, wire.TARGET, directory)
-        return source and target and Flow(row.key[0] or row.uuid, source=source, target=target, **values)
-    if kind in (Entity, Routine):
-        system = keys[System].get(row.link(wire.SYSTEM))
-        return system and kind(EntityKey(system, *row.key), **values)
-    if "name" in values:
-        values["name"] = values["name"] or ""
-    if kind is Check:
-        suite = keys[Suite].get(row.link(wire.SUITE))
-        entities = _linked(row, wire.CHECKED_ENTITIES, keys[Entity])
-        fields = _linked(row, wire.CHECKED_FIELDS, keys[Field])
-        return suite and Check(row.key[0], suite, entities=entities, fields=fields, **values)
-    return kind(*row.key, **values)
+        source, target = directory.end(*row.links[:3]), directory.end(*row.links[3:])
+        scope = values[0] and intern(str(values[0]))
+        return (
+            source and target and Flow(row.key[0] or row.uuid, scope, source, target, values[1], properties)
+        )
+    if kind is Entity:
+        system = keys[System].get(row.parent)
+        return system and Entity(EntityKey(system, *row.key), values[0], values[1], properties)
+    if kind is Routine:
+        system = keys[System].get(row.parent)
+        return system and Routine(EntityKey(system, *row.key), *values)
+    if kind is System:
+        return System(row.key[0], values[0], values[1], values[2], properties)
+    if kind is Suite:
+        return Suite(row.key[0], values[0] or "", values[1])
+    name, enabled, description, last_run = values
+    entities, fields = (
+        frozenset(keys[to][uuid] for uuid in linked(Check, row, to) if uuid in keys[to])
+        for to in (Entity, Field)
+    )
+    suite = keys[Suite].get(row.parent)
+    return suite and Check(
+        row.key[0],
+        suite,
+        name or "",
+        description,
+        enabled is not False,
+        entities,
+        fields,
+        properties,
+        last_run,
+    )
 
 
 def to_properties(raw: Json) -> dict[str, str] | None:
@@ -86,9 +119,13 @@ def to_properties(raw: Json) -> dict[str, str] | None:
         return None
     properties: dict[str, str] = {}
     for entry in entries:
-        if isinstance(entry, dict) and entry.get("name") and entry.get("value") is not None:
-            name, value = intern(str(entry["name"])), str(entry["value"])
-            properties[name] = f"{properties[name]}, {value}" if name in properties else value
+        if (
+            isinstance(entry, dict)
+            and (name := entry.get("name"))
+            and (value := entry.get("value")) is not None
+        ):
+            name = str(name)
+            properties[name] = f"{properties[name]}, {value}" if name in properties else str(value)
     return properties
 
 
@@ -100,23 +137,4 @@ def to_time(value: object) -> datetime | None:
         if isinstance(value, str):
             moment = datetime.fromisoformat(value)
             return from_milliseconds(to_milliseconds(moment.replace(tzinfo=moment.tzinfo or UTC)))
-    return None
-
-
-def _value(value: object) -> object:
-    return None if value == "" else value
-
-
-def _linked(row: Row, name: str, keys: dict[str, Any]) -> frozenset[Any]:
-    return frozenset(keys[uuid] for uuid in row.links.get(name, ()) if uuid in keys)
-
-
-def _end(row: Row, names: dict[str, type], directory: Directory) -> End | None:
-    for name, kind in reversed(names.items()):
-        if uuid := row.link(name):
-            if (key := directory.keys[kind].get(uuid)) is None:
-                return None
-            if kind is Field:
-                return End(*key.entity)._replace(field=key.name)
-            return End(*key) if kind is Entity else End(key)
     return None

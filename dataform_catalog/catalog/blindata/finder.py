@@ -1,18 +1,22 @@
 """Each question about the catalog as a few filtered listings, with every row checked here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from dataform_catalog.catalog.blindata import wire
-from dataform_catalog.catalog.blindata.decode import Row
-from dataform_catalog.catalog.blindata.directory import Directory, identity
-from dataform_catalog.catalog.blindata.pages import Search
-from dataform_catalog.catalog.blindata.reader import Reader
-from dataform_catalog.catalog.blindata.session import Session
-from dataform_catalog.catalog.blindata.wire import Filters
+from dataform_catalog.catalog.blindata.client import Client
+from dataform_catalog.catalog.blindata.decode import to_object, to_row
+from dataform_catalog.catalog.blindata.directory import Directory
+from dataform_catalog.catalog.blindata.links import Links
+from dataform_catalog.catalog.blindata.omitted import OmittedProperties
+from dataform_catalog.catalog.blindata.pages import Keep, Pages, Search, by_dataset
+from dataform_catalog.catalog.blindata.wire import RESOURCES, Json
 from dataform_catalog.catalog.blindata.workers import Workers
 from dataform_catalog.catalog.objects import (
+    UNREADABLE,
     CatalogObject,
     Check,
     Entity,
@@ -23,76 +27,78 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
-from dataform_catalog.catalog.rules import Reference
+from dataform_catalog.catalog.rules import Reference, identity
 
 
 class Finder:
     """Unless `whole`, a read serves only to learn uuids, and its objects may lack their properties."""
 
-    def __init__(self, session: Session, workers: Workers, directory: Directory) -> None:
+    def __init__(self, client: Client, workers: Workers, directory: Directory) -> None:
+        self._directory = directory
         self._uuids = directory.uuids
-        self.reader = Reader(session, workers, directory, lambda keys: self.fields(keys, whole=False))
+        self._pages = Pages(client, workers, directory)
+        self._links = Links(client, workers, self._pages, directory)
+        self._omitted = OmittedProperties(client, workers, self._pages)
 
     def systems(self, whole: bool = True) -> list[System]:
-        return self.reader.objects(System, [Search({})], lambda row: True, whole)
+        return self._objects(System, [Search({})], lambda row: True, whole)
 
     def named(self, kind: type, keys: Collection[EntityKey], whole: bool = True) -> list[Any]:
         """Entities or routines."""
         self.identify((System, key.system) for key in keys)
-        wanted = {(self._uuids.get((System, key.system)), key[1:]) for key in keys}
+        systems = self._uuids[System]
+        wanted = {(systems[key.system], key[1:]) for key in keys if key.system in systems}
         if kind is Entity:
-            searches = self._searches(keys, wire.entities_in, wire.entity_named)
+            searches = by_dataset(keys, systems, wire.entities_in, wire.entity_named)
         else:  # Whether a routine's `search` covers its schema is not known.
-            searches = self._searches(keys, lambda schema: {}, lambda key: wire.search(key.name))
-        return self.reader.objects(
-            kind, searches, lambda row: (row.link(wire.SYSTEM), row.key) in wanted, whole
-        )
+            searches = by_dataset(keys, systems, lambda schema: {}, lambda key: wire.search(key.name))
+        return self._objects(kind, searches, lambda row: (row.parent, row.key) in wanted, whole)
 
     def within(self, kind: type, system: str, schema: str | None = None) -> list[Any]:
         """Entities or routines."""
         self.identify([(System, system)])
-        if (uuid := self._uuids.get((System, system))) is None:
+        if (uuid := self._uuids[System].get(system)) is None:
             return []
         search = Search(wire.in_system(uuid) | wire.entities_in(schema or ""))
-        return self.reader.objects(
-            kind, [search], lambda row: row.link(wire.SYSTEM) == uuid and schema in (None, row.key[0])
-        )
+        return self._objects(kind, [search], lambda row: row.parent == uuid and schema in (None, row.key[0]))
 
     def fields(self, entities: Collection[EntityKey], whole: bool = True, name: str = "") -> list[Field]:
         self.identify([*((Entity, key) for key in entities), *((System, key.system) for key in entities)])
-        wanted = {self._uuids[Entity, key]: key for key in entities if (Entity, key) in self._uuids}
+        wanted = {uuid: key for key in entities if (uuid := self._uuids[Entity].get(key))}
         named = wire.field_named(name) if name else {}
-        searches = self._searches(wanted.values(), wire.fields_in, lambda key: wire.fields_of(key) | named)
-        return self.reader.objects(
-            Field, searches, lambda row: row.link(wire.ENTITY) in wanted and name in ("", row.key[0]), whole
+        searches = by_dataset(
+            wanted.values(), self._uuids[System], wire.fields_in, lambda key: wire.fields_of(key) | named
+        )
+        return self._objects(
+            Field, searches, lambda row: row.parent in wanted and name in ("", row.key[0]), whole
         )
 
-    def flows(self, scope: str | None, whole: bool = True, name: str = "") -> list[Flow]:
-        def keep(row: Row) -> bool:
-            return scope in (None, row.values["scope"]) and name in ("", row.key[0])
-
+    def flows(self, scope: str | None, name: str = "") -> list[Flow]:
+        """Always whole, since a flow's identity holds a property."""
         search = Search(wire.in_scope(scope) | (wire.search(name) if name else {}))
-        return self.reader.objects(Flow, [search], keep, whole)
+        return self._objects(
+            Flow, [search], lambda row: scope in (None, row.values[0]) and name in ("", row.key[0])
+        )
 
     def suites(self, prefix: str = "") -> list[Suite]:
         # No filter covers a suite's code.
-        suites: list[Suite] = self.reader.objects(Suite, [Search({})], lambda row: row.key != ("",))
+        suites: list[Suite] = self._objects(Suite, [Search({})], lambda row: row.key != ("",))
         return [suite for suite in suites if suite.code.startswith(prefix)]
 
     def checks(self, suite: str, whole: bool = True, code: str = "") -> list[Check]:
         self.identify([(Suite, suite)])
-        if (uuid := self._uuids.get((Suite, suite))) is None:
+        if (uuid := self._uuids[Suite].get(suite)) is None:
             return []
         search = Search(wire.in_suite(uuid) | (wire.check_coded(code) if code else {}))
-        return self.reader.objects(
-            Check, [search], lambda row: row.link(wire.SUITE) == uuid and code in ("", row.key[0]), whole
+        return self._objects(
+            Check, [search], lambda row: row.parent == uuid and code in ("", row.key[0]), whole
         )
 
     def identify(self, references: Iterable[Reference]) -> None:
         """Learns the uuids of those that exist, but for checks, which are found through their suite."""
         unknown: dict[type, set[Any]] = defaultdict(set)
         for kind, key in references:
-            if (kind, key) not in self._uuids:
+            if key not in self._uuids[kind]:
                 unknown[kind].add(key)
         if unknown[System]:
             self.systems(whole=False)
@@ -103,33 +109,51 @@ class Finder:
                 self.named(kind, unknown[kind], whole=False)
         if unknown[Field]:
             self.fields({key.entity for key in unknown[Field]}, whole=False)
-        for scope in {scope for scope, _ in unknown[Flow]}:
-            self.flows(scope, whole=False)
+        for scope in {key.scope for key in unknown[Flow]}:
+            self.flows(scope)
+
+    def seen(self, obj: CatalogObject) -> str | None:
+        """The uuid of the stored object that creating this one would double, as far as is known."""
+        return next(filter(None, map(self._directory.uuid, _identities(obj))), None)
 
     def look_up(self, obj: CatalogObject) -> str | None:
-        """The uuid that one object has now, by the narrowest listing."""
-        self._uuids.pop(identity(obj), None)
+        """The same as of now, by the narrowest listing."""
+        for reference in _identities(obj):
+            self._directory.forget(reference)
         if isinstance(obj, Field):
             self.fields([obj.key.entity], whole=False, name=obj.key.name)
         elif isinstance(obj, Flow):
-            self.flows(obj.scope, whole=False, name=obj.name)
+            self.flows(obj.scope, name=obj.name)
         elif isinstance(obj, Check):
             self.checks(obj.suite, whole=False, code=obj.code)
         else:
             self.identify([identity(obj)])
-        return self._uuids.get(identity(obj))
+        return self.seen(obj)
 
-    def _searches(
-        self,
-        keys: Iterable[EntityKey],
-        wide: Callable[[str], Filters],
-        narrow: Callable[[EntityKey], Filters],
-    ) -> list[Search]:
-        """One for each dataset, which can also be made table by table."""
-        searches: dict[tuple[str, ...], tuple[Filters, list[Filters]]] = {}
-        for key in sorted(set(keys)):
-            if uuid := self._uuids.get((System, key.system)):
-                filters = wire.in_system(uuid) | wide(key.schema)
-                _, tables = searches.setdefault(tuple(filters.values()), (filters, []))
-                tables.append(wire.in_system(uuid) | narrow(key))
-        return [Search(*search) for search in searches.values()]
+    def decode(self, kind: type, raw: Json) -> Any:
+        row = to_row(kind, raw, self._directory)
+        self._links.resolve(kind, [row])
+        return to_object(kind, row, self._directory)
+
+    def _objects(self, kind: type, searches: Sequence[Search], keep: Keep, whole: bool = True) -> list[Any]:
+        rows = self._pages.rows(kind, searches, keep)
+        self._links.resolve(kind, rows)
+        omitted = self._omitted.of(kind, rows) if whole and RESOURCES[kind].has_properties else {}
+        # Of twins, which a server without natural keys allows, every run must take the same one.
+        rows.sort(key=attrgetter("uuid"))
+        found = {}
+        while rows:  # Each row is freed as its object is made.
+            row = rows.pop()
+            if obj := to_object(kind, row, self._directory):
+                if properties := omitted.get(row.uuid):
+                    obj = replace(obj, properties=properties)
+                    if UNREADABLE in properties:
+                        self._directory.unreadable[row.uuid] = obj
+                found[self._directory.remember(obj, row.uuid)] = obj
+        return list(found.values())
+
+
+def _identities(obj: CatalogObject) -> list[Reference]:
+    """A flow may have been stored without its properties, by a tenant that holds none."""
+    kind, key = identity(obj)
+    return [(kind, key), (kind, key._replace(action_id=None))] if kind is Flow else [(kind, key)]

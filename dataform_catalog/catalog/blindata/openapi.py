@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from dataform_catalog.catalog.blindata import wire
 from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES, Json
 from dataform_catalog.catalog.objects import Flow, Result
 from dataform_catalog.names import MAX_NAME_LENGTH
@@ -44,27 +43,22 @@ class Document:
         for verb, path in needed:
             if verb not in _part(self._paths, path):
                 yield Status.FAIL if self.has(path) else Status.UNKNOWN, f"there is no {verb.upper()} {path}"
-        if kind is not Result and (attributes := self._attributes(route)):
-            yield from _attribute_differences(kind, route, attributes)
+        for name in RESOURCES[kind].key:
+            limit = _part(self.attributes(route), name).get("maxLength")
+            if isinstance(limit, int) and limit < MAX_NAME_LENGTH:
+                yield Status.UNKNOWN, f"{route} will refuse a {name} of more than {limit} characters"
 
-    def _attributes(self, route: str) -> Json:
+    def attributes(self, route: str) -> Json:
+        """What a POST takes. Empty if the document does not say."""
         content = _part(self._paths, route, "post", "requestBody", "content")
-        schema = _part(content, next(iter(content), ""), "schema")
-        if isinstance(reference := schema.get("$ref"), str):
-            schema = _part(self._body, *reference.split("/")[1:])
-        return _part(schema, "properties")
+        return self._properties(_part(content, next(iter(content), ""), "schema"), seen=())
 
-
-def _attribute_differences(kind: type, route: str, attributes: Json) -> Iterator[tuple[Status, str]]:
-    resource = RESOURCES[kind]
-    others = [*resource.attributes.values(), *([wire.PROPERTIES] if resource.has_properties else [])]
-    for status, names in ((Status.FAIL, [*resource.key, *resource.links]), (Status.UNKNOWN, others)):
-        if lacking := [name for name in names if name not in attributes]:
-            yield status, f"{route} takes no {', '.join(lacking)}"
-    for name in resource.key:
-        limit = _part(attributes, name).get("maxLength")
-        if isinstance(limit, int) and limit < MAX_NAME_LENGTH:
-            yield Status.UNKNOWN, f"{route} will refuse a {name} of more than {limit} characters"
+    def _properties(self, schema: Json, seen: tuple[str, ...]) -> Json:
+        if isinstance(reference := schema.get("$ref"), str) and reference not in seen:
+            return self._properties(_part(self._body, *reference.split("/")[1:]), (*seen, reference))
+        parts = schema["allOf"] if isinstance(schema.get("allOf"), list) else []
+        inherited = {name: one for part in parts for name, one in self._properties(_part(part), seen).items()}
+        return inherited | _part(schema, "properties")
 
 
 def _part(value: Any, *keys: str) -> Json:

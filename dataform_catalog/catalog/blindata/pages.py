@@ -1,18 +1,19 @@
 """Whole listings from pages, with no trust in page sizes, filters or a catalog that holds still."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 from dataform_catalog.catalog.blindata import wire
+from dataform_catalog.catalog.blindata.client import Client
 from dataform_catalog.catalog.blindata.decode import Row, to_row
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.routes import is_page, unlistable
-from dataform_catalog.catalog.blindata.session import Session
 from dataform_catalog.catalog.blindata.wire import Filters
 from dataform_catalog.catalog.blindata.workers import Workers
+from dataform_catalog.catalog.objects import EntityKey
 from dataform_catalog.errors import SyncError
 
 PAGE_SIZE = 1000
@@ -26,6 +27,22 @@ class Search(NamedTuple):
 
     wide: Filters
     narrow: Sequence[Filters] = ()
+
+
+def by_dataset(
+    keys: Iterable[EntityKey],
+    systems: Mapping[str, str],
+    wide: Callable[[str], Filters],
+    narrow: Callable[[EntityKey], Filters],
+) -> list[Search]:
+    """One search for each dataset, which can also be made table by table. `systems` are uuids by name."""
+    searches: dict[tuple[str, ...], tuple[Filters, list[Filters]]] = {}
+    for key in sorted(set(keys)):
+        if uuid := systems.get(key.system):
+            filters = wire.in_system(uuid) | wide(key.schema)
+            _, tables = searches.setdefault(tuple(filters.values()), (filters, []))
+            tables.append(wire.in_system(uuid) | narrow(key))
+    return [Search(*search) for search in searches.values()]
 
 
 @dataclass
@@ -43,8 +60,8 @@ _Fetch = Callable[[Filters, int], _Page]
 
 
 class Pages:
-    def __init__(self, session: Session, workers: Workers, directory: Directory) -> None:
-        self._session = session
+    def __init__(self, client: Client, workers: Workers, directory: Directory) -> None:
+        self._client = client
         self._workers = workers
         self._directory = directory
         self._unsortable: set[type] = set()
@@ -56,17 +73,17 @@ class Pages:
         fetch = partial(self._fetch, kind, keep)
         firsts: list[_Page] = []
         narrower: list[Filters] = []
-        for _, (page, others) in self._workers.each(partial(_start, fetch), searches):
+        for _, (page, others) in self._workers.map(partial(_start, fetch), searches):
             firsts.append(page)
             narrower += others
-        firsts += [page for _, page in self._workers.each(lambda filters: fetch(filters, 0), narrower)]
+        firsts += [page for _, page in self._workers.map(lambda filters: fetch(filters, 0), narrower)]
         # Where filters are ignored, every search is the same listing.
         listings = [[first] for first in {(page.total, page.uuids): page for page in firsts}.values()]
         later = [(pages, number) for pages in listings for number in range(1, pages[0].count)]
-        for (pages, _), page in self._workers.each(lambda job: fetch(job[0][0].filters, job[1]), later):
+        for (pages, _), page in self._workers.map(lambda job: fetch(job[0][0].filters, job[1]), later):
             pages.append(page)
         shifted = [pages for pages in listings if not _held_still(pages)]
-        listings += [pages for _, pages in self._workers.each(partial(_reread, fetch), shifted)]
+        listings += [pages for _, pages in self._workers.map(partial(_reread, fetch), shifted)]
         return list({row.uuid: row for pages in listings for page in pages for row in page.rows}.values())
 
     def glance(self, kind: type) -> None:
@@ -74,21 +91,21 @@ class Pages:
         self._fetch(kind, lambda row: False, {}, 0)
 
     def _fetch(self, kind: type, keep: Keep, filters: Filters, number: int) -> _Page:
-        path = self._session.path(kind)
+        path = self._client.path(kind)
         query = {**filters, **wire.WITH_PROPERTIES, "page": str(number), "size": str(PAGE_SIZE)}
         is_sorted = kind not in self._unsortable
-        reply = self._session.get(path, query | wire.STABLE_ORDER if is_sorted else query)
+        reply = self._client.page(kind, query | wire.STABLE_ORDER if is_sorted else query)
         if reply.status == 400 and is_sorted:
             self._unsortable.add(kind)
-            reply = self._session.get(path, query)
+            reply = self._client.page(kind, query)
         if not is_page(reply):
-            raise unlistable(self._session, kind, reply)
+            raise unlistable(self._client, kind, reply)
         content, total = reply.body.get("content") or [], reply.body["totalElements"]
         has_uuids = all(isinstance(raw, dict) and isinstance(raw.get("uuid"), str) for raw in content)
         if not has_uuids or reply.body.get("number", number) != number:
             raise SyncError(
                 f"GET {path} gave another page than was asked for, or rows without a uuid. "
-                "Check blindata.routes, and run `dataform-catalog doctor`."
+                "Check blindata.routes and blindata.attributes, and run `dataform-catalog doctor`."
             )
         rows = [to_row(kind, raw, self._directory) for raw in content]
         if any(row.properties for row in rows):

@@ -5,10 +5,11 @@ from contextlib import closing
 from functools import partial
 
 from dataform_catalog.catalog.blindata import assumptions, wire
-from dataform_catalog.catalog.blindata.assumptions import CANNOT_ADAPT, Judgement, Tenant
+from dataform_catalog.catalog.blindata.assumptions import CANNOT_ADAPT, Tenant
+from dataform_catalog.catalog.blindata.attributes import UNKNOWN_NAME
+from dataform_catalog.catalog.blindata.client import Client
 from dataform_catalog.catalog.blindata.openapi import Document
 from dataform_catalog.catalog.blindata.routes import is_page, route_remedy, unlistable
-from dataform_catalog.catalog.blindata.session import Session
 from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES
 from dataform_catalog.catalog.objects import Check, Entity, Field, Flow, Result, Routine, Suite, System
 from dataform_catalog.config import Blindata, Capabilities, Config
@@ -23,20 +24,18 @@ def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Verdict]:
     """Nothing if the catalog is the embedded one."""
     if config.blindata is None:
         return
-    subject = "sign-in"
+    subject = "Blindata sign-in"
     try:
-        with closing(Session(config.blindata, patience)) as session:
-            tenant = Tenant(session)
+        with closing(Client(config.blindata, patience)) as client:
+            tenant = Tenant(client)
             tenant.samples[System] = tenant.page(System, SAMPLE).get("content") or []
-            yield Verdict(
-                Status.PASS, "Blindata sign-in", f"{session.host} takes the credentials and tenant."
-            )
+            yield Verdict(Status.PASS, subject, f"{client.host} takes the credentials and tenant.")
             document = _document(config.blindata, patience)
-            for subject, probe in _probes(tenant, _kinds(config.capabilities), document):
-                status, detail = probe()
-                yield Verdict(status, f"Blindata {subject}", detail)
+            for name, probe in _probes(tenant, _kinds(config.capabilities), document):
+                subject = f"Blindata {name}"
+                yield probe(subject)
     except SyncError as error:  # It would meet every later probe too.
-        yield Verdict(Status.FAIL, f"Blindata {subject}", str(error))
+        yield Verdict(Status.FAIL, subject, str(error))
 
 
 def _kinds(capabilities: Capabilities) -> list[type]:
@@ -48,13 +47,15 @@ def _kinds(capabilities: Capabilities) -> list[type]:
 
 def _probes(
     tenant: Tenant, kinds: list[type], document: Document | None
-) -> Iterator[tuple[str, Callable[[], Judgement]]]:
+) -> Iterator[tuple[str, Callable[[str], Verdict]]]:
     for kind in kinds:
         yield (
             RESOURCES[kind].label,
             partial(_upload_route if kind is Result else _route, tenant, kind, document),
         )
-    yield "OpenAPI document", partial(_compare, tenant, kinds, document)
+    yield "OpenAPI document", partial(_compare, tenant, document)
+    if document:
+        yield "attribute names", partial(_attribute_names, tenant, document)
     if Flow in tenant.samples:
         yield "flow key", partial(assumptions.flow_key, tenant)
     yield "whole objects", partial(assumptions.whole_objects, tenant)
@@ -68,12 +69,12 @@ def _probes(
 
 
 def _document(settings: Blindata, patience: Patience) -> Document | None:
-    # In a session of its own, since a refusal here says nothing about the API.
+    # With a client of its own, since a refusal here says nothing about the API.
     with closing(
-        Session(settings, Patience(patience.timeout, attempts=2, backoff=patience.backoff))
-    ) as session:
+        Client(settings, Patience(patience.timeout, attempts=2, backoff=patience.backoff))
+    ) as client:
         try:
-            reply = session.get(wire.OPENAPI_PATH)
+            reply = client.get(wire.OPENAPI_PATH)
         except SyncError:
             return None
     return (
@@ -81,34 +82,82 @@ def _document(settings: Blindata, patience: Patience) -> Document | None:
     )
 
 
-def _route(tenant: Tenant, kind: type, document: Document | None) -> Judgement:
-    session = tenant.session
-    reply = session.get(session.path(kind), SAMPLE)
+def _route(tenant: Tenant, kind: type, document: Document | None, subject: str) -> Verdict:
+    client = tenant.client
+    reply = client.page(kind, SAMPLE)
     if not is_page(reply):
-        return Status.FAIL, str(
-            unlistable(session, kind, reply, document.routes_like(kind) if document else ())
+        return Verdict(
+            Status.FAIL,
+            subject,
+            str(unlistable(client, kind, reply, document.routes_like(kind) if document else ())),
         )
     tenant.samples[kind] = reply.body.get("content") or []
-    return assumptions.names(tenant, kind)
+    return assumptions.names(tenant, kind, bool(_attributes(tenant, kind, document)), subject)
 
 
-def _upload_route(tenant: Tenant, kind: type, document: Document | None) -> Judgement:
-    route = tenant.session.path(kind).removeprefix(PREFIX)
+def _upload_route(tenant: Tenant, kind: type, document: Document | None, subject: str) -> Verdict:
+    route = _route_of(tenant, kind)
     if document and document.has(route):
-        return Status.PASS, f"The OpenAPI document lists {route}."
+        return Verdict(Status.PASS, subject, f"The OpenAPI document lists {route}.")
     if document and (others := document.routes_like(kind)):
-        return Status.FAIL, f"The OpenAPI document does not list {route}. {route_remedy(kind, others[0])}"
-    return Status.UNKNOWN, f"Only a write can find {route}, and no OpenAPI document lists it."
+        return Verdict(
+            Status.FAIL,
+            subject,
+            f"The OpenAPI document does not list {route}. {route_remedy(kind, others[0])}",
+        )
+    return Verdict(
+        Status.UNKNOWN, subject, f"Only a write can find {route}, and no OpenAPI document lists it."
+    )
 
 
-def _compare(tenant: Tenant, kinds: list[type], document: Document | None) -> Judgement:
+def _compare(tenant: Tenant, document: Document | None, subject: str) -> Verdict:
     if document is None:
-        return Status.UNKNOWN, f"There is none at {wire.OPENAPI_PATH}, so no verb that writes can be checked."
+        return Verdict(
+            Status.UNKNOWN,
+            subject,
+            f"There is none at {wire.OPENAPI_PATH}, so no verb that writes can be checked.",
+        )
     # A route that does not answer has had its own line.
-    routes = {kind: tenant.session.path(kind).removeprefix(PREFIX) for kind in (System, *kinds)}
-    found = [d for kind in tenant.samples for d in document.differences(kind, routes[kind])]
+    found = [d for kind in tenant.samples for d in document.differences(kind, _route_of(tenant, kind))]
     if faults := [detail for status, detail in found if status is Status.FAIL]:
-        return Status.FAIL, f"It says that {'; '.join(faults)}. {CANNOT_ADAPT}"
+        return Verdict(Status.FAIL, subject, f"It says that {'; '.join(faults)}. {CANNOT_ADAPT}")
     if found:
-        return Status.UNKNOWN, f"It says that {'; '.join(detail for _, detail in found)}."
-    return Status.PASS, "It agrees with the routes, verbs and attributes that a sync uses."
+        return Verdict(Status.UNKNOWN, subject, f"It says that {'; '.join(detail for _, detail in found)}.")
+    return Verdict(Status.PASS, subject, "It agrees with the routes and verbs that a sync uses.")
+
+
+def _attribute_names(tenant: Tenant, document: Document, subject: str) -> Verdict:
+    names, faults, renamed, note = tenant.client.names, [], {}, ""
+    documented = {kind: taken for kind in tenant.samples if (taken := _attributes(tenant, kind, document))}
+    for kind, taken in documented.items():
+        guesses = names.guess(kind, taken)
+        lacking = [name for name in RESOURCES[kind].needed if name not in taken]
+        if kind is Flow and wire.PROPERTIES in lacking and wire.PROPERTIES not in guesses:
+            lacking.remove(wire.PROPERTIES)
+            note = " Flows hold no properties, so theirs go in marked lines of their descriptions."
+        if lacking:
+            others = sorted(names.theirs(kind, name) for name in taken if name not in RESOURCES[kind].names)
+            listed = ", ".join(names.theirs(kind, name) for name in lacking)
+            fault = f"{_route_of(tenant, kind)} takes no {listed}"
+            faults.append(f"{fault}, but {', '.join(others)}" if others else fault)
+            renamed[kind] = dict.fromkeys(lacking, UNKNOWN_NAME) | guesses
+    if faults:
+        return Verdict(
+            Status.FAIL,
+            subject,
+            f"The OpenAPI document says that {'; '.join(faults)}. {names.remedy(renamed)}",
+        )
+    if undocumented := [RESOURCES[kind].label for kind in tenant.samples if kind not in documented]:
+        return Verdict(
+            Status.UNKNOWN, subject, f"The OpenAPI document has none for {', '.join(undocumented)}.{note}"
+        )
+    return Verdict(Status.PASS, subject, f"The OpenAPI document has all that a sync needs.{note}")
+
+
+def _attributes(tenant: Tenant, kind: type, document: Document | None) -> list[str]:
+    taken = dict.fromkeys(document.attributes(_route_of(tenant, kind)) if document else ())
+    return list(tenant.client.names.received(kind, taken))
+
+
+def _route_of(tenant: Tenant, kind: type) -> str:
+    return tenant.client.path(kind).removeprefix(PREFIX)

@@ -2,44 +2,44 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from urllib3 import encode_multipart_formdata
 
 from dataform_catalog.catalog.blindata import wire
-from dataform_catalog.catalog.blindata.routes import route_remedy
-from dataform_catalog.catalog.blindata.session import Content, Session
-from dataform_catalog.catalog.blindata.writer import refusal
+from dataform_catalog.catalog.blindata.client import Client, Content, RefusedError
+from dataform_catalog.catalog.blindata.routes import check_written, route_remedy
 from dataform_catalog.catalog.objects import Result
 from dataform_catalog.errors import SyncError
 
 ROWS_PER_UPLOAD = 500
 
 
-def upload(session: Session, results: Sequence[Result]) -> Iterator[str | None]:
+def upload(client: Client, results: Sequence[Result]) -> list[str | None]:
     """For each result in turn, why it was refused, or None."""
-    for start in range(0, len(results), ROWS_PER_UPLOAD):
-        yield from _upload(session, results[start : start + ROWS_PER_UPLOAD])
+    try:
+        discarded = _send(client, results)
+        refusal = "Blindata discarded it, as it does when no check has that code" if discarded else None
+        concerns_some = 0 < discarded < len(results)
+    except RefusedError as refused:
+        refusal, concerns_some = str(refused), refused.status in (400, 413, 500)
+    if concerns_some and len(results) > 1:  # The answer counts the bad rows without naming them.
+        half = len(results) // 2
+        return upload(client, results[:half]) + upload(client, results[half:])
+    return [refusal] * len(results)
 
 
-def _upload(session: Session, results: Sequence[Result]) -> Iterator[str | None]:
-    path = session.path(Result)
+def _send(client: Client, results: Sequence[Result]) -> int:
+    """How many were discarded."""
+    path = client.path(Result)
     content = Content(*encode_multipart_formdata({"file": ("results.csv", _as_csv(results), "text/csv")}))
-    reply = session.transport.retrying(lambda: session.once("POST", path, content))
+    reply = client.for_one_object(lambda: client.once("POST", path, content))
     if reply.status == 404:
         raise SyncError(f"Blindata has no route for quality results at {path}. {route_remedy(Result, None)}")
-    refused = refusal(session, Result, "POST", reply)
+    check_written(client, Result, "POST", reply)
     answer = reply.body if isinstance(reply.body, dict) else {}
-    discarded = 0 if refused else answer.get(wire.DISCARDED) or len(answer.get("errors") or ())
-    if discarded:
-        refused = "Blindata discarded it, as it does when no check has that code"
-    if len(results) > 1 and (reply.status in (400, 413) or 0 < discarded < len(results)):
-        # The answer counts the bad rows without naming them.
-        yield from _upload(session, results[: len(results) // 2])
-        yield from _upload(session, results[len(results) // 2 :])
-    else:
-        yield from [refused] * len(results)
+    return int(answer.get(wire.DISCARDED) or len(answer.get("errors") or ()))
 
 
 def _as_csv(results: Sequence[Result]) -> bytes:

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from dataform_catalog.catalog.blindata.session import Session
+from dataform_catalog.catalog.blindata.client import Client
 from dataform_catalog.catalog.blindata.transport import Reply
-from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES
+from dataform_catalog.catalog.blindata.wire import ONE_ROW, PREFIX, RESOURCES
 from dataform_catalog.catalog.objects import System
 from dataform_catalog.errors import SyncError
-
-ONE_ROW = {"size": 1}
 
 
 def is_page(reply: Reply) -> bool:
@@ -21,9 +19,9 @@ def is_page(reply: Reply) -> bool:
     )
 
 
-def unlistable(session: Session, kind: type, reply: Reply, documented: Sequence[str] = ()) -> SyncError:
+def unlistable(client: Client, kind: type, reply: Reply, documented: Sequence[str] = ()) -> SyncError:
     """The error for a list that answered with something other than a page."""
-    label, answer = RESOURCES[kind].label, f"GET {session.path(kind)} answered {session.describe(reply)}"
+    label, answer = RESOURCES[kind].label, f"GET {client.path(kind)} answered {client.describe(reply)}"
     if reply.status == 403:
         return SyncError(
             f"Blindata does not let this user read {label} ({answer}). Give it that permission, and "
@@ -31,12 +29,29 @@ def unlistable(session: Session, kind: type, reply: Reply, documented: Sequence[
         )
     if kind is System:
         return SyncError(
-            f"{session.host} does not answer as Blindata's API does ({answer}). Set blindata.url to the "
+            f"{client.host} does not answer as Blindata's API does ({answer}). Set blindata.url to the "
             "address of your instance, such as https://app.blindata.io."
         )
-    spellings = (s for s in (*RESOURCES[kind].spellings, *documented) if PREFIX + s != session.path(kind))
-    found = next((s for s in spellings if is_page(session.get(PREFIX + s, ONE_ROW))), None)
+    spellings = (s for s in (*RESOURCES[kind].spellings, *documented) if PREFIX + s != client.path(kind))
+    found = next((s for s in spellings if is_page(client.get(PREFIX + s, ONE_ROW))), None)
     return SyncError(f"Blindata has no route for {label} here ({answer}). {route_remedy(kind, found)}")
+
+
+def was_written(method: str, reply: Reply) -> bool:
+    # The web application may answer any path with 200 and a page.
+    return reply.ok and (isinstance(reply.body, dict) or method == "DELETE" or reply.status in (201, 204))
+
+
+def check_written(client: Client, kind: type, method: str, reply: Reply) -> None:
+    """Raises `RefusedError` for a write that was refused, and `SyncError` if that concerns every write."""
+    if was_written(method, reply):
+        return
+    if reply.status < 400 or reply.status in (405, 501):
+        raise SyncError(
+            f"Blindata does not take {method} at {client.path(kind)} (it answered "
+            f"{client.describe(reply)}). {route_remedy(kind, None)}"
+        )
+    raise client.refused(reply)
 
 
 def route_remedy(kind: type, found: str | None) -> str:

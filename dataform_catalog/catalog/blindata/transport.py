@@ -1,25 +1,25 @@
-"""HTTP calls with timeouts, bounded retries, and no more calls once one has failed for good."""
+"""HTTP calls over requests, and no more of them once one has failed for good."""
 
 import json
-import random
 import ssl
-import threading
-import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from http.cookiejar import DefaultCookiePolicy
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3 import BaseHTTPResponse, exceptions
-from urllib3.util import Retry
 
+from dataform_catalog.calls import Calls, Pace, Passing, retry_after
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.patience import Patience
 
 T = TypeVar("T")
+
+GRACE_SECONDS = 3
+"""How long the calls under way may still take after a failure or a signal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Reply:
     status: int
     body: Any
     """None unless it is JSON."""
-    location: str = ""
+    headers: Mapping[str, str]
 
     @property
     def ok(self) -> bool:
@@ -37,105 +37,110 @@ class Reply:
 class PassingError(Exception):
     """A failure that the next try may not meet. Its text holds no secret."""
 
-    def __init__(self, url: str, cause: str, retry_after: float = 0, unserved: bool = False) -> None:
+    def __init__(self, url: str, cause: str, reply: Reply | None = None) -> None:
         super().__init__(f"{urlsplit(url).netloc} {cause}")
-        self.retry_after = retry_after
-        self.unserved = unserved
-        """True if the server surely did not act on the call."""
+        self.reply = reply
+        self.status = reply.status if reply else None
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Nothing came from Blindata itself: a gateway only says that it heard nothing either."""
+        return self.status in (None, 502, 504)
 
 
 class Transport:
-    """requests sets up each host's connection pool, with the environment's proxy and CA bundle, just once.
-
-    Calls then go straight to the pool. That saves CPU, which is what slows a first sync, and it means that
-    no redirect is followed with a secret and no `.netrc` replaces a token.
-    """
-
-    def __init__(self, connections: int, patience: Patience) -> None:
-        self.patience = patience
-        self._adapter = HTTPAdapter(pool_maxsize=connections + 1)
-        self._pools: dict[str, tuple[Any, bool]] = {}
-        self._failure: SyncError | None = None
-        self._failed = threading.Event()
+    def __init__(self, connections: int, patience: Patience, pace: Pace) -> None:
+        self.calls = Calls(patience, _passing, pace)
+        self._http = requests.Session()
+        for scheme in ("http://", "https://"):
+            self._http.mount(scheme, HTTPAdapter(pool_maxsize=connections + 1))
+        self._http.cookies.set_policy(DefaultCookiePolicy(allowed_domains=()))
+        # Reading the proxy and the CA bundle from the environment takes longer than a call.
+        self._environment = cache(
+            lambda origin: self._http.merge_environment_settings(origin, {}, None, None, None)
+        )
 
     def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
-        """One try."""
-        if self._failure is not None:
-            raise type(self._failure)(*self._failure.args)
-        scheme, host, path, query, _ = urlsplit(url)
+        """One try. A call that was sent and got no answer always raises `PassingError`."""
+        was_sent = False
+
+        def exchange() -> Reply:
+            nonlocal was_sent
+            was_sent = True
+            return _reply(url, self._exchange(method, url, headers, body))
+
         try:
-            pool, wants_whole_url = self._pool(f"{scheme}://{host}/")
-            response = pool.urlopen(
-                method,
-                url if wants_whole_url else f"{path or '/'}{'?' if query else ''}{query}",
-                body,
-                headers,
-                retries=False,
-                redirect=False,
-                assert_same_host=False,
-                timeout=self.patience.timeout,
-            )
-        except (OSError, ValueError, exceptions.HTTPError) as error:
+            return self.calls.bounded(exchange)
+        except (OSError, ValueError) as error:
             # The error's own text can hold a proxy's password.
             raise _explained(url, error) from None
-        return _reply(url, response)
+        except SyncError:
+            if was_sent:
+                raise PassingError(url, "had not answered yet") from None
+            raise
 
     def retrying(self, attempt: Callable[[], T]) -> T:
-        patience, tries = self.patience, 0
-        deadline = time.monotonic() + patience.attempts * patience.timeout + patience.max_wait
-        while True:
-            try:
-                return attempt()
-            except PassingError as error:
-                backoff = patience.backoff * 2**tries * random.uniform(1, 1.25)
-                wait = min(max(backoff, error.retry_after), patience.max_wait)
-                tries += 1
-                if tries >= patience.attempts or time.monotonic() + wait > deadline:
-                    self.give_up(
-                        OutageError(
-                            f"Blindata is not available: {error}, on the last of {tries} tries. Check "
-                            "blindata.url and the network, or run again later to finish the sync."
-                        )
-                    )
-            self._failed.wait(wait)
+        try:
+            return self.calls.retrying(attempt)
+        except PassingError as error:
+            self.give_up(outage(error))
+
+    def stop(self, failure: SyncError) -> None:
+        """Fails every later call at once."""
+        self.calls.give_up(failure, GRACE_SECONDS)
 
     def give_up(self, failure: SyncError) -> NoReturn:
-        """Fails this call and, at once, every later one."""
-        self._failure = self._failure or failure
-        self._failed.set()
-        raise failure from None
+        self.stop(failure)
+        raise self.calls.failure or failure from None
 
     def close(self) -> None:
-        for pool, _ in self._pools.values():
-            pool.close()
+        self._http.close()
 
-    def _pool(self, origin: str) -> tuple[Any, bool]:
-        """The host's pool, and whether it leads to a proxy that must be told whole URLs."""
-        if origin not in self._pools:
-            with requests.Session() as session:
-                environment = session.merge_environment_settings(origin, {}, None, None, None)
-            verify, proxies = environment["verify"], environment["proxies"]
-            request = requests.Request("GET", origin).prepare()
-            pool = self._adapter.get_connection_with_tls_context(request, verify, proxies)
-            self._adapter.cert_verify(pool, origin, verify, None)  # type: ignore[no-untyped-call]
-            self._pools[origin] = pool, self._adapter.request_url(request, proxies) != "/"
-        return self._pools[origin]
+    def _exchange(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None
+    ) -> requests.Response:
+        # Prepared apart from the session, so that no `.netrc` replaces a token.
+        request = requests.Request(method, url, headers, data=body).prepare()
+        scheme, host, *_ = urlsplit(url)
+        return self._http.send(
+            request,
+            allow_redirects=False,  # One would carry the secret along.
+            timeout=self.calls.patience.timeout,
+            **self._environment(f"{scheme}://{host}/"),
+        )
 
 
-def _reply(url: str, response: BaseHTTPResponse) -> Reply:
-    status, content = response.status, response.data
-    if status in (408, 429) or (status >= 500 and status != 501):
-        retry_after = 0.0
-        with suppress(exceptions.InvalidHeader):
-            retry_after = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-        raise PassingError(url, f"answered {status}", retry_after, unserved=status == 429)
+def outage(error: PassingError, task: str = "") -> OutageError:
+    cause = f"{error}, when asked to {task}," if task else str(error)
+    if error.status == 429:
+        return OutageError(
+            f"Blindata's rate limit lets no call through: {cause} on every try. "
+            "Run again later to finish the sync, or have this user's limit raised."
+        )
+    return OutageError(
+        f"Blindata is not available: {cause} on the last of several tries. "
+        "Check blindata.url and the network, or run again later to finish the sync."
+    )
+
+
+def _passing(error: BaseException) -> Passing | None:
+    if not isinstance(error, PassingError):
+        return None
+    return Passing(error.status == 429, retry_after(error.reply.headers) if error.reply else None)
+
+
+def _reply(url: str, response: requests.Response) -> Reply:
+    status, content = response.status_code, response.content
     try:
         body = json.loads(content)
     except (ValueError, RecursionError):
         if status < 300 and content.lstrip().startswith((b"{", b"[")):
             raise PassingError(url, "sent an answer that was cut short") from None
         body = None
-    return Reply(status, body, response.headers.get("Location", ""))
+    reply = Reply(status, body, response.headers)
+    if status in (408, 429) or (status >= 500 and status != 501):
+        raise PassingError(url, f"answered {status}", reply)
+    return reply
 
 
 def _explained(url: str, error: Exception) -> Exception:
@@ -148,13 +153,13 @@ def _explained(url: str, error: Exception) -> Exception:
             f"The TLS certificate of {host} is not trusted: {cause.verify_message}. Check the URL. "
             "If your network has its own certificate authority, name its file in REQUESTS_CA_BUNDLE."
         )
-    if isinstance(error, ValueError) or not isinstance(error, exceptions.HTTPError):
+    if isinstance(error, TimeoutError | requests.Timeout):
+        return PassingError(url, "did not answer in time")
+    if isinstance(error, ValueError) or not isinstance(error, requests.RequestException):
         return SyncError(
             f"Cannot call {host}. Check that URL, and the proxy and certificate file that "
             "HTTPS_PROXY and REQUESTS_CA_BUNDLE name."
         )
-    if isinstance(error, exceptions.ReadTimeoutError):
-        return PassingError(url, "did not answer in time")
-    if isinstance(error, exceptions.ProxyError):
+    if isinstance(error, requests.exceptions.ProxyError):
         return PassingError(url, "could not be reached through the proxy")
     return PassingError(url, "could not be reached, or cut the connection")

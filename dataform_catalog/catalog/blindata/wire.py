@@ -24,7 +24,11 @@ Filters = dict[str, str]
 PREFIX = "/api/v1"
 OPENAPI_PATH = "/v3/api-docs"
 
+DESCRIPTION = "description"
 PROPERTIES = "additionalProperties"
+NOT_RESTORED = ("uuid", "version")
+"""The server gives them anew to an object that is created again."""
+ONE_ROW = {"size": 1}
 WITH_PROPERTIES = {"includeProperties": "true"}
 STABLE_ORDER = {"sort": "uuid,ASC"}
 
@@ -54,8 +58,9 @@ class Resource:
     key: tuple[str, ...] = ()
     """The attributes that name an object within its parent."""
     attributes: Mapping[str, str] = field(default_factory=dict)
-    """Our name for each other plain attribute, and Blindata's."""
+    """Our name for each other plain attribute, and Blindata's, in the order that `decode.py` takes."""
     links: Mapping[str, type] = field(default_factory=dict)
+    """The parent comes first."""
     on_creation: Mapping[str, object] = field(default_factory=dict)
     """Never written again, so that a steward's changes stay."""
     has_properties: bool = True
@@ -64,9 +69,24 @@ class Resource:
     def setting(self) -> str:
         return to_camel(self.route)
 
+    @property
+    def needed(self) -> list[str]:
+        """The attributes that must be kept as they are sent."""
+        return [
+            *self.key,
+            *self.links,
+            *self.attributes.values(),
+            *([PROPERTIES] if self.has_properties else []),
+        ]
+
+    @property
+    def names(self) -> list[str]:
+        """All that `blindata.attributes` can rename."""
+        return ["uuid", *self.needed, *self.on_creation, *([LAST_RUN] if SUITE in self.links else [])]
+
 
 def _same(*names: str) -> dict[str, str]:
-    return {name: name for name in (*names, "description")}
+    return {name: name for name in (*names, DESCRIPTION)}
 
 
 RESOURCES: dict[type, Resource] = {
@@ -76,7 +96,7 @@ RESOURCES: dict[type, Resource] = {
         "physical_entities",
         ("/physical_entities", "/physicalentities", "/physical-entities"),
         ("schema", "name"),
-        _same() | {"type": "tableType"},
+        {"type": "tableType"} | _same(),
         {SYSTEM: System},
     ),
     Field: Resource(
@@ -84,7 +104,7 @@ RESOURCES: dict[type, Resource] = {
         "physical_fields",
         ("/physical_fields", "/physicalfields", "/physical-fields"),
         ("name",),
-        _same("type") | {"position": "ordinalPosition"},
+        {"type": "type", "position": "ordinalPosition"} | _same(),
         {ENTITY: Entity},
     ),
     Routine: Resource(
@@ -125,6 +145,15 @@ RESOURCES: dict[type, Resource] = {
     ),
     Result: Resource("quality results", "quality_results_upload", (), has_properties=False),
 }
+
+
+def stewards_work(raw: Json) -> list[str]:
+    """The keys that hold a team, links or a description. Other plain values may be computed."""
+    return [
+        name
+        for name, value in raw.items()
+        if value and (isinstance(value, list | dict) or name in (DESCRIPTION, "teamCode"))
+    ]
 
 
 def search(text: str) -> Filters:

@@ -1,137 +1,145 @@
-"""Creating, updating and removing one object, safely under retries and other writers."""
+"""Settles changes: looks up what they need, writes each, and reads the first of each kind back."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
-from dataform_catalog.catalog.blindata.directory import Directory, identity
-from dataform_catalog.catalog.blindata.encode import new_body, updated_body
+from dataform_catalog.catalog import oversize
+from dataform_catalog.catalog.blindata import wire
+from dataform_catalog.catalog.blindata.attributes import UNKNOWN_NAME
+from dataform_catalog.catalog.blindata.client import Client, RefusedError
+from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.finder import Finder
-from dataform_catalog.catalog.blindata.routes import route_remedy
-from dataform_catalog.catalog.blindata.session import Session, as_json
-from dataform_catalog.catalog.blindata.transport import PassingError, Reply
+from dataform_catalog.catalog.blindata.read_back import Proven, not_kept
+from dataform_catalog.catalog.blindata.write import Progress, Sent, Write
 from dataform_catalog.catalog.merge import fill, merge
-from dataform_catalog.catalog.objects import CatalogObject, Check
-from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.catalog.rules import GONE, Reference, missing, parents
-from dataform_catalog.errors import OutageError, SyncError
+from dataform_catalog.catalog.objects import CatalogObject, Check, Flow, System
+from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnReplacing
+from dataform_catalog.catalog.rules import GONE, Reference, identity, missing, parents
+from dataform_catalog.errors import SyncError
 
-UNREADABLE = f"{GONE}, or a team rule hides it"
-
-
-def refusal(session: Session, kind: type, method: str, reply: Reply) -> str | None:
-    """Why a write was refused, or None if it was made. An answer that concerns every write is raised."""
-    if reply.ok and (isinstance(reply.body, dict) or method == "DELETE" or reply.status in (201, 204)):
-        return None
-    if reply.status < 400 or reply.status in (405, 501):
-        raise SyncError(
-            f"Blindata does not take {method} at {session.path(kind)} (it answered "
-            f"{session.describe(reply)}). {route_remedy(kind, None)}"
-        )
-    return f"Blindata answered {session.describe(reply)}"
+_MAY_MEAN_TOO_LONG = (400, 413, 422, 500)
 
 
 class Writer:
-    def __init__(self, session: Session, directory: Directory, finder: Finder) -> None:
-        self._session = session
+    def __init__(self, client: Client, directory: Directory, finder: Finder, proven: Proven) -> None:
+        self._client = client
         self._directory = directory
         self._finder = finder
+        self._proven = proven
 
-    def prepare(self, changes: list[Change]) -> None:
+    def prepare(self, changes: Sequence[Change]) -> None:
         """Looks up together the uuids that these changes need and no earlier call has shown."""
         stored = [change.before for change in changes if change.before]
         self._finder.identify(
-            needed
-            for change in changes
-            for needed in (*_new_parents(change), *([identity(change.before)] if change.before else []))
+            [*(parent for change in changes for parent in _new_parents(change)), *map(identity, stored)]
         )
-        unknown = (obj for obj in stored if identity(obj) not in self._directory.uuids)
+        unknown = (obj for obj in stored if not self._directory.uuid(identity(obj)))
         for suite in {obj.suite for obj in unknown if isinstance(obj, Check)}:
             self._finder.checks(suite, whole=False)
 
-    def settle(self, change: Change) -> str | None:
-        """Makes the change, or says why it was refused."""
+    def settle(self, change: Change, on_replacing: OnReplacing, read_back: bool = False) -> str | None:
+        """What `OnApplied` is told. A failure that follows a write is left for the transport to raise."""
+        write = Write(self._client, self._directory, self._finder, self._proven, on_replacing)
         try:
-            return self._settle(change)
-        except OutageError as error:
-            # A server may answer 500 to one object only, such as one with a value that is too long.
-            subject = f"{change.operation} the {change.subject.kind} {change.subject.key}"
-            raise OutageError(f"{error} It was asked to {subject}.") from None
+            self._make_what_fits(write, change)
+            if read_back and write.sent and write.progress is Progress.STORED:
+                self._read_back(write, write.sent)
+                self._proven.add(change)
+        except RefusedError as refused:
+            if write.progress is Progress.NOTHING_STORED:
+                return str(refused)
+        except SyncError as error:
+            if write.progress is Progress.NOTHING_STORED:
+                raise
+            self._client.transport.stop(error)
+        else:
+            return None
+        return UNCONFIRMED if write.progress is Progress.UNANSWERED else None
 
-    def _settle(self, change: Change) -> str | None:
-        before, after = change.before, change.after
-        for parent in _new_parents(change):
-            if parent not in self._directory.uuids:
-                return f"{missing(parent)}, or a team rule hides it"
-        if before is None:
-            return self._create(change.subject)
-        uuid = self._directory.uuids.get(identity(before))
-        if after is None:
-            return uuid and self._remove(before, uuid)
-        return self._update(before, uuid, lambda stored: merge(stored, before, after)) if uuid else UNREADABLE
-
-    def _create(self, obj: CatalogObject) -> str | None:
-        def complete(uuid: str) -> str | None:
-            return self._update(obj, uuid, lambda stored: fill(stored, obj))
-
-        known = self._directory.uuids.get(identity(obj))
-        if known and (outcome := complete(known)) != UNREADABLE:
-            return outcome
-        reply = self._post(obj)
-        if isinstance(reply, str):
-            return complete(reply)
-        refused = refusal(self._session, type(obj), "POST", reply)
-        if not refused and isinstance(reply.body, dict) and isinstance(reply.body.get("uuid"), str):
-            self._directory.remember(obj, reply.body["uuid"])
-        # How a taken key is answered is not published.
-        if reply.status in (400, 409) and (uuid := self._finder.look_up(obj)):
-            return complete(uuid)
-        return refused
-
-    def _post(self, obj: CatalogObject) -> Reply | str:
-        """The answer, or the object's uuid if a try that got no answer turns out to have stored it."""
-        path, content = self._session.path(type(obj)), as_json(new_body(obj, self._directory))
-        may_exist = False
-
-        def attempt() -> Reply | str:
-            nonlocal may_exist
-            if may_exist and (uuid := self._finder.look_up(obj)):
-                return uuid
-            try:
-                return self._session.once("POST", path, content)
-            except PassingError as error:
-                may_exist = may_exist or not error.unserved
+    def _make_what_fits(self, write: Write, change: Change) -> None:
+        try:
+            self._make(write, change)
+        except RefusedError as refused:
+            if self._rejects_properties(change, refused):
+                self._proven.flows_in_lines = True
+                self._make_what_fits(write, change)
+            elif refused.status in _MAY_MEAN_TOO_LONG and (shorter := oversize.shorten(change)):
+                self._make(write, shorter)
+            else:
                 raise
 
-        return self._session.transport.retrying(attempt)
+    def _rejects_properties(self, change: Change, refused: RefusedError) -> bool:
+        """A server that does not ignore unknown keys names them in quotes."""
+        is_named = f'"{self._client.names.theirs(Flow, wire.PROPERTIES)}"' in str(refused)
+        return (
+            isinstance(change.after, Flow)
+            and refused.status == 400
+            and is_named
+            and not self._proven.flows_in_lines
+        )
 
-    def _update(self, obj: CatalogObject, uuid: str, change: Callable[[Any], CatalogObject]) -> str | None:
-        kind, reader = type(obj), self._finder.reader
+    def _make(self, write: Write, change: Change) -> None:
+        before, after = change.before, change.after
+        for parent in _new_parents(change):
+            if not self._directory.uuid(parent):
+                raise RefusedError(f"{missing(parent)}, or a team rule hides it")
+        if before is None:
+            self._refuse_double(change.subject)
+            return write.create(change.subject, change.whole)
+        uuid = self._directory.uuid(identity(before))
+        if after is None:
+            return write.remove(before, uuid) if uuid else None
+        if uuid is None:
+            raise RefusedError(f"{GONE}, or a team rule hides it")
+        return write.update(before, uuid, lambda stored: merge(stored, before, after))
 
-        # Each try reads again, so that a retry does not undo what someone wrote while it waited.
-        def attempt() -> str | None:
-            raw = reader.raw(kind, uuid)
-            stored = raw and reader.decode(kind, raw)
-            if not raw or not stored or stored.key != obj.key:
-                self._directory.forget(obj)
-                return UNREADABLE
-            if (merged := change(stored)) == stored:
-                return None
-            content = as_json(updated_body(raw, stored, merged, self._directory))
-            reply = self._session.once("PUT", self._session.path(kind, uuid), content)
-            if reply.ok and identity(merged) != identity(obj):
-                self._directory.forget(obj)
-                self._directory.remember(merged, uuid)
-            return refusal(self._session, kind, "PUT", reply)
+    def _refuse_double(self, new: CatalogObject) -> None:
+        """Systems and flows are recognized by a property, whatever a steward has called them."""
+        for other in self._directory.unreadable.copy().values():
+            if (isinstance(new, System) and isinstance(other, System)) or (
+                isinstance(new, Flow)
+                and isinstance(other, Flow)
+                and (new.scope, new.source, new.target) == (other.scope, other.source, other.target)
+            ):
+                raise RefusedError(
+                    f"it may be the {other.kind} {other.key}, which Blindata lists but will not show"
+                )
 
-        return self._session.transport.retrying(attempt)
+    def _read_back(self, write: Write, sent: Sent) -> None:
+        obj, kind = sent.obj, type(sent.obj)
+        uuid = self._finder.seen(obj) or self._finder.look_up(obj)
+        try:
+            lost = self._lost(sent, uuid)
+            if uuid and kind is Flow and lost == [wire.PROPERTIES] and not self._proven.flows_in_lines:
+                self._proven.flows_in_lines = True
+                write.update(obj, uuid, lambda stored: fill(stored, obj))
+                lost = self._lost(write.sent or sent, uuid)
+            if not lost:
+                return
+            fault = self._not_kept(
+                kind, [n for n in lost if kind is not Flow or n != wire.PROPERTIES] or lost
+            )
+        except RefusedError as refused:
+            fault = f"it could not be read back: {refused}. Run `dataform-catalog doctor`."
+        message = f"Blindata accepted the {obj.kind} {obj.key}, but {fault}"
+        if uuid and isinstance(obj, Flow) and not sent.old:
+            try:
+                write.take_back(obj, uuid)
+                message += " The flow was taken back."
+            except (RefusedError, SyncError) as error:
+                message += f" Delete that flow in Blindata, as taking it back failed: {error}"
+        raise SyncError(message)
 
-    def _remove(self, obj: CatalogObject, uuid: str) -> str | None:
-        path = self._session.path(type(obj), uuid)
-        reply = self._session.transport.retrying(lambda: self._session.once("DELETE", path))
-        refused = None if reply.status in (404, 410) else refusal(self._session, type(obj), "DELETE", reply)
-        if not refused:
-            self._directory.forget(obj)
-        return refused
+    def _lost(self, sent: Sent, uuid: str | None) -> list[str]:
+        if uuid is None or (stored := self._client.raw(type(sent.obj), uuid)) is None:
+            raise RefusedError("it is not found")
+        return not_kept(type(sent.obj), sent.old, sent.body, stored)
+
+    def _not_kept(self, kind: type, lost: list[str]) -> str:
+        fault = f"did not keep {', '.join(self._client.names.theirs(kind, name) for name in lost)}."
+        if not (ours := [name for name in lost if name in wire.RESOURCES[kind].names]):
+            return f"{fault} Its updates erase that, so no more were sent. Enter it again, and report this."
+        remedy = self._client.names.remedy({kind: dict.fromkeys(ours, UNKNOWN_NAME)})
+        return f"{fault} No more were sent. {remedy}. `dataform-catalog doctor` looks for those names."
 
 
 def _new_parents(change: Change) -> list[Reference]:

@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,9 +22,10 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
-from dataform_catalog.catalog.protocol import Change, OnApplied
-from dataform_catalog.catalog.rules import GONE, NAME_TAKEN, missing, parents
+from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, unrecorded
+from dataform_catalog.catalog.rules import GONE, NAME_TAKEN, missing, parents, without_entities
 from dataform_catalog.errors import SyncError
+from dataform_catalog.signals import held_signals
 
 T = TypeVar("T", bound=CatalogObject)
 
@@ -31,6 +33,9 @@ CHANGES_PER_TRANSACTION = 2000
 """Few enough that other runs soon get their turn."""
 
 _BY_KEY = "system = ? AND schema = ? AND name = ?"
+_IN_ENTITY = "system = ? AND schema = ? AND entity = ?"
+_AT_ENTITY = "(?, ?, ?) IN ((from_system, from_schema, from_entity), (to_system, to_schema, to_entity))"
+_LINKED_TO_ENTITY = f"code IN (SELECT code FROM check_links WHERE {_IN_ENTITY})"
 
 
 class SqliteCatalog:
@@ -64,7 +69,7 @@ class SqliteCatalog:
         return self._select(Entity, "system = ? AND schema = ?", [(system, schema)])
 
     def fields(self, entities: Collection[EntityKey]) -> list[Field]:
-        return self._select(Field, "system = ? AND schema = ? AND entity = ?", dict.fromkeys(entities))
+        return self._select(Field, _IN_ENTITY, dict.fromkeys(entities))
 
     def routines(self, keys: Collection[EntityKey]) -> list[Routine]:
         return self._select(Routine, _BY_KEY, dict.fromkeys(keys))
@@ -83,30 +88,40 @@ class SqliteCatalog:
     def checks(self, suite: str) -> list[Check]:
         return self._select(Check, "suite = ?", [(suite,)])
 
-    def apply(self, changes: Sequence[Change], on_applied: OnApplied) -> None:
+    def apply(
+        self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded
+    ) -> None:
         for start in range(0, len(changes), CHANGES_PER_TRANSACTION):
             batch = changes[start : start + CHANGES_PER_TRANSACTION]
-            with self._file.writing() as db:
-                refusals = [_settle(db, change) for change in batch]
-            for change, refusal in zip(batch, refusals, strict=True):
-                on_applied(change, refusal)
+            replaced: list[Change] = []
+            with ExitStack() as until_told:
+                with self._file.writing() as db:
+                    refusals = [_settle(db, change, replaced) for change in batch]
+                    if replaced:
+                        on_replacing(replaced)
+                    until_told.enter_context(held_signals())  # Up to here, a signal rolls the batch back.
+                for change, refusal in zip(batch, refusals, strict=True):
+                    on_applied(change, refusal)
+
+    def fresh(self) -> Catalog:
+        return SqliteCatalog(self._file.path, self._file.lock_wait)
 
     def close(self) -> None:
         self._file.close()
 
     def _select(self, kind: type[T], where: str, each: Iterable[Sequence[object]]) -> list[T]:
         with self._file.reading() as db:
-            return [] if db is None else [o for values in each for o in rows.select(db, kind, where, values)]
+            return [] if db is None else rows.select(db, kind, where, each)
 
 
-def _settle(db: sqlite3.Connection, change: Change) -> str | None:
+def _settle(db: sqlite3.Connection, change: Change, replaced: list[Change]) -> str | None:
     """Makes the whole change, or none of it and says why."""
     subject = change.subject
     spans_tables = isinstance(subject, Check)
     if spans_tables:
         db.execute("SAVEPOINT change")
     try:
-        refusal = _write(db, change)
+        refusal = _write(db, change, replaced)
     except sqlite3.IntegrityError:
         lacking = (parent for parent in parents(subject) if rows.find(db, *parent) is None)
         refusal = next(map(missing, lacking), NAME_TAKEN)
@@ -119,10 +134,12 @@ def _settle(db: sqlite3.Connection, change: Change) -> str | None:
     return refusal
 
 
-def _write(db: sqlite3.Connection, change: Change) -> str | None:
+def _write(db: sqlite3.Connection, change: Change, replaced: list[Change]) -> str | None:
     before, after = change.before, change.after
     if after is None:
-        rows.delete(db, change.subject)
+        if stored := rows.find(db, type(change.subject), change.subject.key):
+            replaced += _removal(db, stored)
+            rows.delete(db, stored)
         return None
     if before is None and (rows.insert(db, after) or isinstance(after, Result)):
         return None
@@ -132,4 +149,16 @@ def _write(db: sqlite3.Connection, change: Change) -> str | None:
     merged = fill(stored, after) if before is None else merge(stored, before, after)
     if merged != stored:
         rows.update(db, merged)
+        replaced.append(Change(stored, merged))
     return None
+
+
+def _removal(db: sqlite3.Connection, stored: CatalogObject) -> Iterator[Change]:
+    """With what the tables' foreign keys take along."""
+    if isinstance(stored, Entity):
+        key = [stored.key]
+        for check in rows.select(db, Check, _LINKED_TO_ENTITY, key):
+            yield Change(check, without_entities(check, key))
+        yield from (Change(flow, None) for flow in rows.select(db, Flow, _AT_ENTITY, key))
+        yield from (Change(field, None) for field in rows.select(db, Field, _IN_ENTITY, key))
+    yield Change(stored, None)

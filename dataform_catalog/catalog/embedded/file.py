@@ -7,11 +7,19 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
+import tenacity
+
 from dataform_catalog.errors import InputError, OutageError, SyncError
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"DFCT")
 LOCK_WAIT_SECONDS = 120.0
+_SECONDS_PER_WAIT = 0.5
+"""SQLite's own wait for a lock cannot be interrupted, so it is taken in short turns."""
+
+
+class DamagedRowError(Exception):
+    """Its text names the row."""
 
 
 class CatalogFile:
@@ -23,7 +31,7 @@ class CatalogFile:
 
     def __init__(self, path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> None:
         self.path = path
-        self._lock_wait = lock_wait
+        self.lock_wait = lock_wait
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
@@ -41,7 +49,7 @@ class CatalogFile:
     def writing(self) -> Iterator[sqlite3.Connection]:
         with self._lock, self._explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self._begin("IMMEDIATE") as connection:
+            with self._begin("EXCLUSIVE") as connection:
                 if not self._has_schema(connection):
                     _create_schema(connection)
                 yield connection
@@ -53,12 +61,22 @@ class CatalogFile:
                 self._connection = None
 
     def _begin(self, mode: str) -> sqlite3.Connection:
+        """Takes the transaction's lock at once, so that no later statement waits."""
         if self._connection is None:
+            wait = min(self.lock_wait, _SECONDS_PER_WAIT)
             self._connection = sqlite3.connect(
-                self.path, timeout=self._lock_wait, isolation_level=None, check_same_thread=False
+                self.path, timeout=wait, isolation_level=None, check_same_thread=False
             )
             self._connection.execute("PRAGMA foreign_keys = ON")
-        self._connection.execute(f"BEGIN {mode}")
+        for attempt in tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
+            stop=tenacity.stop_after_delay(self.lock_wait),
+            reraise=True,
+        ):
+            with attempt:
+                self._connection.rollback()
+                self._connection.execute(f"BEGIN {mode}")
+                self._connection.execute("PRAGMA user_version").fetchall()
         return self._connection
 
     def _has_schema(self, connection: sqlite3.Connection) -> bool:
@@ -87,15 +105,21 @@ class CatalogFile:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except DamagedRowError as error:
+            raise InputError(
+                f"{self.path} is damaged: {error} cannot be read. It was left as it is. "
+                "Mend or delete that row, or move the file away and sync again."
+            ) from error
         except OSError as error:
             raise self._unusable(error.strerror or str(error)) from error
         except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+            code = _code(error)
+            # Text that is not UTF-8 fails outside SQLite, so without a code.
+            if code in (0, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
                 raise self._not_a_catalog() from error
             if code == sqlite3.SQLITE_BUSY:
                 raise OutageError(
-                    f"Another process kept {self.path} locked for {self._lock_wait:g} seconds. "
+                    f"Another process kept {self.path} locked for {self.lock_wait:g} seconds. "
                     "Close whatever has it open, then run again."
                 ) from error
             raise self._unusable(str(error)) from error
@@ -105,6 +129,10 @@ class CatalogFile:
             f"Cannot use the catalog at {self.path}: {cause}. "
             "Check that catalog.path names a file, in a folder that can be written and has room."
         )
+
+
+def _code(error: BaseException) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 def _create_schema(connection: sqlite3.Connection) -> None:

@@ -1,11 +1,14 @@
 """Catalog objects as rows of the tables in `schema.sql`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from sqlite3 import Connection
 from sys import intern
+from types import NoneType
 from typing import Any, TypeVar, cast
 
+from dataform_catalog.catalog.embedded.file import DamagedRowError
 from dataform_catalog.catalog.objects import (
     CatalogObject,
     Check,
@@ -38,13 +41,14 @@ _TABLES: dict[type, tuple[str, str]] = {
 """Each class's table, and the condition that finds one row by its key."""
 
 
-def select(db: Connection, kind: type[T], where: str, values: Sequence[object]) -> list[T]:
-    rows = db.execute(f"SELECT * FROM {_TABLES[kind][0]} WHERE {where}", values)
-    return cast(list[T], [_to_object(db, kind, row) for row in rows])
+def select(db: Connection, kind: type[T], where: str, each: Iterable[Sequence[object]]) -> list[T]:
+    """The rows that meet the condition, for each list of its parameters."""
+    query, decode = f"SELECT * FROM {_TABLES[kind][0]} WHERE {where}", _Decoder(db, kind).decode
+    return cast(list[T], [decode(row) for values in each for row in db.execute(query, values)])
 
 
 def find(db: Connection, kind: type[T], key: Any) -> T | None:
-    return next(iter(select(db, kind, _TABLES[kind][1], _key_values(key))), None)
+    return next(iter(select(db, kind, _TABLES[kind][1], [_key_values(key)])), None)
 
 
 def insert(db: Connection, obj: CatalogObject) -> bool:
@@ -111,41 +115,72 @@ def _to_row(obj: CatalogObject) -> tuple[object, ...]:
             return (obj.check, to_milliseconds(obj.started_at), obj.passed, finished_at)
 
 
-def _to_object(db: Connection, kind: type, row: Any) -> CatalogObject:
-    if kind is Field:
-        return Field(FieldKey(_entity_key(row), row[3]), row[4], row[5], row[6], _load(row[7]))
-    if kind is Flow:
-        names = [name and intern(name) for name in row[1:10]]
-        return Flow(row[0], names[0], End(*names[1:5]), End(*names[5:]), row[10], _load(row[11]))
-    if kind is System:
-        return System(row[0], row[1], row[2], row[3], _load(row[4]))
-    if kind is Entity:
-        return Entity(_entity_key(row), row[3], row[4], _load(row[5]))
-    if kind is Routine:
-        return Routine(_entity_key(row), *row[3:])
-    return Suite(*row) if kind is Suite else _to_check(db, row)
+class _Decoder:
+    """Decodes the rows of one read. The thousands that repeat a name or properties share one copy."""
 
+    def __init__(self, db: Connection, kind: type) -> None:
+        self._db = db
+        self._kind = kind
+        self._sound_types: set[tuple[type, ...]] = set()
+        self._entity = cache(EntityKey)
+        self._properties = cache(_load)
 
-def _to_check(db: Connection, row: Any) -> Check:
-    code, suite, name, description, enabled, properties, last_run = row
-    links = db.execute("SELECT system, schema, entity, field FROM check_links WHERE code = ?", (code,))
-    ends = [End(*link) for link in links]
-    return Check(
-        code,
-        suite,
-        name,
-        description,
-        bool(enabled),
-        frozenset(end.entity for end in ends if end.field is None),
-        frozenset(FieldKey(end.entity, end.field) for end in ends if end.field is not None),
-        _load(properties),
-        None if last_run is None else from_milliseconds(last_run),
-    )
+    def decode(self, row: Any) -> CatalogObject:
+        try:
+            if (types := tuple(map(type, row))) not in self._sound_types:
+                self._check(types)
+            return self._to_object(row)
+        except (ValueError, OverflowError, RecursionError) as error:
+            table, by_key = _TABLES[self._kind]
+            key = ".".join(map(str, row[: by_key.count("?")]))
+            raise DamagedRowError(f"the row {key!r:.200} of its table {table}") from error
 
+    def _check(self, types: tuple[type, ...]) -> None:
+        """SQLite stores any value in any column."""
+        columns = self._db.execute(
+            'SELECT type, "notnull" OR pk FROM pragma_table_info(?)', (_TABLES[self._kind][0],)
+        )
+        for found, (declared, required) in zip(types, columns, strict=True):
+            if found is not (str if declared == "TEXT" else int) and (required or found is not NoneType):
+                raise ValueError(found)
+        self._sound_types.add(types)
 
-def _entity_key(row: Any) -> EntityKey:
-    # Thousands of rows repeat these names.
-    return EntityKey(intern(row[0]), intern(row[1]), intern(row[2]))
+    def _to_object(self, row: Any) -> CatalogObject:
+        kind = self._kind
+        if kind is Field:
+            key = FieldKey(self._entity(*row[:3]), intern(row[3]))
+            return Field(key, row[4] and intern(row[4]), row[5], row[6], self._properties(row[7]))
+        if kind is Flow:
+            names = [name and intern(name) for name in row[1:10]]
+            source, target = End._make(names[1:5]), End._make(names[5:])
+            return Flow(row[0], names[0], source, target, row[10], self._properties(row[11]))
+        if kind is System:
+            return System(row[0], row[1], row[2], row[3], self._properties(row[4]))
+        if kind is Entity:
+            return Entity(self._entity(*row[:3]), row[3], row[4], self._properties(row[5]))
+        if kind is Routine:
+            return Routine(self._entity(*row[:3]), *row[3:])
+        return Suite(*row) if kind is Suite else self._to_check(row)
+
+    def _to_check(self, row: Any) -> Check:
+        code, suite, name, description, enabled, properties, last_run = row
+        links = self._db.execute(
+            "SELECT system, schema, entity, field FROM check_links WHERE code = ?", (code,)
+        )
+        ends = [End(*link) for link in links]
+        if not all(isinstance(part, str | None) for end in ends for part in end):
+            raise ValueError(ends)
+        return Check(
+            code,
+            suite,
+            name,
+            description,
+            bool(enabled),
+            frozenset(end.entity for end in ends if end.field is None),
+            frozenset(FieldKey(end.entity, end.field) for end in ends if end.field is not None),
+            self._properties(properties),
+            None if last_run is None else from_milliseconds(last_run),
+        )
 
 
 def _dump(properties: Properties) -> str:
@@ -153,4 +188,7 @@ def _dump(properties: Properties) -> str:
 
 
 def _load(text: str) -> Properties:
-    return {} if text == "{}" else json.loads(text)
+    properties = json.loads(text)
+    if not (isinstance(properties, dict) and all(isinstance(value, str) for value in properties.values())):
+        raise ValueError(text)
+    return {intern(name): value for name, value in properties.items()}

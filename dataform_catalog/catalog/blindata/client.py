@@ -1,0 +1,152 @@
+"""Signed calls to one tenant."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
+
+from dataform_catalog.calls import Pace
+from dataform_catalog.catalog.blindata.attributes import AttributeNames
+from dataform_catalog.catalog.blindata.auth import credentials, header_value, masked
+from dataform_catalog.catalog.blindata.transport import PassingError, Reply, Transport, outage
+from dataform_catalog.catalog.blindata.wire import ONE_ROW, PREFIX, RESOURCES, Json
+from dataform_catalog.catalog.objects import System
+from dataform_catalog.config import Blindata
+from dataform_catalog.errors import SyncError
+from dataform_catalog.patience import Patience
+
+T = TypeVar("T")
+Query = Mapping[str, str | int]
+
+MAX_TOKENS_PER_CALL = 5
+FAILURES_IN_AN_OUTAGE = 50
+"""Objects in a row that get 500 from a server that still answers other calls."""
+
+
+class RefusedError(Exception):
+    """It concerns one object. Its text is the reason."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Content(NamedTuple):
+    data: bytes
+    type: str
+
+
+class Copy(NamedTuple):
+    """A stored object, whole."""
+
+    raw: Json
+    etag: str | None
+
+
+class Client:
+    """Bodies pass through it by the attribute names of `wire.py`, whatever the tenant calls them."""
+
+    def __init__(self, settings: Blindata, patience: Patience, pace: Pace | None = None) -> None:
+        self.settings = settings
+        self.names = AttributeNames(settings.attributes)
+        self.transport = Transport(settings.concurrency, patience, pace or Pace())
+        self.credentials = credentials(settings, self.transport)
+        self.host = settings.url.removesuffix(PREFIX)
+        self._headers = {
+            "Accept": "application/json",
+            "Accept-Encoding": "gzip",
+            "User-Agent": "dataform-catalog",
+            "X-BD-Tenant": header_value(settings.tenant, "blindata.tenant"),
+        }
+        self._was_accepted = False
+        self._failures_in_a_row = 0
+
+    def path(self, kind: type, uuid: str | None = None) -> str:
+        route = PREFIX + str(getattr(self.settings.routes, RESOURCES[kind].route))
+        return route if uuid is None else f"{route}/{quote(uuid, safe='')}"
+
+    def get(self, path: str, query: Query | None = None) -> Reply:
+        target = f"{path}?{urlencode(query, errors='replace')}" if query else path
+        return self.transport.retrying(lambda: self.once("GET", target))
+
+    def page(self, kind: type, query: Query) -> Reply:
+        reply = self.get(self.path(kind), self.names.query(kind, query))
+        if isinstance(reply.body, dict) and isinstance(rows := reply.body.get("content"), list):
+            reply.body["content"] = self.names.received(kind, rows)
+        return reply
+
+    def copy(self, kind: type, uuid: str) -> Copy | None:
+        """One try. None if it is gone, which a refusal does not prove."""
+        reply = self.once("GET", self.path(kind, uuid))
+        if reply.status in (404, 410):
+            return None
+        if reply.status == 403:
+            raise self.refused(reply)
+        raw = self.names.received(kind, reply.body)
+        if not (reply.ok and isinstance(raw, dict) and raw.get("uuid") == uuid):
+            raise SyncError(
+                f"GET {self.path(kind, uuid)} did not give that object: it answered "
+                f"{self.describe(reply)}. Run `dataform-catalog doctor` to check the routes."
+            )
+        return Copy(raw, reply.headers.get("ETag"))
+
+    def raw(self, kind: type, uuid: str) -> Json | None:
+        """With retries. It may raise `RefusedError`."""
+        copy = self.for_one_object(lambda: self.copy(kind, uuid))
+        return copy.raw if copy else None
+
+    def content(self, kind: type, body: Json) -> Content:
+        return Content(json.dumps(self.names.sent(kind, body)).encode(), "application/json")
+
+    def once(self, method: str, path: str, content: Content | None = None, etag: str | None = None) -> Reply:
+        """One try, with a new token if the old one has expired. It may raise `PassingError`."""
+        headers = self._headers | ({"Content-Type": content.type} if content else {})
+        if etag and not etag.startswith("W/"):  # A weak one never matches.
+            headers["If-Match"] = etag
+        signature, tokens = None, 0
+        while True:
+            signature, tokens = self.credentials.headers(refused=signature), tokens + 1
+            reply = self.transport.send(
+                method, self.host + path, headers | signature, content and content.data
+            )
+            if reply.status != 401:
+                self._was_accepted = True
+                return reply
+            if not self.credentials.expires or tokens >= (MAX_TOKENS_PER_CALL if self._was_accepted else 2):
+                refusal = f"Blindata refused the credentials ({self.describe(reply)})."
+                self.transport.give_up(SyncError(f"{refusal} {self.credentials.remedy}"))
+
+    def for_one_object(self, attempt: Callable[[], T], task: str = "") -> T:
+        """Retries. A lasting 500 is a refusal while other calls are served: a database rejects values so."""
+
+        def is_spent(error: BaseException, tries: int) -> bool:
+            # Where object after object fails, the long waits would add up.
+            return tries > 1 and self._failures_in_a_row > 0 and getattr(error, "status", None) == 500
+
+        try:
+            answer = self.transport.calls.retrying(attempt, is_spent)
+        except PassingError as error:
+            self._failures_in_a_row += 1
+            if not error.reply or error.status != 500 or self._failures_in_a_row >= FAILURES_IN_AN_OUTAGE:
+                self.transport.give_up(outage(error, task))
+            self.get(self.path(System), ONE_ROW)
+            raise self.refused(error.reply) from None
+        self._failures_in_a_row = 0
+        return answer
+
+    def refused(self, reply: Reply) -> RefusedError:
+        return RefusedError(f"Blindata answered {self.describe(reply)}", reply.status)
+
+    def describe(self, reply: Reply) -> str:
+        """What the server answered, without any secret."""
+        if "Location" in reply.headers and not reply.ok:
+            target = urlsplit(reply.headers["Location"])
+            detail = f"a redirect to {target.scheme}://{target.hostname}" if target.hostname else "a redirect"
+        elif isinstance(reply.body, dict):
+            detail = str(reply.body.get("message") or reply.body.get("error") or "")
+        else:
+            detail = "not JSON" if reply.ok and reply.body is None else ""
+        return masked(f"{reply.status}: {detail}" if detail else str(reply.status), self.credentials.secrets)
+
+    def close(self) -> None:
+        self.transport.close()

@@ -1,0 +1,187 @@
+"""Creating, updating or removing one object, safely under retries and other writers."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from dataform_catalog.catalog.blindata.client import Client, Content, Copy, RefusedError
+from dataform_catalog.catalog.blindata.directory import Directory
+from dataform_catalog.catalog.blindata.encode import new_body, updated_body
+from dataform_catalog.catalog.blindata.finder import Finder
+from dataform_catalog.catalog.blindata.read_back import Proven
+from dataform_catalog.catalog.blindata.routes import check_written, was_written
+from dataform_catalog.catalog.blindata.transport import PassingError, Reply
+from dataform_catalog.catalog.blindata.wire import Json
+from dataform_catalog.catalog.merge import fill
+from dataform_catalog.catalog.objects import CatalogObject, Entity, Field, Flow
+from dataform_catalog.catalog.protocol import Change, OnReplacing
+from dataform_catalog.catalog.rules import GONE, identity
+
+MAX_CONFLICTS = 4
+
+
+class Progress(Enum):
+    NOTHING_STORED = auto()
+    UNANSWERED = auto()
+    STORED = auto()
+
+
+class Sent(NamedTuple):
+    """What a read-back compares with."""
+
+    obj: CatalogObject
+    body: Json
+    old: Json
+    """Empty for a create."""
+
+
+class GoneError(RefusedError):
+    def __init__(self) -> None:
+        super().__init__(GONE)
+
+
+@dataclass
+class Write:
+    """The calls of one change. A refusal is raised as `RefusedError`."""
+
+    client: Client
+    directory: Directory
+    finder: Finder
+    proven: Proven
+    on_replacing: OnReplacing
+    progress: Progress = Progress.NOTHING_STORED
+    sent: Sent | None = None
+
+    def create(self, obj: CatalogObject, whole: Any = None) -> None:
+        def complete(uuid: str) -> None:
+            self.update(obj, uuid, lambda stored: fill(stored, obj))
+
+        if known := self.finder.seen(obj):
+            with suppress(GoneError):
+                return complete(known)
+        try:
+            twin = self._post(obj, whole)
+        except RefusedError as refused:
+            # How a taken key is answered is not published.
+            if refused.status not in (400, 409) or (twin := self.finder.look_up(obj)) is None:
+                raise
+        return complete(twin) if twin else None
+
+    def update(self, obj: CatalogObject, uuid: str, change: Callable[[Any], CatalogObject]) -> None:
+        kind = type(obj)
+
+        def put(copy: Copy, stored: CatalogObject) -> Reply | None:
+            if (merged := change(stored)) == stored:
+                if self.progress is Progress.UNANSWERED:
+                    self.progress = Progress.STORED
+                return None
+            body = updated_body(copy.raw, stored, merged, self.directory, self.proven.flows_in_lines)
+            self.on_replacing([Change(stored, merged, copy.raw)])
+            self.sent = Sent(merged, body, copy.raw)
+            reply = self._send("PUT", kind, uuid, self.client.content(kind, body), copy.etag)
+            if reply.ok:
+                self.directory.forget(identity(stored))
+                self.directory.remember(merged, uuid)
+            return reply
+
+        self._on_fresh_copy(obj, uuid, "PUT", put)
+
+    def remove(self, obj: CatalogObject, uuid: str) -> None:
+        # A server may remove an entity's fields with it.
+        fields = self.finder.fields([obj.key]) if isinstance(obj, Entity) else []
+        along = [Change(field, None, self._whole(field)) for field in fields]
+
+        def delete(copy: Copy, stored: CatalogObject) -> Reply | None:
+            self.on_replacing([*along, Change(stored, None, copy.raw)])
+            reply = self._send("DELETE", type(obj), uuid, etag=copy.etag)
+            return None if reply.status in (404, 410) else reply
+
+        with suppress(GoneError):
+            self._on_fresh_copy(obj, uuid, "DELETE", delete)
+        for removed in (obj, *fields):
+            self.directory.forget(identity(removed))
+
+    def take_back(self, flow: Flow, uuid: str) -> None:
+        """Removes a flow that this write created, and that may not be recognizable."""
+        reply = self.client.for_one_object(lambda: self.client.once("DELETE", self.client.path(Flow, uuid)))
+        if reply.status not in (404, 410):
+            check_written(self.client, Flow, "DELETE", reply)
+        self.directory.forget(identity(flow))
+        self.progress = Progress.NOTHING_STORED
+
+    def _post(self, obj: CatalogObject, whole: Any) -> str | None:
+        """The uuid of the object, if a try that failed turns out to have stored it or to have come second."""
+        kind = type(obj)
+        body = new_body(obj, whole, self.directory, self.proven.flows_in_lines)
+        self.sent = Sent(obj, body, {})
+        may_exist = False
+
+        def attempt() -> str | None:
+            nonlocal may_exist
+            if may_exist and (uuid := self.finder.look_up(obj)):
+                self.progress = Progress.STORED
+                return uuid
+            may_exist = False
+            try:
+                reply = self._send("POST", kind, None, self.client.content(kind, body))
+            except PassingError as error:
+                may_exist = error.status != 429
+                raise
+            check_written(self.client, kind, "POST", reply)
+            stored = self.client.names.received(kind, reply.body)
+            if isinstance(stored, dict) and isinstance(stored.get("uuid"), str):
+                self.directory.remember(obj, stored["uuid"])
+            return None
+
+        return self.client.for_one_object(attempt, f"create the {obj.kind} {obj.key}")
+
+    def _on_fresh_copy(
+        self, obj: CatalogObject, uuid: str, method: str, write: Callable[[Copy, CatalogObject], Reply | None]
+    ) -> None:
+        """Each try reads again, so that it does not undo what someone wrote while it waited."""
+        kind = type(obj)
+        copies: list[Copy] = []
+        conflicted: Copy | None = None
+
+        def attempt() -> Reply | None:
+            if (copy := self.client.copy(kind, uuid)) is None:
+                self.directory.forget(identity(obj))
+                raise GoneError
+            stored = self.finder.decode(kind, copy.raw)
+            if not stored or stored.key != obj.key:
+                self.directory.forget(identity(obj))
+                raise RefusedError("it was renamed or moved after this run read it")
+            copies.append(copy)
+            # A version that fails although nothing has changed is a proxy's, and would fail for ever.
+            return write(copy._replace(etag=None) if copy == conflicted else copy, stored)
+
+        for _ in range(MAX_CONFLICTS):
+            reply = self.client.for_one_object(attempt, f"change the {obj.kind} {obj.key}")
+            if reply is None or reply.status not in (409, 412) or copies[-1] == conflicted:
+                break
+            conflicted = copies[-1]
+        if reply is not None:
+            check_written(self.client, kind, method, reply)
+
+    def _send(
+        self,
+        method: str,
+        kind: type,
+        uuid: str | None,
+        content: Content | None = None,
+        etag: str | None = None,
+    ) -> Reply:
+        try:
+            reply = self.client.once(method, self.client.path(kind, uuid), content, etag)
+        except PassingError as error:
+            if error.is_unanswered and self.progress is not Progress.STORED:
+                self.progress = Progress.UNANSWERED
+            raise
+        if was_written(method, reply):
+            self.progress = Progress.STORED
+        return reply
+
+    def _whole(self, field: Field) -> Json | None:
+        return self.client.raw(Field, self.directory.uuids[Field][field.key])
