@@ -44,6 +44,9 @@ REPOSITORY = "dataformRepository"
 TRANSFORMATION = "dataformTransformation"
 UNIQUE_KEY = "dataformUniqueKey"
 
+MARKS = frozenset({ADDED_WHILE_HELD, COLUMNS_PENDING, DESCRIPTION_HASH, LINKS, NESTED_FIELDS})
+"""Notes of one run to the next, which tell a person nothing."""
+
 
 def with_properties(subject: WithProperties, updates: Updates) -> WithProperties:
     merged = dict(subject.properties)

@@ -1,4 +1,4 @@
-"""The assets. Their keys are public: selections, alerts and the event log's history depend on them."""
+"""The assets, and the work of each one's step."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,7 +6,6 @@ from typing import Any
 
 from dagster import (
     AssetExecutionContext,
-    AssetKey,
     AssetsDefinition,
     AssetSpec,
     Backoff,
@@ -16,28 +15,36 @@ from dagster import (
 )
 
 from dataform_catalog.dataform.snapshot import Listing
-from dataform_catalog.errors import OutageError, SyncError
-from dataform_catalog.orchestration.checks import CHECKS
+from dataform_catalog.errors import InputError, OutageError, SyncError
+from dataform_catalog.orchestration.checks import CHECKS, evaluate_everywhere
+from dataform_catalog.orchestration.fail_on import assets_in_run
+from dataform_catalog.orchestration.keys import (
+    CLAIMS,
+    GONE_REPOSITORIES,
+    REPOSITORIES,
+    RUN_RESOURCE,
+    SNAPSHOT,
+    SYNC_ASSETS,
+    Keys,
+)
 from dataform_catalog.orchestration.metadata import SAMPLES, describe_counts, describe_read
-from dataform_catalog.orchestration.partitions import PARTITIONS, take_roster
-from dataform_catalog.orchestration.pool import POOL, pool_warnings
-from dataform_catalog.orchestration.session import SESSION_KEY, Session
-from dataform_catalog.orchestration.steps import Events, Work, run_step, selected_assets
+from dataform_catalog.orchestration.partitions import take_roster
+from dataform_catalog.orchestration.pool import pool_warnings
+from dataform_catalog.orchestration.releases import tag_with_commits
+from dataform_catalog.orchestration.steps import Events, Step
 from dataform_catalog.patience import Patience
+from dataform_catalog.publish.gone import require_not_retired
 from dataform_catalog.publish.gone_cleanup import clean_gone_repositories
 from dataform_catalog.publish.outcome import Layer
-from dataform_catalog.publish.repository import SHARED_LAYERS
-
-GROUP = "dataform_catalog"
-SNAPSHOT = "repository_snapshot"
-REPOSITORIES = "repositories"
-GONE_REPOSITORIES = "gone_repositories"
-PARTITIONED = (SNAPSHOT, *(layer.value for layer in Layer))
-"""In the order in which they run."""
+from dataform_catalog.publish.repository import SHARED_LAYERS, RepositorySync
 
 _DESCRIPTIONS = {
-    REPOSITORIES: "Lists the repositories, and adds and retires their partitions.",
+    REPOSITORIES: "Lists the repositories, and adds and drops their partitions.",
     SNAPSHOT: "Reads the repository, publishes its claims and traces its SQL. It writes to no catalog.",
+    CLAIMS: (
+        "The tables that each repository builds and declares. Runs read it to agree on who owns a table that "
+        "repositories share. A sync records it when it has changed, so it is never materialized by hand."
+    ),
     Layer.PROJECT_SYSTEMS: "A System for each Google Cloud project that the repository touches.",
     Layer.DATAFORM_SYSTEM: "The System that holds repositories, operations and notebooks.",
     Layer.ENTITIES: "The tables and views that the repository builds, declares or names, and its processes.",
@@ -58,100 +65,121 @@ _NEEDS: dict[str, tuple[Layer, ...]] = {
     Layer.CLEANUP: (Layer.FLOWS,),
 }
 
-_Step = Callable[[AssetExecutionContext, Session, Work], None]
 
-
-def build_assets(patience: Patience) -> list[AssetsDefinition]:
+def build_assets(keys: Keys, patience: Patience) -> list[AssetsDefinition | AssetSpec]:
     # Each call has had its own retries by then, and the sensor comes back later.
     retries = RetryPolicy(max_retries=2, delay=8 * patience.backoff, backoff=Backoff.EXPONENTIAL)
-    asset = partial(_asset, retry_policy=retries)
+    asset = partial(_asset, keys, retry_policy=retries)
     layers = [
         asset(
             layer.value,
-            partial(_write, layer),
-            deps=[before, *map(str, _NEEDS.get(layer, ()))],
-            partitions_def=PARTITIONS,
-            pool=POOL if layer in SHARED_LAYERS else None,
-            check_specs=[check.spec() for check in CHECKS if check.layer is layer],
+            partial(_write_and_check, layer),
+            deps=[before, *_NEEDS.get(layer, ())],
+            partitions_def=keys.partitions,
+            pool=keys.pool if layer in SHARED_LAYERS else None,
+            check_specs=[check.spec(keys) for check in CHECKS if check.layer is layer],
         )
-        for before, layer in zip(PARTITIONED, Layer, strict=False)
+        for before, layer in zip(SYNC_ASSETS, Layer, strict=False)
     ]
     return [
         asset(REPOSITORIES, _discover),
-        asset(SNAPSHOT, _read, partitions_def=PARTITIONS),
+        asset(SNAPSHOT, _read, partitions_def=keys.partitions),
         *layers,
         asset(GONE_REPOSITORIES, _clean_gone),
+        _spec(keys, CLAIMS, partitions_def=keys.partitions),
     ]
 
 
-def _asset(name: str, step: _Step, deps: Sequence[str] = (), **options: Any) -> AssetsDefinition:
-    has_checks = bool(options.get("check_specs"))
+def _spec(keys: Keys, name: str, **options: Any) -> AssetSpec:
+    return AssetSpec(keys.asset(name), description=_DESCRIPTIONS[name], group_name=keys.group, **options)
 
+
+def _asset(
+    keys: Keys, name: str, work: Callable[[Step], None], deps: Sequence[str] = (), **options: Any
+) -> AssetsDefinition:
     @multi_asset(
-        name=name,
-        specs=[AssetSpec(name, deps=deps, description=_DESCRIPTIONS[name], group_name=GROUP)],
-        can_subset=has_checks,
-        required_resource_keys={SESSION_KEY},
+        name=keys.name(name),
+        specs=[_spec(keys, name, deps=map(keys.asset, deps))],
+        can_subset=bool(options.get("check_specs")),
+        required_resource_keys={keys.name(RUN_RESOURCE)},
         **options,
     )
     def compute(context: AssetExecutionContext) -> Events:
-        yield from run_step(context, name, partial(step, context))
+        yield from Step(name, context, getattr(context.resources, keys.name(RUN_RESOURCE))).execute(work)
 
     return compute
 
 
-def _read(context: AssetExecutionContext, session: Session, work: Work) -> None:
-    pipeline = session.sync(context.partition_key).pipeline
-    work.metadata = describe_read(pipeline)
-    work.warnings += pipeline.snapshot.warnings
+def _begin(step: Step) -> RepositorySync:
+    """Whichever step comes first in its run tells what the read found."""
+    context = step.context
+    if not context.has_partition_key:
+        raise InputError("A run syncs one repository. Choose a partition, or launch a backfill for several.")
+    sync = step.run.sync(context.partition_key)
+    if step.asset == assets_in_run(context, step.run.keys)[0]:
+        step.warnings += sync.pipeline.snapshot.warnings
+        tag_with_commits(context.instance, context.run.run_id, sync.pipeline.snapshot)
+    return sync
 
 
-def _write(layer: Layer, context: AssetExecutionContext, session: Session, work: Work) -> None:
-    sync = session.sync(context.partition_key)
-    if AssetKey(layer.value) in context.selected_asset_keys:
-        in_run = selected_assets(context)
-        selected = [name for name in PARTITIONED if name in in_run]
-        if layer == selected[0]:
-            work.warnings += sync.pipeline.snapshot.warnings
-        if layer == next((name for name in selected if name in SHARED_LAYERS), None):
-            work.warnings += pool_warnings(context.instance)
-        try:
-            sync.run(layer)
-        finally:
-            work.metadata = describe_counts([sync.outcomes[layer].counts])
-            work.warnings += sync.outcomes[layer].warnings
-    names = {key.name for key in context.selected_asset_check_keys}
-    work.checks = [check.evaluate(sync) for check in CHECKS if check.name in names]
+def _read(step: Step) -> None:
+    step.metadata = describe_read(_begin(step).pipeline)
 
 
-def _discover(context: AssetExecutionContext, session: Session, work: Work) -> None:
-    roster = take_roster(context.instance, session.listing, session.config)
-    roster.apply(context.instance)
-    work.metadata = {
-        "repositories": len(session.listing.selected),
+def _write_and_check(layer: Layer, step: Step) -> None:
+    context, run = step.context, step.run
+    if step.materializes:
+        _write(layer, step)
+    selected = {key.name for key in context.selected_asset_check_keys}
+    checks = [check for check in CHECKS if check.name in selected]
+    if context.has_partition_key:
+        step.checks = [check.evaluate(run, context.partition_key) for check in checks]
+    else:
+        step.checks = evaluate_everywhere(checks, run, context.instance)
+
+
+def _write(layer: Layer, step: Step) -> None:
+    sync, keys = _begin(step), step.run.keys
+    if layer == next((asset for asset in assets_in_run(step.context, keys) if asset in SHARED_LAYERS), None):
+        step.warnings += pool_warnings(step.context.instance, keys.pool)
+    try:
+        sync.run(layer)
+    finally:
+        step.metadata = describe_counts([sync.outcomes[layer].counts])
+        step.warnings += sync.outcomes[layer].warnings
+
+
+def _discover(step: Step) -> None:
+    listing, instance = step.run.listing, step.context.instance
+    roster = take_roster(instance, listing, step.run.config)
+    roster.apply(instance)
+    step.metadata = {
+        "repositories": len(listing.selected),
         "added": len(roster.added),
-        "retired": len(roster.retired),
+        "retired": len(roster.dropped),
     }
-    work.warnings += session.listing.warnings
-    _raise_failures(session.listing)
+    step.warnings += listing.warnings
+    require_not_retired(listing.selected, step.run.config)
+    _raise_failures(listing)
 
 
-def _clean_gone(context: AssetExecutionContext, session: Session, work: Work) -> None:
-    if not session.config.cleanup.enabled:
-        context.log.info("cleanup.enabled is off, so nothing is removed.")
+def _clean_gone(step: Step) -> None:
+    run = step.run
+    if not run.config.cleanup.enabled:
+        step.context.log.info("cleanup.enabled is off, so nothing is removed.")
         return
-    work.warnings += session.listing.warnings
+    step.warnings += run.listing.warnings
     outcomes = {}
     for name, outcome in clean_gone_repositories(
-        session.listing, session.config, session.open_publisher(), force=session.force_cleanup
+        run.listing, run.config, run.open_publisher(), force=run.force_cleanup
     ):
         outcomes[str(name)] = outcome
-        work.warnings += outcome.warnings
-    work.metadata = describe_counts(outcome.counts for outcome in outcomes.values()) | {
+        step.warnings += outcome.warnings
+    step.metadata = describe_counts(outcome.counts for outcome in outcomes.values()) | {
         "gone": len(outcomes),
         "repositories": MetadataValue.json(list(outcomes)[:SAMPLES]),
     }
-    _raise_failures(session.listing)
+    _raise_failures(run.listing)
 
 
 def _raise_failures(listing: Listing) -> None:

@@ -1,42 +1,89 @@
 """Asset checks. They only read, and one that does not pass stops nothing."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-from dagster import AssetCheckResult, AssetCheckSeverity, AssetCheckSpec, MetadataValue, PreviewWarning
+from dagster import (
+    AssetCheckEvaluation,
+    AssetCheckResult,
+    AssetCheckSeverity,
+    AssetCheckSpec,
+    DagsterInstance,
+    MetadataValue,
+    PreviewWarning,
+)
 
 from dataform_catalog.bigquery.metadata import Reason, Unavailable
+from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.orchestration.keys import Keys
 from dataform_catalog.orchestration.metadata import SAMPLES, Metadata
-from dataform_catalog.orchestration.partitions import PARTITIONS
+from dataform_catalog.orchestration.run_state import RunState
 from dataform_catalog.project.analyze import coverage
 from dataform_catalog.publish.outcome import Layer
 from dataform_catalog.publish.repository import RepositorySync
 
 
 @dataclass(frozen=True)
-class Check:
+class AssetCheck:
     layer: Layer
     name: str
     description: str
     measure: Callable[[RepositorySync], tuple[bool, Metadata]]
 
-    def spec(self) -> AssetCheckSpec:
+    def spec(self, keys: Keys) -> AssetCheckSpec:
         # Without partitions, a check would show only the last repository to run. They are a preview.
         with warnings.catch_warnings(action="ignore", category=PreviewWarning):
             return AssetCheckSpec(
-                self.name, asset=self.layer.value, description=self.description, partitions_def=PARTITIONS
+                self.name,
+                asset=keys.asset(self.layer),
+                description=self.description,
+                partitions_def=keys.partitions,
             )
 
-    def evaluate(self, sync: RepositorySync) -> AssetCheckResult:
-        passed, metadata = self.measure(sync)
+    def evaluate(self, run: RunState, partition_key: str) -> AssetCheckResult:
+        return self.result(run.keys, *self.measure(run.sync(partition_key)))
+
+    def result(self, keys: Keys, passed: bool, metadata: Metadata) -> AssetCheckResult:
         return AssetCheckResult(
             passed=passed,
-            asset_key=self.layer.value,
+            asset_key=keys.asset(self.layer),
             check_name=self.name,
             metadata=metadata,
             severity=AssetCheckSeverity.WARN,
         )
+
+
+def evaluate_everywhere(
+    checks: Sequence[AssetCheck], run: RunState, instance: DagsterInstance
+) -> list[AssetCheckResult]:
+    """For the UI's "Execute all", whose run has no partition. Each repository gets a status of its own."""
+    partitions = instance.get_dynamic_partitions(run.keys.partition_set)
+    if not partitions:
+        raise InputError("There is no repository to check yet. Materialize `repositories` first.")
+    failed: dict[AssetCheck, list[str]] = {check: [] for check in checks}
+    for key in partitions:
+        try:
+            results = [check.evaluate(run, key) for check in checks]
+        except SyncError as error:
+            results = [check.result(run.keys, False, {"error": str(error)}) for check in checks]
+        run.forget_repository()
+        for check, result in zip(checks, results, strict=True):
+            instance.report_runless_asset_event(
+                AssetCheckEvaluation(
+                    run.keys.asset(check.layer),
+                    check.name,
+                    result.passed,
+                    result.metadata,
+                    severity=result.severity,
+                    partition=key,
+                )
+            )
+            failed[check] += [] if result.passed else [key]
+    return [
+        check.result(run.keys, not keys, {"count": len(keys), "failed": MetadataValue.json(keys[:SAMPLES])})
+        for check, keys in failed.items()
+    ]
 
 
 def _collisions(sync: RepositorySync) -> tuple[bool, Metadata]:
@@ -61,7 +108,9 @@ def _lineage_coverage(sync: RepositorySync) -> tuple[bool, Metadata]:
 
 
 CHECKS = (
-    Check(Layer.ENTITIES, "no_target_collisions", "No other repository builds these tables.", _collisions),
-    Check(Layer.ENTITIES, "tables_readable", "BigQuery described every table.", _unreadable_tables),
-    Check(Layer.FLOWS, "lineage_complete", "Every action's lineage is free of gaps.", _lineage_coverage),
+    AssetCheck(
+        Layer.ENTITIES, "no_target_collisions", "No other repository builds these tables.", _collisions
+    ),
+    AssetCheck(Layer.ENTITIES, "tables_readable", "BigQuery described every table.", _unreadable_tables),
+    AssetCheck(Layer.FLOWS, "lineage_complete", "Every action's lineage is free of gaps.", _lineage_coverage),
 )

@@ -7,10 +7,12 @@ from dagster import Definitions
 
 from dataform_catalog.config import Config, load_config
 from dataform_catalog.orchestration.assets import build_assets
-from dataform_catalog.orchestration.automation import build_schedules, build_sensor
-from dataform_catalog.orchestration.jobs import CLEANUP_JOB, DISCOVERY_JOB, SYNC_JOB
+from dataform_catalog.orchestration.jobs import build_jobs
+from dataform_catalog.orchestration.keys import RUN_RESOURCE, Keys
 from dataform_catalog.orchestration.resources import build_services
-from dataform_catalog.orchestration.session import SESSION_KEY, build_session
+from dataform_catalog.orchestration.run_state import build_run_state
+from dataform_catalog.orchestration.schedules import build_schedules
+from dataform_catalog.orchestration.sensor import build_sensor
 from dataform_catalog.patience import PATIENCE, Patience
 
 
@@ -24,10 +26,13 @@ def build_definitions(
     """
     if not isinstance(config, Config):
         config = load_config(None if config is None else Path(config))
+    keys = Keys(config.dagster.name)
+    jobs = build_jobs(keys)
+    resources = {**build_services(config), RUN_RESOURCE: build_run_state(config, patience)}
     return Definitions(
-        assets=build_assets(patience),
-        jobs=[SYNC_JOB, DISCOVERY_JOB, CLEANUP_JOB],
-        sensors=[build_sensor(config, patience)],
-        schedules=build_schedules(config, patience),
-        resources={**build_services(config), SESSION_KEY: build_session(config, patience)},
+        assets=build_assets(keys, patience),
+        jobs=list(jobs.values()),
+        sensors=[build_sensor(config, patience, jobs)],
+        schedules=build_schedules(config, patience, jobs),
+        resources={keys.name(plain): resource for plain, resource in resources.items()},
     )

@@ -5,26 +5,27 @@ import sys
 
 from dagster import DagsterInstance, JobDefinition
 
+from dataform_catalog.config import load_config
 from dataform_catalog.errors import InputError
-from dataform_catalog.orchestration.jobs import CLEANUP_JOB, DISCOVERY_JOB, SYNC_JOB
+from dataform_catalog.orchestration.keys import CLEANUP_JOB, DISCOVERY_JOB, SYNC_JOB, Keys
 from dataform_catalog.orchestration.location import build_definitions
-from dataform_catalog.orchestration.partitions import PARTITION_SET
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def main() -> int:
     try:
-        job = build_definitions().resolve_job_def
+        config = load_config()
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
+    keys, job = Keys(config.dagster.name), build_definitions(config).resolve_job_def
     with DagsterInstance.get() if os.environ.get("DAGSTER_HOME") else DagsterInstance.ephemeral() as instance:
-        passed = [_run(job(DISCOVERY_JOB.name), instance)]
-        for key in instance.get_dynamic_partitions(PARTITION_SET):
+        passed = [_run(job(keys.name(DISCOVERY_JOB)), instance)]
+        for key in instance.get_dynamic_partitions(keys.partition_set):
             print(f"Materializing {key}", file=sys.stderr)
-            passed.append(_run(job(SYNC_JOB.name), instance, key))
-        passed.append(_run(job(CLEANUP_JOB.name), instance))
+            passed.append(_run(job(keys.name(SYNC_JOB)), instance, key))
+        passed.append(_run(job(keys.name(CLEANUP_JOB)), instance))
     return 0 if all(passed) else 1
 
 

@@ -9,16 +9,19 @@ from typing import Any
 
 from dagster import DagsterLogManager, MetadataValue
 
+from dataform_catalog.catalog.properties import MARKS
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.outcome import Counts
 from dataform_catalog.publish.report import RepositoryReport, change_to_json
+from dataform_catalog.wording import printable
 
 Metadata = dict[str, Any]
 
 SAMPLES = 20
 """How many warnings of one code, or items of a list, are shown."""
+WARNING_CODES = "warning_codes"
 _MESSAGE_LENGTH = 1_000
 _PAGE_BYTES = 100_000
 
@@ -29,7 +32,7 @@ def describe_read(pipeline: Pipeline) -> Metadata:
     return {
         "repository": report.name,
         "environments": MetadataValue.json(report.environments),
-        "actions": len({step.id for step in pipeline.instances}),
+        "actions": len({instance.id for instance in pipeline.instances}),
         "unit_tests": report.unit_tests,
         "temp_routines": report.temp_routines,
     }
@@ -49,14 +52,20 @@ def report_warnings(warnings: Iterable[Diagnostic], log: DagsterLogManager) -> M
         counts[code] = len(found)
         shown = [(warning.subject, warning.text[:_MESSAGE_LENGTH]) for warning in found[:SAMPLES]]
         samples += [{"code": code, "subject": subject, "message": message} for subject, message in shown]
-        log.warning(f"{code} ({len(found)}) {': '.join(shown[0])}")
-    details = {"warning_codes": MetadataValue.json(counts), "warnings": MetadataValue.json(samples)}
-    return {"warning_count": sum(counts.values()), **(details if counts else {})}
+        log.warning(printable(f"{code} ({len(found)}) {': '.join(shown[0])}"))
+    if not counts:
+        return {}
+    return {
+        "warning_count": sum(counts.values()),
+        WARNING_CODES: MetadataValue.json(counts),
+        "warnings": MetadataValue.json(samples),
+    }
 
 
 def report_replaced(changes: Sequence[Change], log: DagsterLogManager) -> Metadata:
     """It is the only record of what was overwritten, so what does not fit goes to the run's log."""
-    differences = sorted(map(_difference, changes), key=lambda one: "description" not in one["before"])
+    shown = (one for one in map(_difference, changes) if one["before"] or one["after"])
+    differences = sorted(shown, key=lambda one: "description" not in one["before"])
     pages = list(_pages(differences))
     for page in islice(pages, 1, None):
         log.debug(f"Also replaced: {json.dumps(page)}")
@@ -68,8 +77,15 @@ def report_replaced(changes: Sequence[Change], log: DagsterLogManager) -> Metada
 
 def _difference(change: Change) -> Metadata:
     entry = change_to_json(change)
-    before, after = entry["before"], entry["after"]
-    return entry | {"before": _unlike(before, after), "after": _unlike(after, before)} if after else entry
+    before, after = _without_marks(entry["before"]), entry["after"] and _without_marks(entry["after"])
+    if after is None:
+        return entry | {"before": before}
+    return entry | {"before": _unlike(before, after), "after": _unlike(after, before)}
+
+
+def _without_marks(values: Metadata) -> Metadata:
+    shown = {name: text for name, text in values.get("properties", {}).items() if name not in MARKS}
+    return values | {"properties": shown} if "properties" in values else values
 
 
 def _unlike(values: Metadata, others: Metadata) -> Metadata:

@@ -4,22 +4,21 @@ from dagster import DagsterInstance
 
 from dataform_catalog.diagnostics import Code, Diagnostic
 
-POOL = "dataform_catalog"
 
-
-def pool_warnings(instance: DagsterInstance) -> list[Diagnostic]:
-    if _limit(instance) == 1:
+def pool_warnings(instance: DagsterInstance, pool: str) -> list[Diagnostic]:
+    if _limit(instance, pool) == 1:
         return []
     message = (
         "The pool is not limited to one run, so overlapping runs can create a System or table twice, or "
-        f"leave it to the wrong owner. Run `dagster instance concurrency set {POOL} 1` on this instance."
+        "leave it to the wrong owner."
     )
-    return [Diagnostic(Code.POOL_UNLIMITED, message, subject=POOL)]
+    remedy = f"Run `dagster instance concurrency set {pool} 1` on this instance."
+    return [Diagnostic(Code.POOL_UNLIMITED, message, remedy, subject=pool)]
 
 
-def _limit(instance: DagsterInstance) -> int | None:
+def _limit(instance: DagsterInstance, name: str) -> int | None:
     storage = instance.event_log_storage
     if not storage.supports_global_concurrency_limits:
         return None
-    own = (pool.limit for pool in storage.get_pool_limits() if pool.name == POOL and not pool.from_default)
+    own = (pool.limit for pool in storage.get_pool_limits() if pool.name == name and not pool.from_default)
     return next(own, storage.get_pool_config().default_pool_limit)

@@ -17,12 +17,8 @@ from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import Config, parse_config
 from dataform_catalog.dataform.repositories import Repositories
+from dataform_catalog.orchestration.keys import BIGQUERY_RESOURCE, CATALOG_RESOURCE, DATAFORM_RESOURCE
 from dataform_catalog.patience import Patience
-
-# Not `bigquery` or `dataform`, which a code location that takes these in may well have.
-DATAFORM_KEY = "dataform_api"
-BIGQUERY_KEY = "bigquery_metadata"
-CATALOG_KEY = "target_catalog"
 
 _ENDPOINT = "Replaces Google's endpoint. One on loopback gets anonymous credentials."
 
@@ -81,10 +77,11 @@ class EmbeddedCatalogResource(ConfigurableResource[Any]):
 
 
 def build_services(config: Config) -> dict[str, object]:
+    """By their plain names."""
     return {
-        DATAFORM_KEY: DataformResource(endpoint=config.dataform.endpoint),
-        BIGQUERY_KEY: BigQueryMetadataResource(endpoint=config.bigquery.endpoint),
-        CATALOG_KEY: (
+        DATAFORM_RESOURCE: DataformResource(endpoint=config.dataform.endpoint),
+        BIGQUERY_RESOURCE: BigQueryMetadataResource(endpoint=config.bigquery.endpoint),
+        CATALOG_RESOURCE: (
             BlindataResource(**config.blindata.model_dump(by_alias=True))
             if config.blindata
             else EmbeddedCatalogResource(path=str(config.catalog.path))

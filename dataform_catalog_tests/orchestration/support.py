@@ -14,10 +14,11 @@ from dagster import AssetKey, DagsterRun, DagsterRunStatus, build_sensor_context
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from dataform_catalog.orchestration import build_definitions
-from dataform_catalog.orchestration.partitions import PARTITION_SET
+from dataform_catalog.orchestration.keys import Keys
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+PARTITION_SET = "dataform_repositories"
 LAYERS = ["project_systems", "dataform_system", "entities", "fields", "routines", "flows", "quality_checks"]
 
 
@@ -29,21 +30,26 @@ class Location:
     def __init__(self, world, instance):
         self.world = world
         self.instance = instance
+        self.cursor = None
 
     @property
     def defs(self):
         return build_definitions(self.world.config, patience=self.world.patience)
 
     @property
+    def keys(self):
+        return Keys(self.world.config.dagster.name)
+
+    @property
     def partitions(self):
-        return set(self.instance.get_dynamic_partitions(PARTITION_SET))
+        return set(self.instance.get_dynamic_partitions(self.keys.partition_set))
 
     def run(self, job, *, may_fail=False, force_cleanup=False, **options):
         run_config = {
             "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-            "resources": {"repository_sync": {"config": {"force_cleanup": force_cleanup}}},
+            "resources": {self.keys.name("repository_sync"): {"config": {"force_cleanup": force_cleanup}}},
         }
-        result = self.defs.resolve_job_def(job).execute_in_process(
+        result = self.defs.resolve_job_def(self.keys.name(job)).execute_in_process(
             run_config, self.instance, raise_on_error=False, **options
         )
         assert may_fail or result.success, failures(result)
@@ -53,8 +59,8 @@ class Location:
         return self.run("discover_repositories", **options)
 
     def sync(self, repository="shop", only=None, **options):
-        self.instance.add_dynamic_partitions(PARTITION_SET, [key(repository)])
-        selection = only and [AssetKey(name) for name in only]
+        self.instance.add_dynamic_partitions(self.keys.partition_set, [key(repository)])
+        selection = only and list(map(self.keys.asset, only))
         return self.run(
             "sync_repository", partition_key=key(repository), asset_selection=selection, **options
         )
@@ -62,20 +68,25 @@ class Location:
     def tick(self):
         """Evaluates the sensor and changes the partitions, as the daemon does."""
         defs = self.defs
-        with build_sensor_context(instance_ref=self.instance.get_ref(), definitions=defs) as context:
-            tick = defs.resolve_sensor_def("dataform_repositories_sensor").evaluate_tick(context)
+        with build_sensor_context(
+            instance_ref=self.instance.get_ref(), definitions=defs, cursor=self.cursor
+        ) as context:
+            tick = defs.sensors[0].evaluate_tick(context)
+        self.cursor = tick.cursor
         for request in tick.dynamic_partitions_requests:
             if type(request).__name__.startswith("Add"):
-                self.instance.add_dynamic_partitions(PARTITION_SET, request.partition_keys)
+                self.instance.add_dynamic_partitions(self.keys.partition_set, request.partition_keys)
             else:
                 for retired in request.partition_keys:
-                    self.instance.delete_dynamic_partition(PARTITION_SET, retired)
+                    self.instance.delete_dynamic_partition(self.keys.partition_set, retired)
         return tick
 
     def requested(self):
         return [request.partition_key or request.job_name for request in self.tick().run_requests]
 
-    def record_run(self, repository, status=DagsterRunStatus.SUCCESS, only=None, job="sync_repository"):
+    def record_run(
+        self, repository, status=DagsterRunStatus.SUCCESS, only=None, job="sync_repository", tags=None
+    ):
         """Puts a run in the history without running it."""
         # Dagster queues only a run that says where its code is.
         location = RegisteredCodeLocationOrigin("dataform_catalog.definitions")
@@ -83,11 +94,16 @@ class Location:
             DagsterRun(
                 job,
                 status=status,
-                tags={"dagster/partition": key(repository)} if repository else {},
+                tags=({"dagster/partition": key(repository)} if repository else {}) | (tags or {}),
                 asset_selection=only and frozenset(map(AssetKey, only)),
                 remote_job_origin=RemoteJobOrigin(RemoteRepositoryOrigin(location, "__repository__"), job),
             )
         )
+
+
+def error_shown(result, asset):
+    """On the page of the partition that failed."""
+    return result.asset_observations_for_node(asset)[-1].metadata["error"].value
 
 
 def metadata(result, asset):

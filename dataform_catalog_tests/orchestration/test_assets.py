@@ -10,6 +10,7 @@ from dataform_catalog_tests.orchestration.support import (
     LAYERS,
     Location,
     deploy,
+    error_shown,
     failures,
     materialized,
     metadata,
@@ -86,6 +87,15 @@ def test_a_layer_alone_reads_afresh_and_records_what_it_replaced(world, location
     assert "name" not in replaced[0]["before"]
 
 
+def test_what_was_replaced_is_shown_without_internal_marks(world, location):
+    shop(world)
+    location.sync(only=LAYERS[:3])
+    world.configure(catalog={"descriptions": "keepEdits"})
+    shown = metadata(location.sync(only=["entities"]), "entities")
+    assert shown["updated"]  # Each description gained its hash.
+    assert "replaced" not in shown
+
+
 def test_metadata_is_bounded_and_no_replaced_value_is_lost(monkeypatch, world, location):
     monkeypatch.setattr(metadata_module, "_PAGE_BYTES", 2_000)
     names = [f"mart.t{number}" for number in range(30)]
@@ -129,6 +139,23 @@ def test_a_refusal_is_not_retried(world, location):
     assert retries(result) == world.blindata.writes == []
 
 
+def test_a_failed_partition_shows_the_cause_and_no_clean_count(world, location):
+    shop(world).dataform.fail(403)
+    (observed,) = location.sync(may_fail=True).asset_observations_for_node("repository_snapshot")
+    assert observed.partition == "acme.eu.shop"
+    assert list(observed.metadata) == ["error"]
+    assert "roles/dataform.viewer" in observed.metadata["error"].value
+
+
+def test_a_name_cannot_forge_a_line_of_the_log(world, location):
+    world.release(table("mart.orders"), errors=["bad\n\x1b[2Jforged.sqlx"])
+    result = location.sync(only=["repository_snapshot"])
+    (line,) = (
+        one.user_message for one in location.instance.all_logs(result.run_id) if "forged" in one.message
+    )
+    assert line.isprintable()
+
+
 @pytest.mark.parametrize("partition", ["acme.eu.shop", "other.eu.lake", "no.repository"])
 def test_a_partition_that_the_configuration_leaves_out_is_not_synced(world, location, partition):
     shop(world).configure(dataform={"repositories": {"exclude": ["shop"]}})
@@ -159,6 +186,36 @@ def test_a_check_alone_writes_nothing(world, location):
     assert materialized(result) == world.blindata.writes == []
 
 
+def test_checks_without_a_partition_evaluate_every_repository(world, location):
+    shop(world)
+    world.release(operation("ops.load", "call ops.fill()"), repository="gappy")
+    world.release(table("mart.secret"), repository="refused")
+    world.dataform.fail(403, lambda call: "/refused" in call.path)
+    location.discover()
+    check = AssetCheckKey(AssetKey("flows"), "lineage_complete")
+    job = location.defs.resolve_implicit_global_asset_job_def().get_subset(
+        asset_selection=set(), asset_check_selection={check}
+    )
+    (overall,) = job.execute_in_process(instance=location.instance).get_asset_check_evaluations()
+
+    assert (overall.passed, overall.metadata["failed"].value) == (False, ["acme.eu.gappy", "acme.eu.refused"])
+    history = location.instance.event_log_storage.get_asset_check_execution_history(check, limit=10)
+    assert {one.partition: one.status.value for one in history if one.partition} == {
+        "acme.eu.gappy": "FAILED",
+        "acme.eu.refused": "FAILED",
+        "acme.eu.shop": "SUCCEEDED",
+    }
+    assert world.blindata.writes == []
+
+
+def test_a_sync_without_a_partition_asks_for_one(location):
+    job = location.defs.resolve_implicit_global_asset_job_def().get_subset(
+        asset_selection={AssetKey("fields")}
+    )
+    result = job.execute_in_process(instance=location.instance, raise_on_error=False)
+    assert "Choose a partition" in failures(result)["fields"]
+
+
 @pytest.mark.parametrize("code", ["COMPILATION_ERRORS", "METADATA_UNAVAILABLE"])
 @pytest.mark.parametrize("only", [None, LAYERS], ids=["whole", "seven"])
 def test_a_chosen_warning_fails_the_run_once_every_layer_has_written(new_world, world, location, code, only):
@@ -171,6 +228,7 @@ def test_a_chosen_warning_fails_the_run_once_every_layer_has_written(new_world, 
     ((step, message),) = failures(result).items()
     assert step == (only[-1] if only else "cleanup")
     assert f"{code} (1)" in message
+    assert f"{code} (1)" in error_shown(result, step)
     assert retries(result) == []
     assert world.export() == by_command.export()
 
@@ -188,18 +246,21 @@ def sync_job():
 
 
 def test_resuming_a_run_does_not_hide_a_chosen_warning(monkeypatch, world):
-    shop(world, errors=["definitions/bad.sqlx"]).configure(sync={"failOn": ["COMPILATION_ERRORS"]})
+    shop(world, table("mart.unbuilt")).configure(sync={"failOn": ["METADATA_UNAVAILABLE"]})
     monkeypatch.setenv("DATAFORM_CATALOG_CONFIG", str(world.write_config()))
     deploy(world.folder)
     with DagsterInstance.from_config(str(world.folder)) as instance:
         instance.add_dynamic_partitions("dataform_repositories", ["acme.eu.shop"])
-        first = execute_job(reconstructable(sync_job), instance, tags={"dagster/partition": "acme.eu.shop"})
-        options = ReexecutionOptions.from_failure(first.run_id, instance)
-        resumed = execute_job(
-            reconstructable(sync_job), instance, tags=first.dagster_run.tags, reexecution_options=options
-        )
-    assert materialized(resumed) == []
-    assert "COMPILATION_ERRORS (1)" in failures(resumed)["cleanup"]
+
+        def execute(after=None):
+            options = after and ReexecutionOptions.from_failure(after.run_id, instance)
+            tags = {"dagster/partition": "acme.eu.shop"}
+            return execute_job(reconstructable(sync_job), instance, tags=tags, reexecution_options=options)
+
+        resumed_twice = execute(after=execute(after=execute()))
+    assert materialized(resumed_twice) == []
+    assert "METADATA_UNAVAILABLE (1)" in failures(resumed_twice)["cleanup"]
+    assert "re-execute all steps" in failures(resumed_twice)["cleanup"]
 
 
 def test_a_pool_without_a_limit_is_reported_once_and_no_value_is_stored(world, tmp_path):

@@ -2,11 +2,11 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from dagster import DagsterInstance, DagsterRunStatus, build_schedule_context
+from dagster import DagsterError, DagsterInstance, DagsterRunStatus, build_schedule_context
 
-from dataform_catalog.orchestration import automation, history
+from dataform_catalog.orchestration import history, sensor, ticks
 from dataform_catalog_tests.graphs import graph, table, write_graph
-from dataform_catalog_tests.orchestration.support import Location, deploy, failures, key
+from dataform_catalog_tests.orchestration.support import Location, deploy, error_shown, failures, key
 from dataform_catalog_tests.world import resource_name
 
 
@@ -29,8 +29,9 @@ def wait(monkeypatch):
     """Sets the sensor's clock that many minutes ahead."""
 
     def set_ahead(minutes):
-        for module in (automation, history):
-            monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: time.time() + 60 * minutes))
+        for module in (sensor, history):
+            clock = SimpleNamespace(time=lambda: time.time() + 60 * minutes, monotonic=time.monotonic)
+            monkeypatch.setattr(module, "time", clock)
 
     return set_ahead
 
@@ -104,6 +105,23 @@ def test_one_layer_alone_does_not_put_off_a_sync(location):
     assert key("shop") in location.requested()
 
 
+def test_many_runs_of_one_layer_do_not_hide_the_last_whole_sync(location):
+    location.record_run("shop")
+    for _ in range(12):
+        location.record_run("shop", only=["fields"])
+    assert location.requested() == [key("lake")]
+
+
+def test_another_catalogs_runs_neither_count_nor_block(world, location):
+    location.record_run("lake")
+    location.record_run("shop", DagsterRunStatus.STARTED)
+    world.configure(dagster={"name": "sales"})
+    assert location.requested() == [key("lake"), key("shop")]
+    location.record_run("lake", job="sales_sync_repository")
+    location.record_run("shop", DagsterRunStatus.STARTED, job="sales_sync_repository")
+    assert location.requested() == []
+
+
 def test_a_tick_is_capped_and_serves_the_oldest_first(world, location, wait):
     for number in range(24):
         world.dataform.add_repository(resource_name(f"new{number}"))
@@ -122,12 +140,13 @@ def test_a_tick_is_capped_and_serves_the_oldest_first(world, location, wait):
         ({"repositories": {"exclude": ["shop"]}}, {key("lake")}),
         ({"locations": ["us"]}, set()),
         ({"projects": []}, set()),
+        ({"repositories": {"exclude": ["shop"]}, "retired": ["shop"]}, {key("lake")}),
     ],
 )
 def test_a_repository_that_is_filtered_out_is_retired(world, location, change, left):
     location.tick()
     world.configure(dataform=change)
-    assert set(location.requested()) == location.partitions == left
+    assert set(location.requested()) - {"discover_repositories"} == location.partitions == left
 
 
 def test_a_deleted_repository_and_a_mistyped_key_are_retired(world, location):
@@ -164,7 +183,7 @@ def test_a_listing_that_hangs_does_not_cost_the_tick(monkeypatch, world, locatio
     location.tick()
     add_local(world, "disk")
     world.release(table("mart.unseen"), repository="unseen")
-    monkeypatch.setattr(automation, "_LISTING_SECONDS", 0.05)
+    monkeypatch.setattr(ticks, "DATAFORM_SECONDS", 0.05)
     world.dataform.latency = 0.2
     assert set(location.requested()) == location.partitions == {key("lake"), key("shop"), "acme.local.disk"}
 
@@ -186,6 +205,34 @@ def test_discovery_adds_what_it_can_and_then_fails(world, location):
     (world.folder / "broken.json").unlink()
     assert "broken.json" in failures(location.discover(may_fail=True))["repositories"]
     assert location.partitions == {key("lake"), key("shop")}
+
+
+def test_a_mistyped_path_turns_discovery_red_until_it_is_mended(world, location, wait):
+    def discover_if_requested():
+        for request in location.tick().run_requests:
+            if request.job_name == "discover_repositories":
+                return location.discover(may_fail=True, tags=request.tags)
+        return None
+
+    assert not discover_if_requested()
+    add_local(world, "typo")
+    (world.folder / "typo.json").unlink()
+    assert "typo.json" in error_shown(discover_if_requested(), "repositories")
+    assert not discover_if_requested()
+    wait(61)
+    assert not discover_if_requested().success
+    add_local(world, "typo")
+    assert discover_if_requested().success
+    assert not discover_if_requested()
+
+
+def test_a_schedule_with_nothing_but_a_mistyped_path_fails(world, location):
+    add_local(world, "typo")
+    (world.folder / "typo.json").unlink()
+    world.configure(dataform={"projects": []}, sync={"schedule": "0 3 * * *"})
+    with pytest.raises(DagsterError) as failure:
+        schedule_tick(location)
+    assert "typo.json" in str(failure.value.__cause__)
 
 
 def test_cleanup_is_requested_at_the_interval_when_enabled(world, location, wait):

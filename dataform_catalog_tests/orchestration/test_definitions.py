@@ -8,7 +8,7 @@ from dagster import AssetKey, DagsterInstance, Definitions, multiprocess_executo
 from dataform_catalog.errors import InputError
 from dataform_catalog.orchestration import build_definitions, materialize
 from dataform_catalog_tests.graphs import table
-from dataform_catalog_tests.orchestration.support import BIN, LAYERS, ROOT, deploy
+from dataform_catalog_tests.orchestration.support import BIN, LAYERS, ROOT, Location, deploy, failures
 
 
 def load(monkeypatch, config):
@@ -22,7 +22,7 @@ def test_public_names_stay_as_they_are(monkeypatch, world):
     defs = load(monkeypatch, world.write_config())
     Definitions.validate_loadable(defs)
     graph = defs.resolve_asset_graph()
-    partitioned = {"repository_snapshot", *LAYERS, "cleanup"}
+    partitioned = {"repository_snapshot", "repository_claims", *LAYERS, "cleanup"}
 
     assert {
         node.key.to_user_string(): node.partitions_def and node.partitions_def.name
@@ -53,6 +53,47 @@ def test_public_names_stay_as_they_are(monkeypatch, world):
         "dataform_cleanup",
     ]
     assert set(defs.resources) == {"dataform_api", "bigquery_metadata", "target_catalog", "repository_sync"}
+
+
+def test_a_name_prefixes_every_key_so_that_catalogs_fit_side_by_side(world):
+    world.configure(sync={"schedule": "0 3 * * *"}, cleanup={"enabled": True})
+    plain = build_definitions(world.config)
+    world.configure(dagster={"name": "sales"})
+    named = build_definitions(world.config)
+
+    def names(defs):
+        nodes = list(defs.resolve_asset_graph().asset_nodes)
+        return {
+            *("_".join(node.key.path) for node in nodes),
+            *(node.group_name for node in nodes),
+            *(node.partitions_def.name for node in nodes if node.partitions_def),
+            *(pool for node in nodes for pool in node.pools or ()),
+            *(one.name for one in (*defs.jobs, *defs.sensors, *defs.schedules)),
+            *defs.resources,
+        }
+
+    assert names(named) == {f"sales_{name}" for name in names(plain)}
+    assert named.resolve_asset_graph().has(AssetKey(["sales", "flows"]))
+    Definitions.validate_loadable(Definitions.merge(plain, named))
+
+
+def test_catalogs_on_one_instance_share_no_claims(new_world):
+    with DagsterInstance.ephemeral() as instance:
+        for name, repository in (("first", "omega"), ("second", "alpha")):
+            world = new_world(embedded=True)
+            world.configure(dagster={"name": name}, sync={"failOn": ["COMPILATION_ERRORS"]})
+            built = table("mart.orders", description=f"By {repository}.")
+            world.release(built, repository=repository, errors=["definitions/bad.sqlx"])
+            location = Location(world, instance)
+            assert list(failures(location.sync(repository, may_fail=True))) == [f"{name}_cleanup"]
+            assert world.export().entity("mart.orders")["description"] == f"By {repository}."
+            assert location.partitions == {f"acme.eu.{repository}"}
+
+
+def test_a_name_that_dagster_would_refuse_is_a_mistake_in_the_configuration(world):
+    world.configure(dagster={"name": "sales-eu"})
+    with pytest.raises(InputError, match=r"dagster\.name: must be letters"):
+        build_definitions(world.write_config())
 
 
 def test_loading_calls_no_service_and_reads_no_repository(monkeypatch, world):

@@ -2,15 +2,16 @@ from itertools import permutations
 from pathlib import Path
 
 import pytest
-from dagster import AssetMaterialization
+from dagster import AssetKey, AssetMaterialization
 
 from dataform_catalog.names import RepositoryName, TableName
-from dataform_catalog.orchestration.claims_log import CLAIMS_KEY, latest_claims, publish_claims
+from dataform_catalog.orchestration.claims_log import ClaimsLog
 from dataform_catalog.publish.claims import Claims, Rank
 from dataform_catalog_tests.graphs import declaration, table
 from dataform_catalog_tests.orchestration.support import LAYERS, metadata
 from dataform_catalog_tests.world import resource_name
 
+CLAIMS_KEY = AssetKey("repository_claims")
 UP_TO_ENTITIES = LAYERS[:3]
 
 
@@ -60,7 +61,7 @@ def test_a_run_sees_claims_published_after_its_own_read(world, location):
 
     def overlap(call):
         if call.method == "POST" and call.path.endswith("/systems"):
-            publish_claims(location.instance, omega, claims)
+            ClaimsLog(location.instance, location.keys).publish(omega, claims)
 
     # The stand-in answers in its own thread, so a run can be overtaken at a chosen call.
     world.blindata.faults.append(overlap)
@@ -147,8 +148,8 @@ def test_the_latest_claims_are_found_behind_a_long_history(location):
     expected = {}
     for version, name in enumerate([names[0], names[1], *[names[2]] * 9]):
         expected[name] = Claims({"production": {TableName("acme", "mart", f"v{version}"): Rank.BUILDS}})
-        publish_claims(location.instance, name, expected[name])
-    assert latest_claims(location.instance, names) == expected
+        ClaimsLog(location.instance, location.keys).publish(name, expected[name])
+    assert ClaimsLog(location.instance, location.keys).latest(names) == expected
 
 
 def test_claims_stored_in_version_1_are_still_read(world, location):

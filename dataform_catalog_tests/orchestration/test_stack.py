@@ -11,12 +11,21 @@ from pathlib import Path
 import pytest
 import requests
 import yaml
-from dagster import DagsterInstance, DagsterRunStatus, RunsFilter
+from dagster import DagsterEventType, DagsterInstance, DagsterRunStatus, RunsFilter
 
-from dataform_catalog.orchestration.partitions import PARTITION_SET
 from dataform_catalog_tests.graphs import declaration, table
-from dataform_catalog_tests.orchestration.support import BIN, ROOT, deploy, free_port, key, serving, wait_for
-from dataform_catalog_tests.world import run_cli
+from dataform_catalog_tests.orchestration.support import (
+    BIN,
+    PARTITION_SET,
+    ROOT,
+    Location,
+    deploy,
+    free_port,
+    key,
+    serving,
+    wait_for,
+)
+from dataform_catalog_tests.world import resource_name, run_cli
 
 pytestmark = pytest.mark.stack
 
@@ -117,6 +126,50 @@ def test_queued_runs_of_one_repository_take_turns(world):
     assert first.dagster_run.is_success
     assert second.dagster_run.is_success
     assert first.end_time <= second.start_time
+
+
+def test_the_daemon_retries_an_outage_follows_a_release_and_cleans_up(new_world):
+    """One daemon and one tick serve all three, since starting it is most of the cost."""
+    world = new_world(embedded=True)  # With Blindata, the sensor starts stopped.
+    world.tables("raw.orders", "mart.shop", "mart.deleted", "mart.flaky")
+    world.configure(sync={"onRelease": True}, cleanup={"enabled": True, "graceDays": 0})
+    environment = deploy(world.write_config().parent)
+
+    def release(name, description, commit):
+        built = table(f"mart.{name}", "select id from raw.orders", description=description)
+        world.release(declaration("raw.orders"), built, repository=name, commit=commit)
+
+    with DagsterInstance.from_config(str(world.folder)) as instance:
+        for name in ("shop", "deleted"):
+            release(name, "Old.", "1111111")
+            Location(world, instance).sync(name)
+        release("shop", "New.", "2222222")
+        release("flaky", "At last.", "3333333")
+        world.dataform.delete_repository(resource_name("deleted"))
+        retried = []
+        world.dataform.fail(503, lambda call: "/flaky" in call.path and not retried)
+
+        def have_ended():
+            for run in instance.get_runs(RunsFilter(tags={"dagster/partition": key("flaky")})):
+                retried[:] = instance.all_logs(run.run_id, DagsterEventType.STEP_UP_FOR_RETRY)
+            return instance.get_runs_count(ENDED) == 5
+
+        with serving([BIN / "dagster-daemon", "run"], world.folder, environment) as daemon:
+            wait_for(have_ended, daemon, seconds=300)
+        runs = [run for run in instance.get_runs() if "dagster/sensor_name" in run.tags]
+        partitions = set(instance.get_dynamic_partitions(PARTITION_SET))
+
+    assert {(run.tags.get("dagster/partition", run.job_name), run.is_success) for run in runs} == {
+        (key("flaky"), True),
+        (key("shop"), True),
+        ("clean_gone_repositories", True),
+    }
+    assert retried[0].step_key == "repository_snapshot"
+    assert partitions == {key("flaky"), key("shop")}
+    exported = world.export()
+    assert exported.entity("mart.flaky")["description"] == "At last."
+    assert exported.entity("mart.shop")["description"] == "New."
+    assert set(exported.table_flows) == {"orders > flaky", "orders > shop"}
 
 
 def test_dagster_dev_syncs_the_example_by_itself(tmp_path):
