@@ -62,6 +62,7 @@ class BlindataResource(ConfigurableResource[Any]):
     oauth: dict[str, str] | None = Field(default=None, description="tokenUrl, clientId and scope.")
     concurrency: int = Field(description="How many calls one run makes at a time.")
     routes: dict[str, str] = Field(description="The path of each kind of object.")
+    attributes: dict[str, dict[str, str]] = Field(default={}, description="Its own names for attributes.")
 
     def open(self, patience: Patience) -> Catalog:
         return open_catalog(parse_config({"blindata": self.model_dump()}, Path.cwd()), patience)

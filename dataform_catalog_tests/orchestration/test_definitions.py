@@ -130,6 +130,12 @@ def test_the_documented_merge_leaves_the_host_as_it_was(monkeypatch, new_world):
     assert "acme.mart.orders" in world.export().names
 
 
+def test_the_catalog_resource_carries_every_setting_of_blindata(world):
+    world.configure(blindata={"attributes": {"dataFlows": {"fromPhysicalEntity": "sourceEntity"}}})
+    resource = build_definitions(world.config).resources["target_catalog"]
+    assert resource.model_dump() == world.config.blindata.model_dump(by_alias=True)
+
+
 def test_definitions_are_built_from_a_path_given_as_text():
     assert (
         build_definitions(str(ROOT / "catalog.yaml")).resources["target_catalog"].path.startswith(str(ROOT))
