@@ -14,6 +14,7 @@ from dataform_catalog.catalog.export import export
 from dataform_catalog.catalog.objects import End, Entity, EntityKey, Field, FieldKey, Result, Suite, System
 from dataform_catalog.catalog.overlay import Overlay
 from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.errors import SyncError
 from dataform_catalog_tests.catalog import samples as s
 from dataform_catalog_tests.catalog.samples import by_key, create, populate, remove, update
 
@@ -205,3 +206,22 @@ def test_the_export_is_that_of_the_embedded_catalog(catalog, tmp_path_factory):
     with closing(SqliteCatalog(tmp_path_factory.mktemp("other") / "catalog.db")) as embedded:
         populate(embedded, [layer[::-1] for layer in (*s.LAYERS, *layers)])
         assert export(populate(catalog, layers)) == export(embedded)
+
+
+def test_what_a_write_really_replaces_is_handed_over_before_it_is_sent(catalog):
+    if isinstance(catalog, Overlay):
+        pytest.skip("A dry run replaces nothing.")
+    update(catalog, s.ORDERS, description="A steward's")
+    now = replace(s.ORDERS, description="A steward's")
+    changes = [Change(s.ORDERS, replace(s.ORDERS, type="VIEW")), Change(s.TABLE_FLOW, None)]
+
+    def journal_is_full(replaced):
+        raise SyncError("No room")
+
+    with closing(catalog.fresh()) as other, pytest.raises(SyncError, match="No room"):
+        other.apply(changes, lambda *outcome: pytest.fail("It was written."), journal_is_full)
+    saved = {}
+    catalog.apply(
+        changes, lambda *outcome: None, lambda some: saved.update({c.subject.kind: c for c in some})
+    )
+    assert saved == {"entity": Change(now, replace(now, type="VIEW")), "flow": changes[1]}

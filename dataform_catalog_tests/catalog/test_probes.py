@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+import yaml
 
 from dataform_catalog.catalog.backends import check_catalog
 from dataform_catalog.catalog.objects import Result
@@ -122,3 +123,33 @@ def test_the_embedded_catalog_is_checked_without_creating_it(tmp_path):
     assert list(tmp_path.iterdir()) == []
     config.catalog.path.parent.write_text("a file in the folder's place")
     assert [verdict.status for verdict in check_catalog(config)] == [Status.FAIL]
+
+
+def line_to_add(verdict):
+    return yaml.safe_load(verdict.detail.partition("Add this line under blindata: ")[2].strip("`"))
+
+
+def test_other_names_in_the_document_give_the_line_to_add(blindata, examine):
+    blindata.renamed = s.RENAMED
+    line = line_to_add(examine()["attribute names"])
+    assert line == {"attributes": s.ATTRIBUTES}
+    assert having(Status.FAIL, examine(**line)) == {}
+
+
+def test_without_a_document_stored_flows_give_the_line_to_add(stocked, examine):
+    ends = {"fromPhysicalEntity": "sourceEntity", "toPhysicalEntity": "destinationTable"}
+    stocked.has_openapi, stocked.renamed = False, {"flows": ends}
+    line = line_to_add(examine()["data flows"])
+    assert line == {"attributes": {"dataFlows": ends}}
+    assert having(Status.FAIL, examine(**line)) == {}
+
+
+def test_flows_that_a_sync_left_without_a_scope_fail(stocked, examine):
+    stocked.has_openapi = False
+    stocked.edit("flows", stocked.one("flows", name="another action"), name="a [dataform:x]", scope=None)
+    assert "no scope" in having(Status.FAIL, examine())["data flows"]
+
+
+def test_flows_without_properties_are_no_failure(stocked, examine):
+    stocked.ignored = {"flows": ["additionalProperties"]}
+    assert "marked lines" in having(Status.PASS, examine())["attribute names"]

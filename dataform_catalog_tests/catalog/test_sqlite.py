@@ -1,6 +1,8 @@
 """The embedded catalog's file."""
 
 import json
+import resource
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from dataform_catalog.catalog.embedded.catalog import SqliteCatalog
 from dataform_catalog.catalog.export import export
 from dataform_catalog.catalog.objects import Result, System
 from dataform_catalog.catalog.overlay import Overlay
+from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog_tests.catalog import samples as s
 
@@ -136,3 +139,57 @@ def test_a_removed_entity_takes_its_fields_flows_and_links_along_in_a_dry_run_to
             [s.SYSTEM_FLOW],
             set(),
         )
+
+
+def test_what_a_removed_entity_takes_along_is_handed_over_and_can_be_put_back(path):
+    catalog, saved = s.populate(SqliteCatalog(path)), []
+    before = export(catalog)
+    catalog.apply([Change(s.ORDERS, None)], lambda *outcome: None, saved.extend)
+    assert s.apply(catalog, [Change(change.after, change.before) for change in reversed(saved)]) == {}
+    assert export(catalog) == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "entities SET properties = '{\"a\": '",
+        "flows SET properties = '[]'",
+        "systems SET properties = '{\"a\": 1}'",
+        "fields SET position = 'first'",
+        "fields SET description = x'00ff'",
+        "routines SET definition = CAST(x'ff' AS TEXT)",
+        "checks SET last_run = 9000000000000000000",
+        "check_links SET field = x'00'",
+    ],
+)
+def test_a_damaged_cell_is_a_message_and_is_left_alone(path, damage):
+    s.populate(SqliteCatalog(path)).close()
+    run_sql(path, f"UPDATE {damage}")
+    content = path.read_bytes()
+    with pytest.raises(InputError, match="damaged"):
+        export(SqliteCatalog(path))
+    assert path.read_bytes() == content
+
+
+def test_a_full_disk_is_a_message_and_loses_nothing(path):
+    catalog = s.populate(SqliteCatalog(path))
+    before, limits = export(catalog), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size, limits[1]))
+    try:
+        with pytest.raises(SyncError, match="has room"):
+            s.update(catalog, s.ORDERS, description="long " * 100_000)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert export(catalog) == export(SqliteCatalog(path)) == before
+
+
+def test_a_signal_waits_until_a_committed_batch_is_told(path):
+    told = []
+
+    def interrupt(change, refusal):
+        signal.raise_signal(signal.SIGINT)
+        told.append(change.after)
+
+    with pytest.raises(KeyboardInterrupt):
+        SqliteCatalog(path).apply([Change(None, System(name)) for name in "abc"], interrupt)
+    assert told == SqliteCatalog(path).systems() != []

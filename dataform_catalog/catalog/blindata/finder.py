@@ -123,7 +123,7 @@ class Finder:
         if isinstance(obj, Field):
             self.fields([obj.key.entity], whole=False, name=obj.key.name)
         elif isinstance(obj, Flow):
-            self.flows(obj.scope, name=obj.name)
+            self.flows(None, name=obj.name)
         elif isinstance(obj, Check):
             self.checks(obj.suite, whole=False, code=obj.code)
         else:
@@ -154,6 +154,12 @@ class Finder:
 
 
 def _identities(obj: CatalogObject) -> list[Reference]:
-    """A flow may have been stored without its properties, by a tenant that holds none."""
+    """A flow may have been stored without its properties or its scope, by a tenant that ignored them."""
     kind, key = identity(obj)
-    return [(kind, key), (kind, key._replace(action_id=None))] if kind is Flow else [(kind, key)]
+    if kind is not Flow:
+        return [(kind, key)]
+    return [
+        (kind, key._replace(scope=scope, action_id=action))
+        for scope in (key.scope, None)
+        for action in (key.action_id, None)
+    ]

@@ -9,7 +9,8 @@ from dataform_catalog.catalog.objects import Properties
 MARK = "[dataform:v1]"
 
 # An editor may change line breaks and the spaces around them.
-_LINE = re.compile(rf'(?:\r?\n){{0,2}}^[ \t]*{re.escape(MARK)} ([^\s=]+)=(".*")[ \t]*(?=\r?$)', re.MULTILINE)
+_BREAK = r"(?:\n\n|\r\n\r\n|\r?\n)?"
+_LINE = re.compile(rf'{_BREAK}^[ \t]*{re.escape(MARK)} ([^\s=]+)=(".*")[ \t]*(?=\r?$)', re.MULTILINE)
 
 
 def with_lines(text: str | None, properties: Properties) -> str | None:

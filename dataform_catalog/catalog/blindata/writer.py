@@ -12,7 +12,7 @@ from dataform_catalog.catalog.blindata.read_back import Proven, not_kept
 from dataform_catalog.catalog.blindata.write import Progress, Sent, Write
 from dataform_catalog.catalog.merge import fill, merge
 from dataform_catalog.catalog.objects import CatalogObject, Check, Flow, System
-from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnReplacing
+from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnReplacing, unrecorded
 from dataform_catalog.catalog.rules import GONE, Reference, identity, missing, parents
 from dataform_catalog.errors import SyncError
 
@@ -111,6 +111,8 @@ class Writer:
             lost = self._lost(sent, uuid)
             if uuid and kind is Flow and lost == [wire.PROPERTIES] and not self._proven.flows_in_lines:
                 self._proven.flows_in_lines = True
+                if not sent.old:  # The second half of a create replaces nothing.
+                    write.on_replacing = unrecorded
                 write.update(obj, uuid, lambda stored: fill(stored, obj))
                 lost = self._lost(write.sent or sent, uuid)
             if not lost:
