@@ -4,53 +4,74 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from dataform_catalog.diagnostics import Span
-from dataform_catalog.names import digest
-from dataform_catalog.sql.masking import mask_literals
+from dataform_catalog.names import digest, fold
+from dataform_catalog.sql.masking import mask
 
 MAX_LENGTH = 2000
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Formula:
     """Formulas share those that they rest on, so a CTE that is read twice costs once."""
 
     digest: str
     """Equal for two that differ only in layout, comments, keyword case and the names of aliases and CTEs."""
-    span: Span | None = None
+    expression: str | None = None
     """None when it is just any of those that it rests on, as the branches of a UNION are."""
-    name: str | None = None
-    rests_on: Sequence[Formula] = ()
+    rests_on: Sequence[tuple[str | None, Formula]] = ()
+    """Each with the name that the expression calls it by. A branch has none."""
+    passes: str | None = None
+    """The folded name of the column that it only passes on, if that is all it does."""
 
     @classmethod
     def any_of(cls, formulas: Sequence[Formula]) -> Formula:
         digests = sorted({formula.digest for formula in formulas})
-        return formulas[0] if len(digests) == 1 else cls(digest(" ".join(digests)), rests_on=formulas)
+        if len(digests) == 1:
+            return formulas[0]
+        return cls(digest(" ".join(digests)), rests_on=[(None, formula) for formula in formulas])
 
     def text(self, *, masked: bool) -> str:
         """The expression, then a line `name = expression` for each computed column that it rests on."""
         lines: dict[str, None] = {}
         length = -1
-        for name, span in self._lines():
-            expression = span.sql[span.start : span.end]
-            line = mask_literals(expression) if masked else expression
-            line = f"{name} = {line}" if name else line
+        for name, formula in self._lines():
+            expression = formula._masked if masked else formula.expression or ""
+            line = f"{name} = {expression}" if name else expression
             if line not in lines:
                 lines[line] = None
                 length += len(line) + 1
             if length > MAX_LENGTH:
-                return "\n".join(lines)[: MAX_LENGTH - 1] + "…"
+                return "\n".join(line[: MAX_LENGTH + 1] for line in lines)[: MAX_LENGTH - 1] + "…"
         return "\n".join(lines)
 
-    def _lines(self) -> Iterator[tuple[str | None, Span]]:
+    @cached_property
+    def _masked(self) -> str:
+        return mask(self.expression or "")
+
+    def _lines(self) -> Iterator[tuple[str | None, Formula]]:
         """The nearest first."""
-        own, seen = [self], {self}
-        below: list[Formula] = []
-        for pending in (own, below):
-            for formula in pending:
-                if formula.span:
-                    yield formula.name if pending is below else None, formula.span
-                unseen = [other for other in formula.rests_on if other not in seen]
-                seen.update(unseen)
-                (below if formula.span else pending).extend(unseen)
+        pending: list[tuple[str | None, Formula]] = [(None, self)]
+        seen: set[tuple[str | None, Formula]] = set()
+        for name, formula in pending:
+            branches = formula._branches(name, seen)
+            computed = {called for called, one in branches if not called or one.passes != fold(called)}
+            for called, branch in branches:
+                if called in computed:
+                    yield called, branch
+                pending += branch.rests_on
+
+    def _branches(
+        self, name: str | None, seen: set[tuple[str | None, Formula]]
+    ) -> list[tuple[str | None, Formula]]:
+        branches, pending = [], [(name, self)]
+        while pending:
+            name, formula = entry = pending.pop()
+            if entry not in seen:
+                seen.add(entry)
+                if formula.expression is None:
+                    pending += [(name and (own or name), one) for own, one in reversed(formula.rests_on)]
+                else:
+                    branches.append(entry)
+        return branches

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.lineage.shapes import Path, follow, leaves
 from dataform_catalog.names import ColumnName, FieldName, TableName, fold
 from dataform_catalog.sql.types import Column, Type
 
@@ -97,6 +98,8 @@ class Trace:
     """Every table read, edge or not, with the columns certainly used: filters and joins too."""
     field_reads: set[FieldName] = field(default_factory=set)
     """The same columns, each as deep as the SQL goes. A struct that is used whole stands for its leaves."""
+    starred: set[TableName] = field(default_factory=set)
+    """The tables whose unknown columns are read by a star or as a whole row."""
     filters: set[tuple[FieldName, Indirect]] = field(default_factory=set)
     """The fields that decide which rows there are, whether or not they give an edge too."""
     writes: dict[TableName, Schema] = field(default_factory=dict)
@@ -118,24 +121,25 @@ class Trace:
     def field_edges(self) -> set[FieldEdge]:
         """From leaf to leaf. Where a type is not known, an end is the deepest name that the SQL gives."""
         return {
-            leaves
+            pair
             for edge in self.column_edges
             for path in self.paths[edge]
-            for leaves in self._leaves(edge, path)
+            for pair in self._leaves(edge, path)
         }
 
     def _leaves(self, edge: ColumnEdge, path: FieldPath) -> Iterator[FieldEdge]:
-        sources = list(_leaves_below(self.types.get(edge.source), path.source))
-        targets = list(_leaves_below(self.types.get(edge.target), path.target))
-        pairs = (
-            zip(sources, targets, strict=True)
-            if path.copies and len(sources) == len(targets)
-            else product(sources, targets)
-        )
+        source_type = follow(self.types.get(edge.source), path.source)[1]
+        if path.copies:
+            pairs: Iterable[tuple[Path, Path]] = ((leaf, leaf) for leaf in leaves(source_type))
+        else:
+            pairs = product(leaves(source_type), leaves(follow(self.types.get(edge.target), path.target)[1]))
         for source, target in pairs:
             yield FieldEdge(
-                FieldName(edge.source.table, (edge.source.name, *source)),
-                FieldName(edge.target.table, (edge.target.name, *target)),
+                FieldName(edge.source.table, (edge.source.name, *path.source, *source)),
+                FieldName(
+                    edge.target.table,
+                    (edge.target.name, *follow(self.types.get(edge.target), path.target + target)[0]),
+                ),
             )
 
     def is_indirect(self, edge: ColumnEdge) -> bool:
@@ -156,6 +160,7 @@ class Trace:
             whole.field_reads |= trace.field_reads
             whole.creates |= trace.creates
             whole.models |= trace.models
+            whole.starred |= trace.starred
             whole.filters |= trace.filters
             whole.conditional |= trace.conditional
             whole.unresolved |= trace.unresolved
@@ -171,7 +176,11 @@ class Trace:
             for table, schema in trace.writes.items():
                 whole.writes.setdefault(table, schema)
         whole.conditional -= certain
-        whole.gaps = list(dict.fromkeys(whole.gaps))
+        # A query and its incremental form have most of their gaps in common, at different spans.
+        gaps: dict[Diagnostic, Diagnostic] = {}
+        for gap in whole.gaps:
+            gaps.setdefault(replace(gap, span=None), gap)
+        whole.gaps = list(gaps.values())
         whole.errors = list(dict.fromkeys(whole.errors))
         return whole
 
@@ -183,6 +192,7 @@ class Trace:
             column_edges={edge for edge in self.column_edges if tables.isdisjoint(end.table for end in edge)},
             reads={table: columns for table, columns in self.reads.items() if table not in tables},
             field_reads={name for name in self.field_reads if name.table not in tables},
+            starred=self.starred - tables,
             filters={(name, kind) for name, kind in self.filters if name.table not in tables},
         )
 
@@ -193,18 +203,6 @@ _Name = TypeVar("_Name")
 def _add_formulas(formulas: dict[_Name, Formula], more: dict[_Name, Formula]) -> None:
     for name, formula in more.items():
         formulas[name] = Formula.any_of([formulas[name], formula]) if name in formulas else formula
-
-
-def _leaves_below(type_: Type | None, path: tuple[str, ...], depth: int = 0) -> Iterator[tuple[str, ...]]:
-    fields = ((type_.element or type_).fields if type_ else None) or ()
-    if depth < len(path):
-        type_ = next((inner for name, inner in fields if fold(name or "") == fold(path[depth])), None)
-        yield from _leaves_below(type_, path, depth + 1)
-    elif not fields:
-        yield path
-    else:
-        for name, inner in fields:
-            yield from _leaves_below(inner, (*path, name or ""), depth + 1)
 
 
 @dataclass(frozen=True, slots=True)

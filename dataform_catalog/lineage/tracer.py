@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dataform_catalog.diagnostics import Code, Diagnostic
-from dataform_catalog.lineage.resolving.script import Script
-from dataform_catalog.lineage.resolving.session import Session
+from dataform_catalog.lineage.resolving.resolver import Resolver
+from dataform_catalog.lineage.resolving.script import OwnQuery, Script
 from dataform_catalog.lineage.result import UNKNOWN, Schema, Tables, Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.sql.recursion import headroom
@@ -44,11 +44,15 @@ def trace_script(
     target: TableName | None,
     max_sql_bytes: int,
     appends: bool = False,
+    tests: bool = False,
+    also_selects: Sequence[str] = (),
     formulas: bool = False,
 ) -> Trace:
     """The lineage of one Dataform script: its pre-operations, the query that fills `target`, and the rest.
 
     With `appends`, the query adds rows to the target, so later statements see the columns it already had.
+    With `tests`, it is an assertion's, whose stars read no column. `also_selects` are columns that the target
+    is known to have, which a star over unknown columns must then give.
     """
     texts = _numbered("operation" if query is None else "pre-operation", before)
     if query is not None:
@@ -62,9 +66,11 @@ def trace_script(
         return Trace(
             gaps=[Diagnostic(Code.SQL_NOT_ANALYZED, message, target=None if before or after else target)]
         )
-    script = Script(Session(tables, default_project), max_sql_bytes)
+    script = Script(Resolver(tables, default_project, formulas), max_sql_bytes)
     with headroom:
-        return script.trace(texts, query, target, appends)
+        return script.trace(
+            texts, None if query is None else OwnQuery(query, target, appends, tests, also_selects)
+        )
 
 
 def _numbered(label: str, texts: Sequence[str]) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from dataform_catalog.sql.cursor import Cursor
@@ -26,7 +26,7 @@ class StructField(NamedTuple):
     """None when it could be anything."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Type:
     """It prints as BigQuery prints it, without lengths, collations, constraints and options.
 
@@ -51,7 +51,9 @@ class Type:
             parts = [None] if self.fields is None else [type_ for _, type_ in self.fields]
         else:
             parts = [self.element] if self.name in ("ARRAY", "RANGE") else []
-        is_certain = self.name != _PLAIN and self.complete and all(p and p.is_certain for p in parts)
+        is_certain = (
+            self.name not in (_PLAIN, "NULL") and self.complete and all(p and p.is_certain for p in parts)
+        )
         object.__setattr__(self, "is_certain", is_certain)
         object.__setattr__(self, "_hash", hash(self._parts()))
 
@@ -69,6 +71,57 @@ class Type:
     def __reduce__(self) -> tuple[object, ...]:
         return Type, self._parts()  # Another process hashes strings differently.
 
+    @cached_property
+    def core(self) -> Type | None:
+        """Itself, or an array's element."""
+        return self.element and self.element.core if self.name == "ARRAY" else self
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether it certainly holds no struct."""
+        return self.core is not None and self.core.name != "STRUCT"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of its fields. One without a name of its own has the one that BigQuery stores it under."""
+        names: dict[str, str] = {}
+        for place, (name, _) in enumerate(self.fields or (), start=1):
+            while not name or name.lower() in names:
+                name = f"{name or ''}_field_{place}"
+            names[name.lower()] = name
+        return tuple(names.values())
+
+    @cached_property
+    def types(self) -> tuple[Type | None, ...]:
+        return tuple(type_ for _, type_ in self.fields or ())
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name.lower(): place for place, name in enumerate(self.names)}
+
+    def find(self, name: str) -> int | None:
+        """The position of a field among those that are known."""
+        return self._places.get(name.lower())
+
+    @cached_property
+    def size(self) -> int:
+        """How many fields it has at any depth, and one for itself."""
+        return 1 + sum(type_.size if type_ else 1 for type_ in (self.core or self).types)
+
+    @cached_property
+    def depth(self) -> int:
+        return max((1 + (type_.depth if type_ else 0) for type_ in (self.core or self).types), default=0)
+
+    @cached_property
+    def outline(self) -> tuple[object, ...] | None:
+        """Equal for types whose leaves have the same names in the same order. None if some are not known."""
+        core = self.core
+        if not core or core.is_flat:
+            return () if core else None
+        parts = [type_ and type_.outline for type_ in core.types]
+        is_whole = core.fields is not None and core.complete and None not in parts
+        return tuple(zip(core._places, parts, strict=True)) if is_whole else None
+
     def __str__(self) -> str:
         if self.fields is None:
             return f"{self.name}<{self.element}>" if self.element else self.name
@@ -80,6 +133,8 @@ class Type:
 
 PLAIN = Type(_PLAIN)
 """A type that is not known, but certainly holds no struct."""
+NULL_TYPE = Type("NULL")
+"""That of a NULL, which takes the type of what it stands beside."""
 
 
 class Column(NamedTuple):

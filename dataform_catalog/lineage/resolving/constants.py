@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from math import prod
 
-from dataform_catalog.lineage.resolving.session import MAX_TEXTS, Binding, any_text
+from dataform_catalog.lineage.resolving.variables import MAX_TEXTS, Binding, any_text
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.types import Type
 

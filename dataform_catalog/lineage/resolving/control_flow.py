@@ -3,69 +3,69 @@
 from collections.abc import Callable, Sequence
 
 from dataform_catalog.lineage.resolving.merging import cell, feed
-from dataform_catalog.lineage.resolving.session import Binding, Session, any_of, is_temp
 from dataform_catalog.lineage.resolving.values import NULL, Row
+from dataform_catalog.lineage.resolving.variables import Binding, Variables, any_of, is_temp
 
 Body = Callable[[], None]
 _Stages = dict[str, list[Binding | None]]
 
 
-def _stages(session: Session, body: Body) -> _Stages:
+def _stages(variables: Variables, body: Body) -> _Stages:
     """Runs the body. For each name that it changed: what it held before, then after each change."""
-    start = len(session.history)
+    start = len(variables.history)
     body()
     stages: _Stages = {}
-    for key, old, new in session.history[start:]:
+    for key, old, new in variables.history[start:]:
         stages.setdefault(key, [old]).append(new)
     return stages
 
 
-def _meet(session: Session, key: str, options: Sequence[Binding | None]) -> None:
+def _meet(variables: Variables, key: str, options: Sequence[Binding | None]) -> None:
     bindings = [binding for binding in options if binding]
-    session.bind(key, any_of(key, bindings) if bindings else None)
+    variables.bind(key, any_of(key, bindings) if bindings else None)
 
 
-def branches(session: Session, bodies: Sequence[Body]) -> None:
+def branches(variables: Variables, bodies: Sequence[Body]) -> None:
     """Exactly one of the bodies runs."""
     if len(bodies) == 1:
         bodies[0]()
         return
     outcomes: _Stages = {}
     for body in bodies:
-        for key, stages in _stages(session, body).items():
+        for key, stages in _stages(variables, body).items():
             outcomes.setdefault(key, []).append(stages[-1])
-            session.bind(key, stages[0])
+            variables.bind(key, stages[0])
     for key, options in outcomes.items():
-        unchanged = [session.bindings.get(key)] if len(options) < len(bodies) else []
-        _meet(session, key, unchanged + options)
+        unchanged = [variables.bindings.get(key)] if len(options) < len(bodies) else []
+        _meet(variables, key, unchanged + options)
 
 
-def handled(session: Session, body: Body, handler: Body) -> None:
+def handled(variables: Variables, body: Body, handler: Body) -> None:
     """The handler may run after any statement of the body. What it leaves alone is as the body left it."""
-    tried = _stages(session, body)
+    tried = _stages(variables, body)
     for key, stages in tried.items():
-        _meet(session, key, stages)
-    caught = _stages(session, handler)
+        _meet(variables, key, stages)
+    caught = _stages(variables, handler)
     for key, stages in tried.items():
         if key not in caught:
-            session.bind(key, stages[-1])
+            variables.bind(key, stages[-1])
     for key, stages in caught.items():
-        _meet(session, key, [tried[key][-1] if key in tried else stages[0], stages[-1]])
+        _meet(variables, key, [tried[key][-1] if key in tried else stages[0], stages[-1]])
 
 
-def loop(session: Session, assigned: set[str], body: Body) -> None:
+def loop(variables: Variables, assigned: set[str], body: Body) -> None:
     """The body is resolved once. What it assigns is fed back to what it read, as a further pass would."""
-    for key in sorted(assigned | session.temps):
-        if old := session.bindings.get(key):
-            session.bind(key, Binding(cell(old.value), cell(old.rows)))
-    for key, stages in _stages(session, body).items():
+    for key in sorted(assigned | variables.temps):
+        if old := variables.bindings.get(key):
+            variables.bind(key, Binding(cell(old.value), cell(old.rows)))
+    for key, stages in _stages(variables, body).items():
         entry = stages[0]
         if entry and (key in assigned or is_temp(key)):
             changes = [binding for binding in dict.fromkeys(stages[1:]) if binding]
             for binding in changes:
                 feed(entry.rows, binding.rows)
                 _feed_value(entry, binding, is_temp(key))
-            _meet(session, key, [entry, *changes])
+            _meet(variables, key, [entry, *changes])
 
 
 def _feed_value(entry: Binding, binding: Binding, by_name: bool) -> None:

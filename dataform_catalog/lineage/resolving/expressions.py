@@ -1,13 +1,16 @@
 """The value of an expression."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Protocol
 
 from dataform_catalog.lineage.resolving import functions
+from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.lookup import Lookup
-from dataform_catalog.lineage.resolving.merging import either, has_parts, retyped
+from dataform_catalog.lineage.resolving.merging import either, retyped
 from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
     AGGREGATION,
     CONSTANT,
@@ -15,65 +18,72 @@ from dataform_catalog.lineage.resolving.values import (
     TRANSFORMATION,
     UNTRACED,
     Array,
+    Key,
     Relation,
     Row,
     Value,
 )
+from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.sql import syntax as s
-from dataform_catalog.sql.commands import Block, CreateRoutine
 from dataform_catalog.sql.tokens import SqlError
 
+ResolveQuery = Callable[[s.Query, Scope], Relation]
 
-class ExpressionResolver(Lookup, ABC):
-    @abstractmethod
-    def query(self, query: s.Query, outer: Scope) -> Relation: ...
+
+class ResolveCall(Protocol):
+    def __call__(self, call: s.Call, arguments: list[Value], keys: list[Value]) -> Value | None:
+        """The result of a function that the user defines, or None. `keys` are those of its window."""
+
+
+@dataclass(slots=True)
+class Expressions:
+    _lookup: Lookup
+    _usage: Usage
+    _labels: Labels
+    _query: ResolveQuery
+    _user_call: ResolveCall
 
     def value(self, expression: s.Expression, scope: Scope) -> Value:
+        if type(expression) is s.Path:
+            return self._lookup.path(expression, scope)
         return _RESOLVERS[type(expression)](self, expression, scope)
 
     def values(self, expressions: Iterable[s.Expression], scope: Scope) -> list[Value]:
-        return [_RESOLVERS[type(expression)](self, expression, scope) for expression in expressions]
+        return [self.value(expression, scope) for expression in expressions]
+
+    def labelled(self, expression: s.Expression, scope: Scope) -> Value:
+        """For an expression that a column or variable takes, and that so has a formula."""
+        value = self.value(expression, scope)
+        return self._labels.expression(value, expression) if self._labels.is_on else value
+
+    def condition(self, clause: str, expression: s.Expression, scope: Scope) -> None:
+        """Of a clause that filters rows, such as WHERE."""
+        self._usage.filters[Indirect.FILTER].append(self.value(expression, scope))
+        self._labels.clause(self._usage.rows, (clause, expression), f"{clause} ", expression.span)
 
     def _constant(self, constant: s.Constant, scope: Scope) -> Value:
-        return NULL if constant.kind == "NULL" else CONSTANT
+        return NULL if constant.text is None else CONSTANT
 
     def _parameter(self, parameter: s.Parameter, scope: Scope) -> Value:
-        return self.variable(parameter.name) or UNTRACED
+        value = self._lookup.variable(parameter.name) or UNTRACED
+        self._labels.refer(parameter, value, parameter.name)
+        return value
 
     def _operation(self, operation: s.Operation, scope: Scope) -> Value:
         return Value(self.values(operation.operands, scope))
 
     def _call(self, call: s.Call, scope: Scope) -> Value:
-        name = call.name
         arguments = self._arguments(call, scope)
-        keys = self.values(call.keys, scope) if call.keys else []
+        keys: list[Value] = [Key(self.values(call.keys, scope), Indirect.SORT)] if call.keys else []
         if call.window:
-            keys += self._window_keys(call.window, scope)
+            keys.append(Key(self._window_keys(call.window, scope), Indirect.WINDOW))
         if call.filters:
-            self.values(call.filters, scope)
-        own = self.session.functions.get(name)
-        is_aggregate = own.kind == "AGGREGATE FUNCTION" if own else name in functions.AGGREGATES
-        kind = AGGREGATION if is_aggregate else TRANSFORMATION
-        if self.session.bindings and (body := self.variable(f"{name.lower()}()")):
-            return either([(own and self._for_arguments(own, arguments)) or body], arguments + keys, kind)
-        value = functions.result(name, arguments, keys, kind)
+            self._usage.filters[Indirect.FILTER] += self.values(call.filters, scope)
+        if value := self._user_call(call, arguments, keys):
+            return value
+        kind = AGGREGATION if call.name in functions.AGGREGATES else TRANSFORMATION
+        value = functions.result(call.name, arguments, keys, kind)
         return functions.ordered(value, self.values(call.order, scope), kind) if call.order else value
-
-    def _for_arguments(self, function: CreateRoutine, arguments: list[Value]) -> Value | None:
-        """The body of an ANY TYPE function, whose result may have the fields of a struct that it is given."""
-        pairs = list(zip(function.parameters, arguments, strict=False))
-        takes_struct = any(parameter.type is None and has_parts(value) for parameter, value in pairs)
-        if (
-            not takes_struct
-            or isinstance(function.body, s.Query | Block | None)
-            or function.returns
-            or self.session.template_budget < 0
-        ):
-            return None
-        self.session.template_budget -= (function.span.end - function.span.start) // 4
-        scope = Scope(None)
-        scope.ranges = {one.name.lower(): retyped(value, one.type) for one, value in pairs}
-        return self.value(function.body, scope)
 
     def _arguments(self, call: s.Call, scope: Scope) -> list[Value]:
         arguments = call.arguments
@@ -84,47 +94,48 @@ class ExpressionResolver(Lookup, ABC):
 
     def _lambda(self, function: s.Lambda, scope: Scope, element: Value = UNTRACED) -> Value:
         inner = Scope(scope)
-        inner.ranges = {name.lower(): CONSTANT for name in function.parameters}
-        inner.ranges[function.parameters[0].lower()] = element
+        for place, name in enumerate(function.parameters):
+            inner.ranges[name.lower()] = self._labels.label(CONSTANT if place else element, place)
         return self.value(function.body, inner)
 
     def _window_keys(self, window: s.Window, scope: Scope) -> list[Value]:
-        keys = self.values(window.keys, scope)
-        owner: Scope | None = scope
-        while window.base and owner and not owner.windows:
-            owner = owner.parent
-        windows, seen = (owner and owner.windows) or {}, set()
-        while window.base:
-            name = window.base.lower()
-            if name not in windows or name in seen:
-                raise SqlError("it uses a window that it does not define")
-            seen.add(name)
-            window = windows[name]
-            keys += self.values(window.keys, scope)
+        windows = [window]
+        if window.base:
+            named = next((level.windows for level in scope.levels() if level.windows), {})
+            while base := windows[-1].base:
+                if base.lower() not in named or len(windows) > len(named):
+                    raise SqlError("it uses a window that it does not define", window.span)
+                windows.append(named[base.lower()])
+        keys = [key for one in windows for key in self.values(one.keys, scope)]
+        for user, used in pairwise(windows):
+            self._labels.refer(user, self._labels.expression(CONSTANT, used), user.base)
         return keys
 
     def _let(self, let: s.Let, scope: Scope) -> Value:
         inner = Scope(scope)
         for name, expression in let.bindings:
-            inner.ranges[name.lower()] = self.value(expression, inner)
+            inner.ranges[name.lower()] = self.labelled(expression, inner)
         return self.value(let.body, inner)
 
     def _field(self, field: s.Field, scope: Scope) -> Value:
-        value = self.field(self.value(field.base, scope), field.name, field.span)
-        self.used.append(value)
+        value = self._lookup.field(self.value(field.base, scope), field.name, field.span)
+        self._usage.named.append(value)
         return value
 
     def _subscript(self, subscript: s.Subscript, scope: Scope) -> Value:
-        base, index = self.value(subscript.base, scope), self.value(subscript.index, scope)
-        if isinstance(base, Row):
-            return _positional_field(base, subscript.index)
-        return either([base.element()], [index], TRANSFORMATION)
+        base, index = self.value(subscript.base, scope), subscript.index
+        key = Key([self.value(index, scope)], Indirect.CONDITIONAL)
+        if base.type and base.type.name == "STRUCT":
+            return _positional_field(base, index)
+        if isinstance(index, s.Constant) and index.kind == "STRING":
+            return Value((base,))  # Only JSON takes a name.
+        return either([base.element()], [key], TRANSFORMATION)
 
     def _array(self, array: s.ArrayOf, scope: Scope) -> Value:
         return Array(either(self.values(array.elements, scope)))
 
     def _struct(self, struct: s.StructOf, scope: Scope) -> Value:
-        values = self.values((item.expression for item in struct.fields), scope)
+        values = [self.value(item.expression, scope) for item in struct.fields]
         return Row([item.name for item in struct.fields], values)
 
     def _cast(self, cast: s.Cast, scope: Scope) -> Value:
@@ -134,41 +145,50 @@ class ExpressionResolver(Lookup, ABC):
         return retyped(value, cast.type, TRANSFORMATION)
 
     def _case(self, case: s.Case, scope: Scope) -> Value:
-        conditions = self.values(case.conditions, scope)
-        return either(self.values(case.results, scope), conditions, TRANSFORMATION)
+        conditions = Key(self.values(case.conditions, scope), Indirect.CONDITIONAL)
+        return either(self.values(case.results, scope), [conditions], TRANSFORMATION)
 
     def _subquery(self, subquery: s.Subquery, scope: Scope) -> Value:
-        relation = self.query(subquery.query, scope)
+        start = len(self._usage.rows)
+        relation = self._query(subquery.query, scope)
+        self._labels.set_aside(self._usage.rows, start)
         if subquery.kind == "EXISTS":
             return CONSTANT
         value = relation.single()
-        self.used.append(value)
+        self._usage.named.append(value)
+        self._labels.refer(subquery, value)
         return Array(value) if subquery.kind == "ARRAY" else value
 
 
-def _positional_field(row: Row, index: s.Expression) -> Value:
+def _positional_field(struct: Value, index: s.Expression) -> Value:
     """`struct[OFFSET(1)]`, which takes only a literal."""
     first = 0
     if isinstance(index, s.Call) and index.arguments:
         first, index = int("ORDINAL" in index.name), index.arguments[0]
-    text = index.text if isinstance(index, s.Constant) and index.kind == "NUMBER" else None
-    place = int(text) - first if text and text.isdecimal() and len(text) < 9 else -1
-    return row.values[place] if 0 <= place < row.ends()[0] else Value((row,), TRANSFORMATION, None)
+    row, place = struct.row(), (position(index) or 0) - first
+    if row and position(index) is not None and 0 <= place < row.ends()[0]:
+        return row.values[place]
+    return Value((struct,), TRANSFORMATION, None)
 
 
-_RESOLVERS: dict[type, Callable[[ExpressionResolver, Any, Scope], Value]] = {
-    s.Path: ExpressionResolver.path,
-    s.Constant: ExpressionResolver._constant,
-    s.Parameter: ExpressionResolver._parameter,
-    s.Operation: ExpressionResolver._operation,
-    s.Call: ExpressionResolver._call,
-    s.Lambda: ExpressionResolver._lambda,
-    s.Let: ExpressionResolver._let,
-    s.Field: ExpressionResolver._field,
-    s.Subscript: ExpressionResolver._subscript,
-    s.ArrayOf: ExpressionResolver._array,
-    s.StructOf: ExpressionResolver._struct,
-    s.Cast: ExpressionResolver._cast,
-    s.Case: ExpressionResolver._case,
-    s.Subquery: ExpressionResolver._subquery,
+def position(expression: s.Expression) -> int | None:
+    """What a small whole number says, as in `GROUP BY 1`."""
+    text = expression.text if isinstance(expression, s.Constant) and expression.kind == "NUMBER" else None
+    return int(text) if text and text.isdecimal() and len(text) < 9 else None
+
+
+_RESOLVERS: dict[type, Callable[[Expressions, Any, Scope], Value]] = {
+    s.Constant: Expressions._constant,
+    s.Parameter: Expressions._parameter,
+    s.Operation: Expressions._operation,
+    s.Call: Expressions._call,
+    s.Lambda: Expressions._lambda,
+    s.Let: Expressions._let,
+    s.Field: Expressions._field,
+    s.Subscript: Expressions._subscript,
+    s.ArrayOf: Expressions._array,
+    s.StructOf: Expressions._struct,
+    s.Cast: Expressions._cast,
+    s.Case: Expressions._case,
+    s.Subquery: Expressions._subquery,
 }

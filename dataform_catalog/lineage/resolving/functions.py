@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from dataform_catalog.lineage.resolving.merging import either
-from dataform_catalog.lineage.resolving.values import TRANSFORMATION, Array, Row, Value
-from dataform_catalog.sql.types import PLAIN, parse_type
+from dataform_catalog.lineage.resolving.values import IDENTITY, Array, Key, Ordered, Row, Value
+from dataform_catalog.lineage.result import Indirect
+from dataform_catalog.lineage.shapes import is_flat
+from dataform_catalog.sql.types import NULL_TYPE, PLAIN, parse_type
 
 _AGGREGATES = """AGG ANY_VALUE APPROX_COUNT_DISTINCT APPROX_QUANTILES APPROX_TOP_COUNT APPROX_TOP_SUM
 ARRAY_AGG ARRAY_CONCAT_AGG AVG BIT_AND BIT_OR BIT_XOR CORR COUNT COUNTIF COVAR_POP COVAR_SAMP FIRST LAST
@@ -17,22 +19,32 @@ AGGREGATES = frozenset(_AGGREGATES.split())
 
 _PLAIN_NAMESPACES = ("NET.", "HLL_COUNT.", "KLL_QUANTILES.", "KEYS.", "AEAD.")
 _BOX = parse_type("STRUCT<xmin FLOAT64, ymin FLOAT64, xmax FLOAT64, ymax FLOAT64>")
-_TYPES = {"ST_BOUNDINGBOX": _BOX, "ST_EXTENT": _BOX, "ST_REGIONSTATS": None, "FLATTEN": None}
+_TYPES = {
+    **dict.fromkeys(("ST_BOUNDINGBOX", "ST_EXTENT"), _BOX),
+    **dict.fromkeys(("ST_REGIONSTATS", "ARRAY_ZIP", "AGG")),
+    "BAG_OF_WORDS": parse_type("ARRAY<STRUCT<term STRING, count INT64>>"),
+    "TF_IDF": parse_type("ARRAY<STRUCT<term STRING, tf_idf FLOAT64>>"),
+    "ERROR": NULL_TYPE,
+}
 
 _Rule = Callable[[list[Value], list[Value], int], Value]
 
 
-def _one_of(*places: int) -> _Rule:
-    """The result is one of the arguments in these places, or of all when none is given."""
+def _one_of(*places: int, role: Indirect = Indirect.CONDITIONAL) -> _Rule:
+    """The result is one of the arguments in these places, and the others only choose."""
 
     def rule(arguments: list[Value], keys: list[Value], kind: int) -> Value:
-        if not places:
-            return either(arguments, keys, kind)
         options = [value for place, value in enumerate(arguments) if place in places]
         others = [value for place, value in enumerate(arguments) if place not in places]
-        return either(options, others + keys, kind)
+        return either(options, [Key(others, role), *keys] if others else keys, kind)
 
     return rule
+
+
+def _null_if(arguments: list[Value], keys: list[Value], kind: int) -> Value:
+    """It has the type that both arguments have in common."""
+    value = _one_of(0)(arguments, keys, kind)
+    return Value((value,)) if is_flat(value.type) and value.type != arguments[-1].type else value
 
 
 def _element(arguments: list[Value], keys: list[Value], kind: int) -> Value:
@@ -44,26 +56,29 @@ def _array_of(arguments: list[Value], keys: list[Value], kind: int) -> Value:
 
 
 def _transformed(arguments: list[Value], keys: list[Value], kind: int) -> Value:
-    return Array(either(arguments[-1:], keys, kind), arguments)
+    return Array(either(arguments[-1:], keys, kind))
 
 
 def _top(measure: str) -> _Rule:
     def rule(arguments: list[Value], keys: list[Value], kind: int) -> Value:
-        value = either(arguments[:1], arguments[1:] + keys, kind)
+        value = _one_of(0, role=Indirect.SORT)(arguments, keys, kind)
         return Array(Row(["value", measure], [value, Value(arguments + keys, kind)]))
 
     return rule
 
 
-_FIRST_ARGUMENT = """ANY_VALUE MIN MAX MIN_BY MAX_BY FIRST LAST FIRST_VALUE LAST_VALUE NTH_VALUE NULLIF
-NULLIFERROR ARRAY_CONCAT_AGG ARRAY_REVERSE ARRAY_SLICE ARRAY_FILTER"""
+_FIRST_ARGUMENT = """ANY_VALUE MIN MAX FIRST LAST FIRST_VALUE LAST_VALUE NTH_VALUE NULLIFERROR FLATTEN
+ARRAY_CONCAT_AGG ARRAY_REVERSE ARRAY_SLICE"""
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(_FIRST_ARGUMENT.split(), _one_of(0)),
-    **dict.fromkeys(("COALESCE", "IFNULL", "IFERROR", "ARRAY_CONCAT", "||"), _one_of()),
+    **dict.fromkeys(("MIN_BY", "MAX_BY"), _one_of(0, role=Indirect.SORT)),
+    **dict.fromkeys(("COALESCE", "IFNULL", "IFERROR", "ARRAY_CONCAT", "||"), either),
     **dict.fromkeys(("LAG", "LEAD"), _one_of(0, 2)),
     **dict.fromkeys(("ARRAY_FIRST", "ARRAY_LAST"), _element),
     "IF": _one_of(1, 2),
+    "NULLIF": _null_if,
     "ARRAY_AGG": _array_of,
+    "ARRAY_FILTER": _one_of(0, role=Indirect.FILTER),
     "ARRAY_TRANSFORM": _transformed,
     "APPROX_TOP_COUNT": _top("count"),
     "APPROX_TOP_SUM": _top("sum"),
@@ -80,10 +95,12 @@ def result(name: str, arguments: list[Value], keys: list[Value], kind: int) -> V
 
 
 def ordered(value: Value, order: Sequence[Value], kind: int) -> Value:
-    """An aggregate's ORDER BY feeds its result, but not the fields picked from a struct in it.
+    """An aggregate's ORDER BY feeds its result, but not the fields picked from a struct that the SQL builds.
 
     That is how rows are deduplicated, and there the key is a filter, as it is in QUALIFY.
     """
-    if isinstance(value, Array) and isinstance(value.item, Row):
-        return Array(value.item.fed_by(order, kind), (value,), TRANSFORMATION)
-    return either([value], order, kind)
+    keys = [Key(order, Indirect.SORT, kind)]
+    if isinstance(value, Array) and isinstance(value.origin, Row):
+        item = value.element()
+        return Array(Ordered([item], keys, IDENTITY, item.type, item))
+    return either([value], keys, kind)

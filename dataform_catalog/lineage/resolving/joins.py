@@ -1,51 +1,71 @@
 """The scope that a FROM clause gives."""
 
-from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from dataform_catalog.diagnostics import Span
-from dataform_catalog.lineage.resolving import table_functions
-from dataform_catalog.lineage.resolving.expressions import ExpressionResolver
+from dataform_catalog.lineage.resolving.expressions import Expressions, ResolveQuery
+from dataform_catalog.lineage.resolving.labels import Labels
+from dataform_catalog.lineage.resolving.lookup import Lookup
 from dataform_catalog.lineage.resolving.merging import either
-from dataform_catalog.lineage.resolving.reshaping import reshaped
-from dataform_catalog.lineage.resolving.scope import Cte, Scope
-from dataform_catalog.lineage.resolving.session import Temp
-from dataform_catalog.lineage.resolving.values import (
-    AMBIGUOUS,
-    TRANSFORMATION,
-    UNTRACED,
-    Hole,
-    Relation,
-    Row,
-    Value,
-)
-from dataform_catalog.names import TableName
+from dataform_catalog.lineage.resolving.problems import Problems
+from dataform_catalog.lineage.resolving.reshaping import Reshaping
+from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.usage import Usage
+from dataform_catalog.lineage.resolving.values import AMBIGUOUS, TRANSFORMATION, Key, Relation, Row, Value
+from dataform_catalog.lineage.result import Indirect
+from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
 
+ResolveTable = Callable[[s.Path, Scope], Relation]
+ResolveTableCall = Callable[[s.TableCall, Scope, Row | None], Relation]
 
-class JoinResolver(ExpressionResolver):
-    @abstractmethod
-    def read_cte(self, cte: Cte) -> Relation: ...
 
-    def joins(self, joins: list[s.Join], outer: Scope) -> Scope:
+@dataclass(slots=True)
+class Joins:
+    _query: ResolveQuery
+    _table: ResolveTable
+    _table_call: ResolveTableCall
+    _expressions: Expressions
+    _reshaping: Reshaping
+    _lookup: Lookup
+    _usage: Usage
+    _problems: Problems
+    _labels: Labels
+
+    def scope(self, joins: list[s.Join], outer: Scope) -> Scope:
         scope = Scope(outer)
         for join in joins:
             self.join(join, scope, outer)
         return scope
 
     def join(self, join: s.Join, scope: Scope, outer: Scope) -> None:
+        keys: list[Value] = []
         if join.using or join.reshapes or isinstance(join.source, list):
             right = self._alone(join, scope, outer)
-            merged = [self._using(name, scope, right, join) for name in join.using or ()]
+            sides = [
+                [self._using(name, side, join.span) for side in (scope, right)] for name in join.using or ()
+            ]
             scope.add(right.relation())
             scope.ranges.update(right.ranges)
             if join.using:
-                scope.merge(join.using, merged)
+                scope.merge(join.using, [_merged(pair, join.side) for pair in sides])
+                keys = [value for pair in sides for value in pair]
         else:
             self._add(join, scope, scope, outer)
         if join.moment:
-            self.value(join.moment, outer)
-        if join.conditions:
-            self.values(join.conditions, scope)
+            self._expressions.value(join.moment, outer)
+        if keys or join.conditions:
+            self._usage.filters[Indirect.JOIN] += keys + self._expressions.values(join.conditions, scope)
+        if self._labels.is_on:
+            self._add_clause(join, keys)
+
+    def _add_clause(self, join: s.Join, keys: list[Value]) -> None:
+        """A subquery or a table has added its own, and the names of columns are no part of it."""
+        array = join.source.array if isinstance(join.source, s.Unnest) else None
+        meaning = (join.side, array, join.conditions, keys, join.moment, join.sample)
+        if any(meaning):
+            self._labels.clause(self._usage.rows, meaning, *_outline(join))
 
     def _alone(self, join: s.Join, left: Scope, outer: Scope) -> Scope:
         """The right side in a scope of its own."""
@@ -60,69 +80,65 @@ class JoinResolver(ExpressionResolver):
             right = Scope(outer)
             self._add(join, right, left, outer)
         for reshape, alias in join.reshapes:
-            right = Scope.of(outer, Relation(reshaped(self, reshape, right)), alias)
+            right = Scope.of(outer, Relation(self._reshaping.row(reshape, right)), alias)
         return right
 
     def _add(self, join: s.Join, scope: Scope, left: Scope, outer: Scope) -> None:
-        source, alias, array = join.source, join.alias, None
+        source, alias = join.source, join.alias
         if isinstance(source, s.Path):
-            alias = alias or source.parts[-1].rpartition(".")[2]
-            if len(source.parts) > 1 and left.has(source.parts[0].lower()):
-                array = self.path(source, left)
+            alias, first = alias or source.parts[-1].rpartition(".")[2], source.parts[0].lower()
+            if len(source.parts) > 1 and left.has(first):
+                # A column could merely have the name of a dataset.
+                with self._problems.doubting(not any(first in level.ranges for level in left.levels())):
+                    array = self._lookup.path(source, left)
+                self._labels.clause(self._usage.rows, source, "JOIN ", source.span)
+                self._unnest(array, source, join, alias, scope)
             else:
-                scope.add(relation := self.table(source, outer), alias)
+                scope.add(relation := self._table(source, outer), alias)
                 if not join.alias:
                     # BigQuery also takes the whole quoted path, as in `project.dataset.table`.column.
                     scope.ranges[source.parts[-1].lower()] = relation.value or relation.row
         elif isinstance(source, s.Unnest):
-            array = self.value(source.array, left)
+            self._unnest(self._expressions.value(source.array, left), source.array, join, alias, scope)
         elif isinstance(source, s.Query):
-            scope.add(self.query(source, left if join.lateral else outer), alias)
+            scope.add(self._query(source, left if join.lateral else outer), alias)
         elif isinstance(source, s.TableCall):
-            scope.add(self.table_call(source, left if join.lateral else outer), alias)
-        if array:
-            scope.add(Relation.of_value(element := array.element()), alias)
-            scope.elements.append((element, alias))
-            if join.offset:
-                scope.add(Relation(Row([join.offset], [Value((array,))])))
+            scope.add(self._table_call(source, left if join.lateral else outer, None), alias)
 
-    def _using(self, name: str, left: Scope, right: Scope, join: s.Join) -> Value:
-        sides = [self._using_side(name, side, join.span) for side in (left, right)]
-        self.used += sides
-        if join.side == "FULL":
-            return either(sides, (), TRANSFORMATION)
-        return sides[join.side == "RIGHT"]
+    def _unnest(
+        self, array: Value, node: s.Expression, join: s.Join, alias: str | None, scope: Scope
+    ) -> None:
+        passes = fold(alias or "-") if isinstance(node, s.Path) else None
+        element = self._labels.label(
+            array.element(), ("UNNEST", node), "UNNEST(", node.span, ")", passes=passes
+        )
+        scope.add(Relation.of_value(element), alias)
+        scope.elements.append((element, alias))
+        if join.offset:
+            place = Value([Key([array], Indirect.SORT)])
+            place = self._labels.label(place, ("OFFSET", node), "UNNEST(", node.span, ") WITH OFFSET")
+            scope.add(Relation(Row([join.offset], [place])))
 
-    def _using_side(self, name: str, side: Scope, at: Span) -> Value:
+    def _using(self, name: str, side: Scope, span: Span) -> Value:
         found = side.columns.get(name.lower())
         if found and found is not AMBIGUOUS:
             return found
-        if not found and (element := side.ranges.get(name.lower())) and not isinstance(element, Row):
+        if not found and (element := side.ranges.get(name.lower())) and not isinstance(element.bare, Row):
             return element
-        return self.field(side.star(), name, at)
+        return self._lookup.field(side.star(), name, span)
 
-    def table(self, path: s.Path, scope: Scope) -> Relation:
-        if len(path.parts) == 1 and (cte := scope.find_cte(path.parts[0].lower())):
-            return self.read_cte(cte)
-        return Relation(self.read(self.session.identify(path.parts, path.span)))
 
-    def read(self, table: TableName | Temp | Value) -> Row:
-        if isinstance(table, TableName):
-            self.rows.append(self.session.scan(table))
-            return self.session.row(table)
-        if isinstance(table, Hole):
-            self.rows.append(self.fault(table))
-        value = (self.variable(table.key) or UNTRACED) if isinstance(table, Temp) else table
-        return value.row() or Row.open(value)
+def _merged(sides: list[Value], side: str | None) -> Value:
+    """The column that USING makes of two."""
+    return either(sides, (), TRANSFORMATION) if side == "FULL" else sides[side == "RIGHT"]
 
-    def table_call(self, call: s.TableCall, scope: Scope, piped: Row | None = None) -> Relation:
-        arguments = table_functions.Arguments([piped] if piped else [])
-        for place, argument in enumerate(call.arguments, start=len(arguments.tables)):
-            if isinstance(argument.table, s.Path):
-                arguments.tables.append(self.table(argument.table, scope).row)
-            elif argument.table:
-                arguments.tables.append(self.query(argument.table, scope).row)
-            elif argument.value:
-                self.value(argument.value, scope)
-                arguments.written[argument.name or place] = argument.value
-        return Relation(table_functions.columns(self, call, arguments))
+
+def _outline(join: s.Join) -> list[str | Span]:
+    """Its text, without that of a subquery."""
+    if not isinstance(join.source, s.Query):
+        return [join.span]
+    return [
+        join.span._replace(end=join.source.span.start),
+        "…",
+        join.span._replace(start=join.source.span.end),
+    ]

@@ -1,27 +1,29 @@
 """Finds what a name means, and never guesses between tables whose columns are unknown."""
 
-from collections.abc import Iterable
+from dataclasses import dataclass
 
-from dataform_catalog.diagnostics import Code, Span
+from dataform_catalog.diagnostics import Span
+from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.merging import either
+from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.scope import Scope
-from dataform_catalog.lineage.resolving.session import Session
+from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
     AMBIGUOUS,
     CONSTANT,
     IDENTITY,
     SHADOWED,
-    Hole,
+    TRANSFORMATION,
     OpenTable,
     Row,
-    Scan,
+    Starred,
     Value,
-    leaves,
 )
-from dataform_catalog.names import FieldName
+from dataform_catalog.lineage.resolving.variables import Variables
 from dataform_catalog.sql.syntax import Path
+from dataform_catalog.sql.types import Type
 
-_PSEUDO_COLUMNS = frozenset(
+PSEUDO_COLUMNS = frozenset(
     {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "_change_type", "_change_timestamp"}
     | {"_change_is_for_update", "_change_sequence_number"}
     | {"current_date", "current_datetime", "current_time", "current_timestamp"}
@@ -29,31 +31,36 @@ _PSEUDO_COLUMNS = frozenset(
 _PAIR_FIELDS = ("key", "value")
 
 
+@dataclass(slots=True)
 class Lookup:
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.rows: list[Value] = []
-        """Leads to the tables that the statement, or the CTE being resolved, reads."""
-        self.holes: list[Hole] = []
-        """The statement's faults. Unlike other holes, they are gaps even if they reach no column."""
-        self.used: list[Value] = []
-        self.unresolved: set[FieldName] = set()
-
-    def fault(self, hole: Hole) -> Hole:
-        self.holes.append(hole)
-        return hole
+    _variables: Variables
+    _usage: Usage
+    _problems: Problems
+    _labels: Labels
 
     def path(self, path: Path, scope: Scope) -> Value:
         parts = path.parts
         if scope.seen is not None:
             scope.seen.add(parts[len(parts) > 1 and parts[0].lower() in scope.ranges].lower())
         value = self.name(parts[0], scope, path.span)
-        for name in parts[1:]:
-            value = self.field(value, name, path.span)
-        self.used.append(value)
+        if len(parts) > 1:
+            value = self._below(value, path, is_certain=not scope.may_hide(parts[0].lower()))
+        elif self._labels.is_on:
+            self._labels.refer(path, value, parts[0])
+        self._usage.named.append(value)
         return value
 
-    def name(self, name: str, scope: Scope, at: Span) -> Value:
+    def _below(self, value: Value, path: Path, is_certain: bool) -> Value:
+        name, *fields = path.parts
+        if isinstance(value, Row):
+            name = fields.pop(0)
+            value = self.field(value, name, path.span, is_certain)
+        self._labels.refer(path, value, name, fields)
+        for name in fields:
+            value = self.field(value, name, path.span, is_certain)
+        return value
+
+    def name(self, name: str, scope: Scope, span: Span) -> Value:
         key = name.lower()
         level: Scope | None = scope
         open_levels: list[Scope] = []
@@ -68,18 +75,23 @@ class Lookup:
                 open_levels.append(level)
             level = level.parent
         if found is AMBIGUOUS:
-            return self.fault(self._ambiguous(name, at))
-        if not found and key in _PSEUDO_COLUMNS:
-            return CONSTANT
-        if not found and key in self.session.bindings:
+            return self._ambiguous(name, span, is_certain=not open_levels)
+        if not found and key in PSEUDO_COLUMNS:
+            return self._labels.label(CONSTANT, key, name, passes=key)
+        if not found and key in self._variables.bindings:
             return self._variable_or_column(key, open_levels)
-        return self._among_unknown(name, open_levels, found, at) or self._missing(name, _tables(scope), at)
+        if value := self._among_unknown(name, open_levels, found, span):
+            return value
+        levels = list(scope.levels())
+        rows = [row for level in levels for row in level.parts]
+        self._problems.unknown(name, span, rows, [alias for level in levels for alias in level.ranges])
+        return self._problems.missing(name, span)
 
     def variable(self, key: str) -> Value | None:
-        binding = self.session.bindings.get(key)
+        binding = self._variables.bindings.get(key)
         if not binding:
             return None
-        self.rows.append(binding.rows)
+        self._usage.rows.append(binding.rows)
         return binding.value
 
     def _variable_or_column(self, key: str, levels: list[Scope]) -> Value:
@@ -90,9 +102,9 @@ class Lookup:
         variable = self.variable(key) or CONSTANT
         return either([variable], (), SHADOWED) if wholes else variable
 
-    def _among_unknown(self, name: str, levels: list[Scope], outer: Value | None, at: Span) -> Value | None:
+    def _among_unknown(self, name: str, levels: list[Scope], outer: Value | None, span: Span) -> Value | None:
         """`levels`, innermost first, hold tables with unknown columns. `outer` is a column beyond them."""
-        key = name.lower()
+        key, undecided = name.lower(), self._problems.undecided
         offers = [
             (level, wholes)
             for level in levels
@@ -105,50 +117,63 @@ class Lookup:
             return proven
         elements = dict(level.elements)
         are_elements = all(whole in elements for whole in nearest)
-        # Arrays nested in one another count as the same column, whichever has the name.
-        if len(nearest) > 1 and not (are_elements and len(set(map(_root, nearest))) == 1):
-            return self.fault(self._ambiguous(name, at))
+        if len(nearest) == 1:
+            field = nearest[0].field
+        elif are_elements and len(set(map(_root, nearest))) == 1:
+            # Arrays nested in one another are the same column, whichever has the name.
+            field = Value(nearest, TRANSFORMATION, None).field
+        else:
+            return self._problems.fault(undecided(name, span))
         if not outer and all(wholes == nearest for _, wholes in offers):
-            return nearest[0].field(name)
+            return field(name)
         if not are_elements:
-            # No fault: as the filter of a subquery, it hides no edge.
-            return self._ambiguous(name, at)
-        # In `(SELECT x FROM UNNEST(items))` the array feeds the result wherever the name is from.
+            return undecided(name, span)  # No fault: as the filter of a subquery, it hides no edge.
         # Only the fields of a list of pairs, as GA4 has them, are taken to hide no outer column.
-        field = nearest[0].field(name)
         outer = outer or _proven([whole for _, wholes in offers for whole in wholes], key)
-        is_clear = not outer and not elements[nearest[0]] and key in _PAIR_FIELDS
-        return field if is_clear else Value((field, self._ambiguous(name, at)), IDENTITY, None)
+        if not outer and not elements[nearest[0]] and key in _PAIR_FIELDS:
+            return field(name)
+        # In `(SELECT x FROM UNNEST(items))` the array feeds the result wherever the name is from.
+        return Value((*nearest, undecided(name, span)), IDENTITY, None)
 
-    def field(self, value: Value, name: str, at: Span) -> Value:
-        if not isinstance(value, Row):
-            return value.field(name)
+    def field(self, value: Value, name: str, span: Span, is_certain: bool = True) -> Value:
+        """`is_certain` is False where an unknown column could stand in the place of the value."""
+        row = value.bare
+        if not isinstance(row, Row):
+            return self._nested_field(row, name, span, is_certain)
         key = name.lower()
-        if found := value.index.get(key):
-            return self.fault(self._ambiguous(name, at)) if found is AMBIGUOUS else found
-        if key in _PSEUDO_COLUMNS:
-            return CONSTANT
-        wholes = value.candidates(key)
+        if found := row.index.get(key):
+            return self._ambiguous(name, span, is_certain) if found is AMBIGUOUS else found
+        if key in PSEUDO_COLUMNS:
+            return self._labels.label(CONSTANT, key, name, passes=key)
+        wholes = row.candidates(key)
         if len(wholes) > 1:
-            return _proven(wholes, key) or self.fault(self._ambiguous(name, at))
-        return wholes[0].field(name) if wholes else self._missing(name, [value.tables], at)
+            return _proven(wholes, key) or self._problems.fault(self._problems.undecided(name, span))
+        if wholes or (row.type and row.type.find(name) is not None):
+            return row.field(name)
+        with self._problems.doubting(not is_certain):
+            self._problems.unknown(name, span, [row])
+        return self._problems.missing(name, span)
 
-    def _missing(self, name: str, tables: Iterable[Value], at: Span) -> Hole:
-        self.unresolved.update(
-            FieldName(leaf.table, (name,)) for leaf in leaves(tables) if isinstance(leaf, Scan)
-        )
-        message = (
-            f"No table in scope has the column {self.session.places.mention(name, at)}. "
-            "Correct the name, or rebuild the table if its schema is behind the SQL."
-        )
-        return self.fault(Hole(Code.UNRESOLVED_COLUMN, message))
+    def _nested_field(self, value: Value, name: str, span: Span, is_certain: bool) -> Value:
+        if value.type and _lacks(value.type.core, name):
+            names = value.type.core.names if value.type.core else ()
+            with self._problems.doubting(not is_certain):
+                self._problems.unknown(name, span, [Row(list(names), [], (), Starred(value))])
+            if isinstance(value.origin, Row):
+                return self._problems.missing(name, span)
+        # A stored struct's schema may be behind the SQL, and the column edge holds all the same.
+        return value.field(name)
 
-    def _ambiguous(self, name: str, at: Span) -> Hole:
-        message = (
-            f"The column {self.session.places.mention(name, at)} could come from more than one table "
-            "or array. Qualify it with an alias, or make the tables' schemas readable."
-        )
-        return Hole(Code.UNRESOLVED_COLUMN, message)
+    def _ambiguous(self, name: str, span: Span, is_certain: bool) -> Value:
+        if is_certain:
+            self._problems.ambiguous(name, span)
+        return self._problems.fault(self._problems.undecided(name, span))
+
+
+def _lacks(type_: Type | None, name: str) -> bool:
+    if not type_ or type_.fields is None:
+        return bool(type_ and type_.is_certain and type_.name != "JSON")
+    return type_.complete and type_.find(name) is None
 
 
 def _proven(wholes: list[Value], key: str) -> Value | None:
@@ -161,10 +186,3 @@ def _root(value: Value) -> Value:
     while len(value.inputs) == 1:
         value = value.inputs[0]
     return value
-
-
-def _tables(scope: Scope | None) -> Iterable[Value]:
-    while scope:
-        for row in scope.parts:
-            yield row.tables
-        scope = scope.parent

@@ -1,42 +1,71 @@
-"""The columns of a query."""
+"""The columns of a query: its CTEs, set operations and pipe operators."""
 
-from dataform_catalog.diagnostics import Span
-from dataform_catalog.lineage.resolving.joins import JoinResolver
+from dataclasses import dataclass
+
+from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.lineage.resolving.expressions import Expressions
+from dataform_catalog.lineage.resolving.joins import Joins, ResolveTableCall
+from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.merging import by_name, by_position, cell, either, feed
-from dataform_catalog.lineage.resolving.reshaping import reshaped
-from dataform_catalog.lineage.resolving.scope import Cte, Scope, check_width
-from dataform_catalog.lineage.resolving.values import NULL, Relation, Rest, Row, Value
+from dataform_catalog.lineage.resolving.problems import Problems
+from dataform_catalog.lineage.resolving.reshaping import Reshaping
+from dataform_catalog.lineage.resolving.scope import Cte, Scope
+from dataform_catalog.lineage.resolving.selects import Selects
+from dataform_catalog.lineage.resolving.stars import Stars
+from dataform_catalog.lineage.resolving.tables import ScriptTables
+from dataform_catalog.lineage.resolving.usage import Usage
+from dataform_catalog.lineage.resolving.values import NULL, Relation, Row, Value
+from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError
 
-_Aliases = list[tuple[str | None, Value]]
 
+@dataclass(slots=True)
+class Queries:
+    _joins: Joins
+    _selects: Selects
+    _stars: Stars
+    _reshaping: Reshaping
+    _expressions: Expressions
+    _tables: ScriptTables
+    _usage: Usage
+    _problems: Problems
+    _labels: Labels
+    _table_call: ResolveTableCall
 
-class QueryResolver(JoinResolver):
     def query(self, query: s.Query, outer: Scope, recursive: Cte | None = None) -> Relation:
         """`recursive` is the CTE that this query defines, when its later branches may read it."""
         if query.ctes:
             outer = self._with(query.ctes, outer)
         start = query.start
         if isinstance(start, list):
-            scope = self.joins(start, outer)
+            scope = self._joins.scope(start, outer)
         else:
             if isinstance(start, s.Select):
-                relation = self._select(start, self.joins(start.source or [], outer))
+                relation = self._selects.relation(start, self._joins.scope(start.source or [], outer))
             else:
                 relation = self.query(start, outer, None if query.operators else recursive)
             if not query.operators:
                 return relation
             scope = Scope.of(outer, relation)
-        for step in query.operators:
-            if recursive and isinstance(step, s.SetOperation):
-                scope = Scope.of(outer, self._recursion(recursive, scope.relation(), step, outer))
-            elif isinstance(step, s.With):
-                outer = scope.parent = self._with(step, outer)
+        for operator in query.operators:
+            if recursive and isinstance(operator, s.SetOperation):
+                scope = Scope.of(outer, self._recursion(recursive, scope.relation(), operator, outer))
+            elif isinstance(operator, s.With):
+                outer = scope.parent = self._with(operator, outer)
             else:
-                scope = self._step(step, scope, outer)
+                scope = self._apply(operator, scope, outer)
         return scope.relation()
+
+    def table(self, path: s.Path, scope: Scope) -> Relation:
+        """A CTE, a temp table or a table."""
+        start = len(self._usage.rows)
+        cte = scope.find_cte(path.parts[0].lower()) if len(path.parts) == 1 else None
+        relation = self._read_cte(cte) if cte else Relation(self._tables.read(self._tables.identify(path)))
+        if len(self._usage.rows) > start:
+            self._labels.refer(path, self._usage.rows[-1])
+        return relation
 
     def _with(self, ctes: s.With, outer: Scope) -> Scope:
         scope = Scope(outer)
@@ -50,187 +79,107 @@ class QueryResolver(JoinResolver):
         return scope
 
     def _define(self, cte: Cte, recursive: bool) -> None:
-        rows, self.rows = self.rows, []
-        cte.rows = Value(self.rows)
+        usage = self._usage
+        rows, usage.rows = usage.rows, []
+        cte.rows = Value(usage.rows)
         cte.relation = self.query(cte.query, cte.scope, cte if recursive else None)
-        self.rows = rows
+        usage.rows = rows
 
-    def read_cte(self, cte: Cte) -> Relation:
+    def _read_cte(self, cte: Cte) -> Relation:
         if not cte.rows:
             self._define(cte, recursive=True)
         if not cte.relation or not cte.rows:
             raise SqlError("a recursive CTE reads itself before its UNION")
-        self.rows.append(cte.rows)
+        self._usage.rows.append(cte.rows)
         return cte.relation
 
-    def _recursion(self, cte: Cte, base: Relation, step: s.SetOperation, outer: Scope) -> Relation:
+    def _recursion(self, cte: Cte, base: Relation, operation: s.SetOperation, outer: Scope) -> Relation:
         so_far = cell(base.value or base.row)
-        cte.relation = (
-            Relation(so_far) if isinstance(so_far, Row) and not base.value else Relation.of_value(so_far)
-        )
-        result = self._set_operation(base, step, outer)
+        is_row = isinstance(so_far, Row) and not base.value
+        cte.relation = Relation(so_far.row() or base.row) if is_row else Relation.of_value(so_far)
+        result = self._set_operation(base, operation, outer)
         if len(result.row.values) == len(base.row.values):
             feed(so_far, result.value or result.row)
         return result
 
-    def _step(self, step: s.QueryOperator, scope: Scope, outer: Scope) -> Scope:
-        match step:
+    def _apply(self, operator: s.QueryOperator, scope: Scope, outer: Scope) -> Scope:
+        match operator:
             case s.SetOperation():
-                return Scope.of(outer, self._set_operation(scope.relation(), step, outer))
+                return Scope.of(outer, self._set_operation(scope.relation(), operator, outer))
+            case s.Filter(kind="DISTINCT"):
+                self._selects.distinct(scope.star())
             case s.Filter():
-                self.values(step.expressions, scope)
-                if step.kind == "DISTINCT":
-                    self.used.append(scope.star())
+                for expression in operator.expressions:
+                    self._expressions.condition(operator.kind, expression, scope)
             case s.Order():
-                self.values(step.keys, scope)
-            case s.Aggregate():
-                return Scope.of(outer, self._select(step.select, scope))
+                self._selects.order(operator, scope.star(), scope)
+            case s.Limit():
+                self._selects.limit(operator, scope)
             case s.Select():
-                return Scope.of(outer, self._select(step, scope))
+                return Scope.of(outer, self._selects.relation(operator, scope))
+            case s.Aggregate():
+                return Scope.of(outer, self._selects.aggregate(operator, scope))
             case s.Extend():
-                scope.add(self._select(step.select, scope))
+                scope.add(self._selects.relation(operator.select, scope))
             case s.Join():
-                self.join(step, scope, outer)
+                self._joins.join(operator, scope, outer)
             case s.Alias():
-                return Scope.of(outer, scope.relation(), step.name)
+                return Scope.of(outer, scope.relation(), operator.name)
             case s.Star():
-                edited = Scope.of(outer, Relation(self._star(step, scope)))
-                names = {*step.dropped, *(item.name or "" for item in step.replaced)}
-                names.update(name for pair in step.renamed for name in pair)
+                edited = Scope.of(outer, Relation(self._stars.row(operator, scope)))
+                names = {*operator.dropped, *(item.name or "" for item in operator.replaced)}
+                names.update(name for pair in operator.renamed for name in pair)
                 keys = set(map(fold, names))
                 edited.ranges = {key: value for key, value in scope.ranges.items() if key not in keys}
                 return edited
             case s.TableCall():
-                return Scope.of(outer, self.table_call(step, outer, scope.star()))
+                return Scope.of(outer, self._table_call(operator, outer, scope.star()))
             case s.Pivot() | s.Unpivot() | s.MatchRecognize():
-                return Scope.of(outer, Relation(reshaped(self, step, scope)))
+                return Scope.of(outer, Relation(self._reshaping.row(operator, scope)))
         return scope
 
-    def _set_operation(self, first: Relation, step: s.SetOperation, outer: Scope) -> Relation:
-        relations = [first, *(self.query(query, outer) for query in step.queries)]
+    def _set_operation(self, first: Relation, operation: s.SetOperation, outer: Scope) -> Relation:
+        relations = [first, *(self.query(query, outer) for query in operation.queries)]
         rows = [relation.row for relation in relations]
-        if step.distinct or step.operator != "UNION":
-            self.used += rows
-        if step.operator == "EXCEPT":
+        self._compare_branches(operation, relations)
+        compared = rows if operation.distinct or operation.operator != "UNION" else []
+        self._usage.filters[Indirect.GROUP_BY if operation.operator == "UNION" else Indirect.FILTER] += (
+            compared
+        )
+        meaning = (operation.operator, operation.distinct, [row.values for row in compared])
+        self._labels.clause(self._usage.rows, meaning, operation.span)
+        if operation.operator == "EXCEPT":
             # Its right side supplies no value, though BY NAME it has a say in the columns.
             relations = relations[:1]
             rows[1:] = [Row.of(row.names, [NULL] * len(row.names)) for row in rows[1:] if not row.rests]
-        if step.by_name:
-            return Relation(by_name(rows, step.by_name, step.columns))
-        if first.value:
+        if operation.by_name:
+            return Relation(by_name(rows, operation.by_name, operation.columns))
+        if first.value and not all(isinstance(relation.value, Row) for relation in relations):
             return Relation.of_value(either([relation.single() for relation in relations]))
-        return Relation(by_position([_as_columns(relation, first) for relation in relations]))
+        row = by_position([_as_columns(relation, first) for relation in relations])
+        return Relation(row, first.value and row)
 
-    def _select(self, select: s.Select, scope: Scope) -> Relation:
-        scope.windows = select.windows
-        if select.where:
-            self.value(select.where, scope)
-        row, aliases = self._select_list(select.items, scope)
-        if later := select.later:
-            self._later_clauses(later, aliases, scope)
-        if select.distinct:
-            self.used.append(row)
-        if not select.packing:
-            return Relation(row)
-        return Relation(row, row) if select.packing == "STRUCT" else Relation.of_value(Relation(row).single())
-
-    def _later_clauses(self, expressions: list[s.Expression], aliases: _Aliases, scope: Scope) -> None:
-        named = {name.lower(): value for name, value in aliases if name}
-        later = Scope(scope)
-        # After `SELECT o.a AS o`, a bare `o` is the alias, and `o.b` is still the table's.
-        later.ranges = {key: value for key, value in named.items() if key not in scope.ranges}
-        for expression in expressions:
-            is_bare = isinstance(expression, s.Path) and len(parts := expression.parts) == 1
-            if is_bare and (value := named.get(parts[0].lower())):
-                self.used.append(value)
-            else:
-                self.value(expression, later)
-
-    def _select_list(self, items: list[s.Item | s.Star], scope: Scope) -> tuple[Row, _Aliases]:
-        """The row, and the names that later clauses see in it."""
-        names: list[str | None] = []
-        values: list[Value] = []
-        stars: list[Row] = []
-        aliases: _Aliases = []
-        for item in items:
-            if isinstance(item, s.Item):
-                value = self.value(item.expression, scope)
-                names.append(item.name)
-                values.append(value)
-                aliases.append((item.name, value))
-                continue
-            row = self._star(item, scope)
-            if item.base or item.replaced or item.dropped:
-                aliases += zip(row.names, row.values, strict=True)
-            if len(items) == 1:
-                return row, aliases
-            stars.append(row)
-            names += row.names
-            values += row.values
-            check_width(values)
-        if not stars:
-            return Row(names, values), aliases
-        rests = tuple(rest for row in stars for rest in row.rests)
-        tables = Value([row.tables for row in stars])
-        return Row(names, values, tuple(dict.fromkeys(rests)), tables), aliases
-
-    def _star(self, star: s.Star, scope: Scope) -> Row:
-        row = self._fields(star.base, scope) if star.base else scope.star()
-        if not (star.dropped or star.replaced or star.renamed):
-            return row
-        edits = {fold(old): (new, self.field(row, old, star.span)) for old, new in star.renamed}
-        self.used += [value for _, value in edits.values()]
-        for item in star.replaced:
-            if not item.name:
-                raise SqlError("an item of REPLACE has no name", star.span)
-            edits[fold(item.name)] = (item.name, self.value(item.expression, scope))
-        for name in (*star.dropped, *(item.name or "" for item in star.replaced)):
-            self._mention(row, name, star.span)
-        return _edited(row.without(frozenset(map(fold, star.dropped))), edits)
-
-    def _mention(self, row: Row, name: str, at: Span) -> None:
-        """EXCEPT and REPLACE apply to every column of a name, so there may well be several."""
-        key = fold(name)
-        if key in row.index:
-            self.used += [v for n, v in zip(row.names, row.values, strict=True) if n and n.lower() == key]
-        elif len(row.candidates(key)) <= 1:
-            self.used.append(self.field(row, name, at))
-
-    def _fields(self, base: s.Expression, scope: Scope) -> Row:
-        if isinstance(base, s.Path) and len(base.parts) == 1:
-            # Not a use of the whole row: the star may only pass columns that nobody reads.
-            value = self.name(base.parts[0], scope, base.span)
-            if not isinstance(value, Row):
-                self.used.append(value)
-        else:
-            value = self.value(base, scope)
-        return value.row() or Row.open(value)
+    def _compare_branches(self, operation: s.SetOperation, relations: list[Relation]) -> None:
+        first, problems = relations[0], self._problems
+        for query, relation in zip(operation.queries, relations[1:], strict=True):
+            one, other = first.row, relation.row
+            if not operation.by_name:
+                if not (first.value or relation.value):
+                    problems.compare_widths(f"this branch of {operation.operator}", one, other, query.span)
+            elif one.rests or other.rests:
+                if operation.by_name == "INNER":
+                    problems.doubt()  # Which columns they share is not known.
+            elif (
+                operation.by_name == "STRICT"
+                and not operation.columns
+                and one.index.keys() != other.index.keys()
+            ):
+                message = f"The branches of this {operation.operator} BY NAME do not have the same columns."
+                remedy = "Give both sides the same columns, or use FULL, LEFT or INNER."
+                problems.error(Diagnostic(Code.COLUMN_COUNT, message, remedy, span=query.span))
 
 
 def _as_columns(relation: Relation, first: Relation) -> Row:
     """Beside a query of one column, a value table is one column too."""
-    return Row([None], [relation.value]) if relation.value and len(first.row.values) == 1 else relation.row
-
-
-def _edited(row: Row, edits: dict[str, tuple[str, Value]]) -> Row:
-    if not edits:
-        return row
-    unlisted = [edit for key, edit in edits.items() if key not in row.index]
-    rests = {rest: Rest(rest.whole, rest.excluded.union(edits)) for rest in row.rests}
-    names: list[str | None] = []
-    values: list[Value] = []
-    for name, value in zip(row.names, row.values, strict=True):
-        if type(value) is Rest:
-            value = rests[value]
-            if unlisted:
-                # They stand somewhere among the unknown columns.
-                names += [None, *(name for name, _ in unlisted)]
-                values += [value, *(value for _, value in unlisted)]
-                unlisted = []
-        elif name and fold(name) in edits:
-            name, value = edits[fold(name)]
-        names.append(name)
-        values.append(value)
-    names += [name for name, _ in unlisted]
-    values += [value for _, value in unlisted]
-    return Row(names, values, tuple(rests.values()), row.tables)
+    is_one = not first.value and len(first.row.values) == 1
+    return Row([None], [relation.value]) if relation.value and is_one else relation.row

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dataform_catalog.lineage.resolving.values import AMBIGUOUS, Relation, Rest, Row, Value
@@ -27,6 +28,7 @@ class Scope:
 
     __slots__ = (
         "_merged",
+        "aliases",
         "columns",
         "ctes",
         "elements",
@@ -43,6 +45,8 @@ class Scope:
         self.parent = parent
         self.ranges: dict[str, Value] = {}
         """Table aliases, which win over columns. Also select aliases and lambda parameters."""
+        self.aliases: dict[str, Value] | None = None
+        """Those of the select list, in the clauses that see them."""
         self.columns: dict[str, Value] = {}
         self.parts: list[Row] = []
         self.rests: list[Rest] = []
@@ -86,8 +90,8 @@ class Scope:
         self._merged.append((names, values, len(self.parts)))
         self.columns.update(zip(map(fold, names), values, strict=True))
         for key in map(fold, names):
-            if not isinstance(self.ranges.get(key), Row):
-                self.ranges.pop(key, None)
+            if key in self.ranges and not isinstance(self.ranges[key].bare, Row):
+                del self.ranges[key]
 
     def star(self) -> Row:
         if len(self.parts) == 1:
@@ -113,20 +117,31 @@ class Scope:
     def relation(self) -> Relation:
         return Relation(self.star(), self.value)
 
-    def find_cte(self, key: str) -> Cte | None:
+    def levels(self) -> Iterator[Scope]:
+        """Itself, then those around it."""
         scope: Scope | None = self
         while scope:
-            if scope.ctes and key in scope.ctes:
-                return scope.ctes[key]
+            yield scope
             scope = scope.parent
-        return None
+
+    def find_cte(self, key: str) -> Cte | None:
+        return next((level.ctes[key] for level in self.levels() if level.ctes and key in level.ctes), None)
 
     def has(self, key: str) -> bool:
-        scope: Scope | None = self
-        while scope:
-            if key in scope.ranges or key in scope.columns:
+        return any(key in level.ranges or key in level.columns for level in self.levels())
+
+    def may_hide(self, key: str) -> bool:
+        """Whether the start of a path could mean a column other than what the name is found to mean."""
+        level: Scope | None = self
+        while level:
+            if key in level.ranges:
+                outer = level.parent if level.aliases else None
+                return bool(outer and (outer.rests or outer.has(key)))
+            if key in level.columns:
+                return False
+            if level.rests:
                 return True
-            scope = scope.parent
+            level = level.parent
         return False
 
 

@@ -1,18 +1,20 @@
-"""Values as a graph: each points at those that feed it, and table columns are the leaves.
+"""Values as a graph: each points at those that feed it, and table columns are where it ends.
 
-Nothing is copied along the way, so a CTE that is read twice costs once. Structs and arrays that the SQL
-builds keep their parts, which is how one field is picked without the others' sources.
+Nothing is copied along the way, so a CTE that is read twice costs once, and a struct that is passed on costs
+the same however many fields it has. Which field feeds which is worked out at the end, in `origins.py`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from dataform_catalog.diagnostics import Code
-from dataform_catalog.lineage.result import Transformation
-from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.sql.types import PLAIN, StructField, Type
+from dataform_catalog.diagnostics import Code, Diagnostic, Span
+from dataform_catalog.lineage.result import Indirect, Transformation
+from dataform_catalog.lineage.shapes import Path, array_of, element_type, field_type, is_flat, struct_of
+from dataform_catalog.names import ColumnName, FieldName, TableName, fold
+from dataform_catalog.sql.types import NULL_TYPE, PLAIN, StructField, Type
 
 IDENTITY, TRANSFORMATION, AGGREGATION = (int(kind) for kind in Transformation)
 HIDDEN = AGGREGATION + 1
@@ -21,25 +23,9 @@ SHADOWED = HIDDEN + 1
 """The kind of a variable where an unknown column could have its name. It too gives a gap."""
 
 
-def may_be_struct(type_: Type | None) -> bool:
-    return type_ is None or type_.name == "STRUCT"
-
-
-def element_type(type_: Type | None) -> Type | None:
-    if type_ and type_.name == "ARRAY":
-        return type_.element
-    return None if may_be_struct(type_) else PLAIN
-
-
-def struct_fields(type_: Type | None) -> tuple[StructField, ...] | None:
-    return type_.fields if type_ else None
-
-
-def known(type_: Type | None) -> Type | None:
-    return None if type_ is PLAIN else type_
-
-
 class Value:
+    """Unless a subclass says otherwise, every leaf of each input feeds every leaf of it."""
+
     __slots__ = ("inputs", "kind", "type")
 
     def __init__(self, inputs: Sequence[Value], kind: int = TRANSFORMATION, type_: Type | None = PLAIN):
@@ -47,36 +33,138 @@ class Value:
         self.kind = kind
         self.type = type_
 
+    @property
+    def origin(self) -> Value:
+        """The value that names its fields."""
+        return self
+
+    @property
+    def bare(self) -> Value:
+        """Without the label that a formula needs."""
+        return self
+
     def field(self, name: str) -> Value:
-        """Rows are asked through `Row.candidates` instead, since they can lack a name."""
-        key = fold(name)
-        for field_name, type_ in struct_fields(self.type) or ():
-            if field_name and fold(field_name) == key:
-                return Value((self,), TRANSFORMATION, type_)
-        return Value((self,), TRANSFORMATION, PLAIN if self.type in (PLAIN, Type("JSON")) else None)
+        return Value((self,), TRANSFORMATION, field_type(self.type, name))
 
     def element(self) -> Value:
         return Value((self,), TRANSFORMATION, element_type(self.type))
 
     def row(self) -> Row | None:
         """Its fields, or None when it is certainly no struct."""
-        if (fields := struct_fields(self.type)) is not None:
-            return Row([name for name, _ in fields], [Value((self,), TRANSFORMATION, t) for _, t in fields])
-        return Row.open(self) if may_be_struct(self.type) else None
+        type_ = self.type
+        if type_ and type_.name != "STRUCT":
+            return None
+        if not type_ or type_.fields is None:
+            return Row.open(self)
+        names = [name for name, _ in type_.fields]
+        row = Row(names, [self.field(name) for name in type_.names], (), Starred(self))
+        return row if type_.complete else row.among(Rest(self, frozenset(row.index)))
 
 
 CONSTANT = Value(())
-NULL = Value(())
+NULL = Value((), type_=NULL_TYPE)
 AMBIGUOUS = Value(())
 UNTRACED = Value((), IDENTITY, None)
 """Data of any shape that comes from no table, such as INFORMATION_SCHEMA's."""
 
 
-class Source(Value):
-    __slots__ = ("column",)
+class Key(Value):
+    """What only chooses, groups or orders."""
+
+    __slots__ = ("role",)
+
+    def __init__(self, inputs: Sequence[Value], role: Indirect, kind: int = IDENTITY) -> None:
+        self.inputs, self.kind, self.type, self.role = inputs, kind, PLAIN, role
+
+
+class Divisible(Value):
+    """A value whose fields have sources of their own."""
+
+    __slots__ = ("_picks",)
+    _picks: dict[str, Value] | None
+
+    def field(self, name: str) -> Value:
+        if is_flat(self.type):
+            return super().field(name)
+        picks = self._picks = self._picks or {}
+        if name not in picks:
+            picks[name] = Pick(self, name)
+        return picks[name]
+
+    def element(self) -> Value:
+        if is_flat(self.type):
+            return super().element()
+        return Choice([self], (), TRANSFORMATION, element_type(self.type), self)
+
+
+class Source(Divisible):
+    __slots__ = ("_name", "column")
 
     def __init__(self, column: ColumnName, type_: Type | None) -> None:
-        self.inputs, self.kind, self.type, self.column = (), IDENTITY, type_, column
+        self.inputs, self.kind, self.type, self._picks, self.column = (), IDENTITY, type_, None, column
+        self._name = FieldName(column.table, (column.name,))
+
+    def name(self, path: Path) -> FieldName:
+        """Of the field at this path below it."""
+        return FieldName(self.column.table, (self.column.name, *path)) if path else self._name
+
+
+class Pick(Divisible):
+    """One field of its input."""
+
+    __slots__ = ("_origin", "name")
+
+    def __init__(self, base: Value, name: str) -> None:
+        self.inputs, self.kind, self.type, self._picks = (base,), IDENTITY, field_type(base.type, name), None
+        self.name = name
+        self._origin = None if base.origin is base else base.origin.field(name).origin
+
+    @property
+    def origin(self) -> Value:
+        return self._origin or self
+
+
+class Choice(Divisible):
+    """One of its options, whose fields correspond by position. The keys feed every field."""
+
+    __slots__ = ("_origin", "keys", "options")
+
+    def __init__(
+        self, options: list[Value], keys: Sequence[Value], kind: int, type_: Type | None, naming: Value | None
+    ) -> None:
+        """`naming` is the option whose fields give their names, if the type alone does not."""
+        self.inputs, self.kind, self.type, self._picks = [*options, *keys], kind, type_, None
+        self.options, self.keys = options, keys
+        self._origin = naming and naming.origin
+
+    @property
+    def origin(self) -> Value:
+        return self._origin or self
+
+
+class Namesakes(Choice):
+    """Rows with unknown columns, which correspond by name."""
+
+    __slots__ = ()
+
+    def __init__(self, options: list[Value]) -> None:
+        super().__init__(options, (), IDENTITY, None, options[0])
+
+
+class Ordered(Choice):
+    """A struct whose keys feed it as a whole, and no field picked from it."""
+
+    __slots__ = ()
+
+
+class Array(Choice):
+    __slots__ = ()
+
+    def __init__(self, item: Value, type_: Type | None = None) -> None:
+        super().__init__([item], (), TRANSFORMATION, type_ or array_of(item.type), item)
+
+    def element(self) -> Value:
+        return self.options[0]
 
 
 class Scan(Value):
@@ -88,34 +176,47 @@ class Scan(Value):
         self.inputs, self.kind, self.type, self.table = (), IDENTITY, None, table
 
 
+class Starred(Value):
+    """Says that a row has the fields of a struct, as a Scan says that it has a table's columns."""
+
+    __slots__ = ("struct",)
+
+    def __init__(self, struct: Value) -> None:
+        self.inputs, self.kind, self.type, self.struct = (), IDENTITY, None, struct
+
+
 class Hole(Value):
     """What could not be traced. It is a gap of every table that it reaches."""
 
-    __slots__ = ("code", "message", "table")
+    __slots__ = ("gap",)
 
-    def __init__(self, code: Code, message: str, table: TableName | None = None) -> None:
-        super().__init__((), IDENTITY, None)
-        self.code, self.message, self.table = code, message, table
+    def __init__(self, gap: Diagnostic) -> None:
+        self.inputs, self.kind, self.type, self.gap = (), IDENTITY, None, gap
+
+    @staticmethod
+    def at(span: Span, code: Code, message: str, remedy: str) -> Hole:
+        return Hole(Diagnostic(code, message, remedy, span=span))
 
 
 class OpenTable(Hole):
     """The columns that a table's schema does not list. Each is known once the SQL names it."""
 
-    __slots__ = ("named", "owner")
+    __slots__ = ("named", "table")
 
     def __init__(self, table: TableName) -> None:
         message = (
             f"The columns of {table} are not known, so a star, a whole row or a match by position "
-            "cannot be traced. Make its schema readable, or name the columns in the SQL."
+            "cannot be traced."
         )
-        super().__init__(Code.COLUMNS_UNAVAILABLE, message, table)
-        self.owner = table
+        remedy = "Make its schema readable, or name the columns in the SQL."
+        super().__init__(Diagnostic(Code.COLUMNS_UNAVAILABLE, message, remedy, table=table))
+        self.table = table
         self.named: dict[str, Value] = {}
 
     def field(self, name: str) -> Value:
         key = fold(name)
         if key not in self.named:
-            self.named[key] = Source(ColumnName(self.owner, name), None)
+            self.named[key] = Source(ColumnName(self.table, name), None)
         return self.named[key]
 
 
@@ -129,23 +230,8 @@ class Rest(Value):
         self.whole, self.excluded = whole, excluded
 
 
-class Array(Value):
-    __slots__ = ("item",)
-
-    def __init__(self, item: Value, inputs: Sequence[Value] = (), kind: int = TRANSFORMATION) -> None:
-        self.inputs, self.kind, self.type, self.item = [item, *inputs], kind, None, item
-
-    def element(self) -> Value:
-        return self.item
-
-    def row(self) -> None:
-        return None
-
-
 class Row(Value):
     """A struct, or the columns of a table or query."""
-
-    __slots__ = ("_index", "names", "rests", "tables", "values")
 
     def __init__(
         self,
@@ -154,12 +240,12 @@ class Row(Value):
         rests: tuple[Rest, ...] = (),
         tables: Value = CONSTANT,
     ) -> None:
-        self.inputs, self.kind, self.type = values, TRANSFORMATION, None
+        self.inputs, self.kind = values, IDENTITY
         self.names, self.values = names, values
         self.rests = rests
         """Those among its values, each once."""
         self.tables = tables
-        """Leads to the tables whose columns it has by a star: a name that it lacks may be theirs."""
+        """Leads to the tables and structs whose columns it has by a star: a name it lacks may be theirs."""
         self._index: dict[str, Value] | None = None
 
     @classmethod
@@ -171,6 +257,16 @@ class Row(Value):
     def of(cls, names: list[str | None], values: list[Value], like: Iterable[Row] = ()) -> Row:
         rests = tuple(dict.fromkeys(value for value in values if type(value) is Rest))
         return cls(names, values, rests, Value([row.tables for row in like]))
+
+    @cached_property
+    def type(self) -> Type | None:  # type: ignore[override]
+        return struct_of(
+            [StructField(name or None, value.type) for name, value in self.known], not self.rests
+        )
+
+    @property
+    def known(self) -> list[tuple[str | None, Value]]:
+        return [pair for pair in zip(self.names, self.values, strict=True) if not isinstance(pair[1], Rest)]
 
     @property
     def index(self) -> dict[str, Value]:
@@ -187,16 +283,16 @@ class Row(Value):
         return list(dict.fromkeys(rest.whole for rest in self.rests if key not in rest.excluded))
 
     def field(self, name: str) -> Value:
-        return self.index.get(fold(name)) or Value(self.rests, HIDDEN, None)
+        found = self.index.get(fold(name))
+        if found and found is not AMBIGUOUS:
+            return found
+        if self.type and (place := self.type.find(name)) is not None:
+            return self.known[place][1] if self.rests else self.values[place]
+        wholes = self.candidates(fold(name))
+        return wholes[0].field(name) if len(wholes) == 1 else Value(wholes, HIDDEN, None)
 
     def row(self) -> Row:
         return self
-
-    def fed_by(self, inputs: Sequence[Value], kind: int) -> Row:
-        """The same fields. The inputs feed the struct as a whole, and no field picked from it."""
-        row = Row(self.names, self.values, self.rests, self.tables)
-        row.inputs, row.kind = [self, *inputs], kind
-        return row
 
     def among(self, rest: Rest) -> Row:
         """With unknown columns on both sides, so that none of its own has a known position."""
@@ -219,7 +315,8 @@ class Row(Value):
         return places[0], len(self.values) - 1 - places[-1]
 
 
-def leaves(values: Iterable[Value]) -> Iterator[Value]:
+def ends_of(values: Iterable[Value]) -> Iterator[Value]:
+    """All that feeds them and has no inputs itself."""
     seen, pending = set(), list(values)
     for value in pending:
         if value not in seen:

@@ -1,0 +1,134 @@
+"""What INSERT, UPDATE, DELETE and MERGE put into a table."""
+
+from dataclasses import dataclass
+
+from dataform_catalog.diagnostics import Span
+from dataform_catalog.lineage.resolving.expressions import Expressions, ResolveQuery
+from dataform_catalog.lineage.resolving.joins import Joins
+from dataform_catalog.lineage.resolving.labels import Labels
+from dataform_catalog.lineage.resolving.lookup import Lookup
+from dataform_catalog.lineage.resolving.merging import aligned, either
+from dataform_catalog.lineage.resolving.problems import Problems
+from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.tables import ScriptTables, Table
+from dataform_catalog.lineage.resolving.usage import Usage
+from dataform_catalog.lineage.resolving.values import NULL, TRANSFORMATION, Key, Relation, Row, Value
+from dataform_catalog.lineage.resolving.writing import Filled, Writer, coerced
+from dataform_catalog.lineage.result import Indirect
+from dataform_catalog.lineage.shapes import is_flat, struct_in
+from dataform_catalog.names import TableName, fold
+from dataform_catalog.sql import commands as c
+from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.tokens import SqlError
+
+
+@dataclass(slots=True)
+class Changing:
+    _query: ResolveQuery
+    _joins: Joins
+    _expressions: Expressions
+    _lookup: Lookup
+    _writer: Writer
+    _tables: ScriptTables
+    _usage: Usage
+    _problems: Problems
+    _labels: Labels
+
+    def change(self, change: c.Change) -> None:
+        table = self._writer.destination(change.table)
+        alias = change.alias or change.table.parts[-1].rpartition(".")[2]
+        scopes = self._scopes(change, table, alias)
+        filled: Filled = []
+        for clause in change.clauses:
+            scope = scopes[clause.sees]
+            does = "INSERT" if clause.insert else "UPDATE" if clause.sets else "MATCH"
+            self._labels.clause(self._usage.rows, (does, clause.sees))
+            if clause.condition:
+                self._expressions.condition("WHERE", clause.condition, scope)
+            filled += [self._set(place, new, table, alias, scope) for place, new in clause.sets]
+            if clause.insert:
+                filled += self._insert(clause.insert, self._tables.columns(table), scope)
+        self._writer.add_to(table, filled)
+
+    def _scopes(self, change: c.Change, table: Table, alias: str) -> dict[str, Scope]:
+        """By what a clause sees."""
+        outer = Scope(None)
+        scopes = {"SOURCE": self._joins.scope(change.source, outer)}
+        if any(clause.sees != "SOURCE" for clause in change.clauses):
+            own = Relation(self._tables.read(table))
+            scopes["TARGET"] = Scope.of(outer, own, alias)
+            both = scopes["BOTH"] = Scope.of(outer, own, alias)
+            if not change.alias:
+                whole_path = change.table.parts[-1].lower()
+                both.ranges[whole_path] = scopes["TARGET"].ranges[whole_path] = own.row
+            if change.source:
+                both.add(scopes["SOURCE"].relation())
+                both.ranges.update(scopes["SOURCE"].ranges)
+        return scopes
+
+    def _set(
+        self, place: s.Expression, new: s.Expression, table: Table, alias: str, scope: Scope
+    ) -> tuple[str, Value]:
+        value, whole = self._expressions.value(new, scope), place
+        names: list[str] = []
+        while isinstance(place, s.Subscript | s.Field):
+            if isinstance(place, s.Field):
+                names.insert(0, place.name)
+            else:
+                index = Key([self._expressions.value(place.index, scope)], Indirect.CONDITIONAL)
+                value = either([value], [index], TRANSFORMATION)
+            place = place.base
+        if not isinstance(place, s.Path):
+            raise SqlError("the left side of a SET is no column")
+        name, *fields = place.parts[len(place.parts) > 1 and fold(place.parts[0]) == fold(alias) :] + names
+        columns = self._tables.columns(table)
+        self._problems.require(columns, [name], whole.span)
+        value = self._placed(
+            value, fields, columns.index.get(fold(name)), isinstance(table, TableName), whole.span
+        )
+        return name, self._labels.label(value, (fields, new), new.span)
+
+    def _placed(
+        self, value: Value, fields: list[str], old: Value | None, is_stored: bool, span: Span
+    ) -> Value:
+        """A struct like the old one, with nothing in it but the value at this path."""
+        if not fields:
+            return coerced(value, old)
+        if old and is_flat(old.type):
+            return Value((value,))  # A part of JSON.
+        struct = struct_in(old.type) if old else None
+        part = self._placed(
+            value, fields[1:], old and self._lookup.field(old, fields[0], span), is_stored, span
+        )
+        if struct and struct.complete and (place := struct.find(fields[0])) is not None:
+            return Row(list(struct.names), [part if at == place else NULL for at in range(len(struct.names))])
+        # A temp table's structs are matched by position, and this field's is not known.
+        return Row([fields[0]], [part]) if is_stored else Value((value,), TRANSFORMATION, None)
+
+    def _insert(self, insert: c.Insert, columns: Row, scope: Scope) -> Filled:
+        listed = columns
+        if insert.columns:
+            self._problems.require(columns, insert.columns, insert.span)
+            listed = Row(list(insert.columns), [NULL] * len(insert.columns))
+        filled: Filled = []
+        for row in self._inserted(insert, listed, scope):
+            self._usage.named.append(row)
+            for name, value in zip(listed.names, aligned(listed, row), strict=True):
+                filled.append((name, coerced(value, columns.index.get(fold(name))) if name else value))
+        return filled + [(None, rest) for rest in listed.rests]
+
+    def _inserted(self, insert: c.Insert, listed: Row, scope: Scope) -> list[Row]:
+        if insert.rows is None:
+            rows = [scope.star()]
+        elif isinstance(insert.rows, s.Query):
+            relation = self._query(insert.rows, scope)
+            if relation.value:
+                is_one = len(listed.values) == 1 != len(relation.row.values) and not listed.rests
+                return [Row([None], [relation.value]) if is_one else relation.row]
+            rows = [relation.row]
+        else:
+            labelled = self._expressions.labelled
+            rows = [Row([None] * len(row), [labelled(one, scope) for one in row]) for row in insert.rows]
+        for row in rows:
+            self._problems.compare_widths("what is inserted", listed, row, insert.span)
+        return rows

@@ -1,0 +1,159 @@
+"""Makes formulas of labelled values.
+
+A digest covers the syntax tree, with each name replaced by the digest of what it means. So it holds no alias,
+and a change to a CTE's column changes the digest of every column that rests on it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+
+from dataform_catalog.diagnostics import Span
+from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.lineage.resolving.labels import FieldOf, Label, Labelled
+from dataform_catalog.lineage.resolving.values import Hole, OpenTable, Pick, Rest, Row, Scan, Source, Value
+from dataform_catalog.names import digest, fold
+from dataform_catalog.sql import syntax as s
+
+_NOTHING = Formula(digest(""))
+_ALIASES = {
+    s.Item: {"name"},
+    s.Join: {"alias", "offset"},
+    s.Alias: {"name"},
+    s.Lambda: {"parameters"},
+    s.Window: {"base"},
+    s.Select: {"windows"},
+    s.Query: {"ctes"},
+    s.With: {"recursive", "tables"},
+    s.Let: {"bindings"},
+}
+"""What only gives a name. Whatever uses the name has the digest of its meaning."""
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A formula whose inputs are still values."""
+
+    words: list[str | tuple[Value, Sequence[str]]] = field(default_factory=list)
+    """A value comes with the fields that are picked from it."""
+    rests_on: list[tuple[str | None, Value]] = field(default_factory=list)
+    expression: str | None = None
+    passes: str | None = None
+
+
+class Formulas:
+    def __init__(self) -> None:
+        self._made: dict[Value, Formula] = {}
+
+    def of(self, value: Value) -> Formula:
+        """Without recursion, as a chain of CTEs can be long. What a loop feeds back is counted once."""
+        drafts: dict[Value, _Draft] = {}
+        pending = [(value, False)]
+        while pending:
+            one, is_ready = pending.pop()
+            if is_ready:
+                self._made[one] = self._formula(one, drafts.pop(one))
+            elif one not in self._made and one not in drafts:
+                draft = drafts[one] = _draft(one)
+                pending.append((one, True))
+                pending += [(word[0], False) for word in reversed(draft.words) if not isinstance(word, str)]
+        return self._made[value]
+
+    def _formula(self, value: Value, draft: _Draft) -> Formula:
+        words = [word if isinstance(word, str) else self._digest(*word) for word in draft.words]
+        words = [word for word in words if word != _NOTHING.digest]
+        is_passed = len(words) == 1 and not any(isinstance(word, str) for word in draft.words)
+        total = words[0] if is_passed else digest("\0".join(words))
+        if isinstance(value, Labelled) and isinstance(value.label, FieldOf):
+            struct, name = self._made.get(value.label.struct, _NOTHING), value.label.name
+            if struct.expression is not None:
+                return Formula(
+                    total, f"{struct.expression}.{name}", struct.rests_on, struct.passes and fold(name)
+                )
+        rests_on = [(name, self._made[inner]) for name, inner in draft.rests_on if inner in self._made]
+        return Formula(total, draft.expression, rests_on, draft.passes)
+
+    def _digest(self, value: Value, picked: Sequence[str]) -> str:
+        total = self._made.get(value, _NOTHING).digest
+        for name in picked:
+            total = digest(f"{total}.{fold(name)}")
+        return total
+
+
+def _draft(value: Value) -> _Draft:
+    match value:
+        case Labelled(label=Label() as label):
+            return _of_label(label)
+        case Labelled(label=FieldOf(struct, name)) | Pick(inputs=[struct], name=name):
+            return _Draft([(struct, [name])], [(None, struct)])
+        case Source(column=column):
+            return _Draft([str(column.table), fold(column.name)], [], column.name, fold(column.name))
+        case Scan(table=table):
+            return _Draft(["FROM", str(table)], [], f"FROM {table}")
+        case OpenTable(table=table):
+            return _Draft(["*", str(table)])
+        case Hole(gap=gap):
+            return _Draft([gap.code])
+        case Rest(whole=whole, excluded=excluded):
+            return _Draft([*sorted(excluded), (whole, ())], [(None, whole)])
+        case Row(names=names, values=values):
+            words: list[str | tuple[Value, Sequence[str]]] = [fold(name or "") for name in names]
+            return _Draft(words + [(part, ()) for part in values], list(zip(names, values, strict=True)))
+    return _Draft([(inner, ()) for inner in value.inputs], [(None, inner) for inner in value.inputs])
+
+
+def _of_label(label: Label) -> _Draft:
+    text = "".join(part if isinstance(part, str) else part.sql[part.start : part.end] for part in label.text)
+    draft = _Draft(expression=text or None, passes=label.passes)
+    pending = [label.meaning]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Value):
+            draft.words.append((part, ()))
+        elif isinstance(part, s.Node):
+            if reference := label.references.get(id(part)):
+                draft.words.append((reference.value, reference.fields))
+                if reference.name and not _is_within(reference.value, label):
+                    draft.rests_on.append((reference.name, reference.value))
+                if isinstance(part, s.Path):
+                    if part is label.meaning and not reference.fields:
+                        draft.passes = draft.passes or fold(part.parts[-1])
+                    continue
+            pending += reversed(_parts(part))
+        elif isinstance(part, list | tuple):
+            draft.words += [str(len(part))] if part else []
+            pending += reversed(part)
+        else:
+            draft.words.append(str(part).lower())
+    return draft
+
+
+def _parts(node: s.Node) -> list[object]:
+    if isinstance(node, s.Constant):
+        return [node.kind, (node.text or "").encode(errors="replace").hex()]
+    parts: list[object] = [type(node).__name__]
+    aliases = _ALIASES.get(type(node), ())
+    for one in fields(node):
+        if one.compare and one.name not in aliases and (part := getattr(node, one.name)):
+            parts += (one.name, part)
+    if isinstance(node, s.StructOf):
+        parts.append([item.name for item in node.fields])
+    elif isinstance(node, s.Select) and node.packing == "STRUCT":
+        parts.append([item.name for item in node.items if isinstance(item, s.Item)])
+    return parts
+
+
+def _is_within(value: Value, outer: Label) -> bool:
+    """Whether the text shows it already, as it does the columns of a subquery in it."""
+    while isinstance(value, Labelled) and isinstance(value.label, FieldOf):
+        value = value.label.struct
+    if not isinstance(value, Labelled) or not isinstance(value.label, Label):
+        return False
+    spans = [part for part in outer.text if isinstance(part, Span)]
+    return any(
+        isinstance(inner, Span)
+        and inner.sql is span.sql
+        and span.start < inner.start
+        and inner.end <= span.end
+        for inner in value.label.text
+        for span in spans
+    )

@@ -1,0 +1,213 @@
+"""Follows what a script writes back to the tables it reads."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.lineage.resolving.formulas import Formulas
+from dataform_catalog.lineage.resolving.origins import Origin, Origins, sources
+from dataform_catalog.lineage.resolving.problems import Problems
+from dataform_catalog.lineage.resolving.usage import Usage
+from dataform_catalog.lineage.resolving.values import (
+    HIDDEN,
+    SHADOWED,
+    Hole,
+    OpenTable,
+    Scan,
+    Source,
+    Value,
+    ends_of,
+)
+from dataform_catalog.lineage.result import (
+    UNKNOWN,
+    ColumnEdge,
+    FieldPath,
+    Indirect,
+    Schema,
+    TableEdge,
+    Trace,
+    Transformation,
+)
+from dataform_catalog.lineage.shapes import Path, struct_in
+from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.sql.types import Column
+
+_KINDS = tuple(Transformation)
+
+
+@dataclass(slots=True)
+class Write:
+    columns: list[tuple[Column | None, Value]]
+    """None where it is not known which column the value goes to."""
+    rows: Value
+    conditional: bool
+
+
+@dataclass(slots=True)
+class Written:
+    """All that the script puts in one table."""
+
+    writes: list[Write] = field(default_factory=list)
+    created: Schema | None = None
+    named: dict[str, Column] = field(default_factory=dict)
+    """The columns that DML has filled since, by folded name."""
+
+    def schema(self) -> Schema:
+        schema = self.created or UNKNOWN
+        return schema if schema.complete else schema.with_columns(self.named.values())
+
+
+class Outputs:
+    """Followed only at the script's end, when every loop has fed its values back."""
+
+    def __init__(self) -> None:
+        self.written: defaultdict[TableName, Written] = defaultdict(Written)
+        self.created: set[TableName] = set()
+        self.exports: list[tuple[str, Value]] = []
+        self.conditional = False
+        """Whether the statement is inside a branch, a loop or an exception handler."""
+
+    def trace(self, usage: Usage, problems: Problems, with_formulas: bool) -> Trace:
+        edges = _Edges()
+        for table, written in self.written.items():
+            edges.trace.writes[table] = written.schema()
+            for write in written.writes:
+                edges.follow(table, write)
+        trace = edges.finished()
+        reported = {gap.message for gap in trace.gaps}
+        faults = [hole for hole in problems.faults if hole.gap.message not in reported]
+        trace.gaps += {hole.gap.message: hole.gap for hole in (*faults, *problems.unattributed)}.values()
+        trace.gaps += [_export_gap(place, value) for place, value in self.exports]
+        trace.errors, trace.unresolved = problems.errors, problems.unresolved
+        trace.creates = self.created
+        usage.add_to(trace, edges.read)
+        if with_formulas:
+            self._add_formulas(trace)
+        return trace
+
+    def _add_formulas(self, trace: Trace) -> None:
+        formulas = Formulas()
+        for table, written in self.written.items():
+            columns: defaultdict[str, list[Formula]] = defaultdict(list)
+            rows = []
+            for write in written.writes:
+                for column, value in write.columns:
+                    if column:
+                        columns[column.name].append(formulas.of(value))
+                unknown = [value for column, value in write.columns if not column]
+                rows.append(formulas.of(Value([write.rows, *unknown])))
+            trace.formulas |= {
+                ColumnName(table, name): Formula.any_of(each) for name, each in columns.items()
+            }
+            if rows:
+                trace.row_formulas[table] = Formula.any_of(rows)
+
+
+class _Edges:
+    def __init__(self) -> None:
+        self.trace = Trace()
+        self.read: set[tuple[Source | OpenTable, Path]] = set()
+        self._origins = Origins()
+        self._paths: defaultdict[ColumnEdge, list[Origin]] = defaultdict(list)
+        self._gaps: dict[tuple[str, TableName], Diagnostic] = {}
+        self._certain: set[TableEdge | ColumnEdge] = set()
+
+    def follow(self, target: TableName, write: Write) -> None:
+        edges = self.trace.conditional if write.conditional else self._certain
+        tables = set()
+        for column, value in write.columns:
+            written = ColumnName(target, column.name if column else "")
+            if column and column.type and struct_in(column.type):
+                self.trace.types[written] = column.type
+            for origin in self._origins.of(value, 0 if column else HIDDEN):
+                if source := self._source(origin, target):
+                    edge = ColumnEdge(source.column, written)
+                    self._paths[edge].append(origin)
+                    edges.add(edge)
+                    tables.add(source.column.table)
+                    if source.type and not source.type.is_flat and struct_in(source.type):
+                        self.trace.types[source.column] = source.type
+        for end in ends_of([write.rows]):
+            if isinstance(end, Scan):
+                tables.add(end.table)
+            elif isinstance(end, Hole):
+                self._gap(end.gap, target)
+        table_edges = [TableEdge(table, target) for table in tables if table != target]
+        self.trace.table_edges.update(table_edges)
+        edges.update(table_edges)
+
+    def _source(self, origin: Origin, target: TableName) -> Source | None:
+        """None when it gives no edge, but perhaps a gap."""
+        end = origin.end
+        if not isinstance(end, Source):
+            self._gap(end.gap, target)
+            if isinstance(end, OpenTable):
+                self.read.add((end, ()))
+            return None
+        self.read.add((end, origin.source))
+        if end.column.table == target:
+            return None
+        if origin.kind < HIDDEN:
+            return end
+        self._gap((_shadowed_variable if origin.kind == SHADOWED else _unknown_fields)(end.column), target)
+        return None
+
+    def _gap(self, gap: Diagnostic, target: TableName) -> None:
+        if (gap.message, target) not in self._gaps:
+            self._gaps[gap.message, target] = replace(gap, target=target)
+
+    def finished(self) -> Trace:
+        trace = self.trace
+        for edge, origins in self._paths.items():
+            if len(origins) == 1:
+                trace.paths[edge], kind = _single_path(origins[0][1:]), origins[0].kind
+            else:
+                trace.paths[edge], kind = _paths(origins), max(origin.kind for origin in origins)
+            trace.transformations[edge] = _KINDS[kind]
+        trace.column_edges = set(trace.paths)
+        trace.conditional -= self._certain
+        trace.gaps = list(self._gaps.values())
+        return trace
+
+
+def _paths(origins: list[Origin]) -> frozenset[FieldPath]:
+    """Of several ways between the same fields, the one with the greatest transformation."""
+    paths = {}
+    for _, source, target, copies, kind, role in sorted(origins, key=lambda origin: origin.kind):
+        paths[source, target, copies, role] = FieldPath(source, target, copies, _KINDS[kind], role)
+    return frozenset(paths.values())
+
+
+@lru_cache(maxsize=1024)
+def _single_path(way: tuple[Path, Path, bool, int, Indirect | None]) -> frozenset[FieldPath]:
+    """Most edges have one of a few, and a project keeps them all."""
+    source, target, copies, kind, role = way
+    return frozenset({FieldPath(source, target, copies, _KINDS[kind], role)})
+
+
+def _unknown_fields(column: ColumnName) -> Diagnostic:
+    return Diagnostic(
+        Code.COLUMNS_UNAVAILABLE,
+        f"The fields of a value computed from {column} are not known, so a star over them cannot be traced.",
+        "Make the table's schema readable, or name the fields in the SQL.",
+        table=column.table,
+    )
+
+
+def _shadowed_variable(column: ColumnName) -> Diagnostic:
+    message = (
+        f"A variable computed from {column} is used beside a table whose columns are not known, and a column "
+        "of the same name would take its place."
+    )
+    return Diagnostic(Code.UNRESOLVED_COLUMN, message, "Make the tables' schemas readable.")
+
+
+def _export_gap(place: str, value: Value) -> Diagnostic:
+    columns = {end.column for end, _ in sources([value]) if isinstance(end, Source)}
+    tables = {end.table for end in ends_of([value]) if isinstance(end, Scan)}
+    tables -= {column.table for column in columns}
+    names = ", ".join(sorted(map(str, (*columns, *tables)))) or "no table"
+    message = f"EXPORT DATA at {place} sends data out of BigQuery, where lineage ends. It reads {names}."
+    return Diagnostic(Code.DATA_EXPORTED, message, "Record the destination in the catalog if it matters.")

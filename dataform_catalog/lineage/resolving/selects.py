@@ -1,0 +1,143 @@
+"""One SELECT: its list, and the clauses that decide its rows."""
+
+from dataclasses import dataclass
+
+from dataform_catalog.lineage.resolving.expressions import Expressions, position
+from dataform_catalog.lineage.resolving.functions import AGGREGATES
+from dataform_catalog.lineage.resolving.labels import Labels
+from dataform_catalog.lineage.resolving.scope import Scope, check_width
+from dataform_catalog.lineage.resolving.stars import Stars
+from dataform_catalog.lineage.resolving.usage import Usage
+from dataform_catalog.lineage.resolving.values import Relation, Row, Value
+from dataform_catalog.lineage.result import Indirect
+from dataform_catalog.sql import syntax as s
+
+_Aliases = list[tuple[str | None, Value]]
+
+
+@dataclass(slots=True)
+class Selects:
+    _expressions: Expressions
+    _stars: Stars
+    _usage: Usage
+    _labels: Labels
+
+    def relation(self, select: s.Select, scope: Scope) -> Relation:
+        scope.windows = select.windows
+        if select.where:
+            self._expressions.condition("WHERE", select.where, scope)
+        row, aliases, computed = self._list(select, scope)
+        if select.group or select.having or select.qualify or select.order:
+            self._later_clauses(select, row, computed, _with_aliases(scope, aliases))
+        if select.limit:
+            self.limit(select.limit, scope)
+        if select.distinct:
+            self.distinct(row)
+        if not select.packing:
+            return Relation(row)
+        return Relation(row, row) if select.packing == "STRUCT" else Relation.of_value(Relation(row).single())
+
+    def aggregate(self, aggregate: s.Aggregate, scope: Scope) -> Relation:
+        relation = self.relation(aggregate.select, scope)
+        if aggregate.group:
+            self._group(aggregate.group, relation.row.values[: len(aggregate.group.keys)])
+        else:
+            self._labels.clause(self._usage.rows, "AGGREGATE", "AGGREGATE")
+        return relation
+
+    def _list(self, select: s.Select, scope: Scope) -> tuple[Row, _Aliases, list[Value]]:
+        """The row, the names that later clauses see in it, and the values of the items that are no star."""
+        names: list[str | None] = []
+        values: list[Value] = []
+        computed: list[Value] = []
+        stars: list[Row] = []
+        aliases: _Aliases = []
+        for item in select.items:
+            if isinstance(item, s.Item):
+                value = self._expressions.labelled(item.expression, scope)
+                names.append(item.name)
+                values.append(value)
+                computed.append(value)
+                aliases.append((item.name, value))
+                continue
+            row = self._stars.row(item, scope)
+            if item.base or item.replaced or item.dropped:
+                aliases += zip(row.names, row.values, strict=True)
+            if len(select.items) == 1:
+                return row, aliases, computed
+            stars.append(row)
+            names += row.names
+            values += row.values
+            check_width(values)
+        if not stars:
+            return Row(names, values), aliases, computed
+        rests = tuple(dict.fromkeys(rest for row in stars for rest in row.rests))
+        return Row(names, values, rests, Value([row.tables for row in stars])), aliases, computed
+
+    def _later_clauses(self, select: s.Select, row: Row, computed: list[Value], scope: Scope) -> None:
+        """These see the select list's aliases."""
+        if select.group and select.group.all:
+            items = [item for item in select.items if isinstance(item, s.Item)]
+            others = {
+                value for item, value in zip(items, computed, strict=True) if _aggregates(item.expression)
+            }
+            self._group(select.group, [value for value in row.values if value not in others])
+        elif select.group:
+            self._group(select.group, [self._key(item.expression, row, scope) for item in select.group.keys])
+        for clause, condition in (("HAVING", select.having), ("QUALIFY", select.qualify)):
+            if condition:
+                self._expressions.condition(clause, condition, scope)
+        if select.order:
+            self.order(select.order, row, scope)
+
+    def _key(self, key: s.Expression, row: Row, scope: Scope) -> Value:
+        """Of GROUP BY or ORDER BY, where a number or a bare alias means a column of the result."""
+        value = None
+        if place := position(key):
+            value = row.values[place - 1] if place <= row.ends()[0] else None
+        elif isinstance(key, s.Path) and len(key.parts) == 1 and scope.aliases:
+            value = scope.aliases.get(key.parts[0].lower())
+        if not value:
+            return self._expressions.labelled(key, scope)
+        self._labels.refer(key, value)
+        return value
+
+    def _group(self, group: s.Grouping, keys: list[Value]) -> None:
+        self._usage.filters[Indirect.GROUP_BY] += keys
+        if self._labels.is_on:
+            sets = [item for item in group.items if all(item is not key for key in group.keys)]
+            self._labels.clause(self._usage.rows, ("GROUP BY", keys, sets), group.span)
+
+    def order(self, order: s.Order, row: Row, scope: Scope) -> None:
+        keys = [self._key(key, row, scope) for key in order.keys]
+        self._usage.filters[Indirect.SORT] += keys
+        self._labels.clause(self._usage.rows, ("ORDER BY", keys, order.directions), order.span)
+
+    def limit(self, limit: s.Limit, scope: Scope) -> None:
+        self._expressions.values(filter(None, (limit.count, limit.offset)), Scope(scope.parent))
+        self._labels.clause(self._usage.rows, limit, limit.span)
+
+    def distinct(self, row: Row) -> None:
+        self._usage.filters[Indirect.GROUP_BY].append(row)
+        self._labels.clause(self._usage.rows, ("DISTINCT", row.values), "DISTINCT")
+
+
+def _with_aliases(scope: Scope, aliases: _Aliases) -> Scope:
+    later = Scope(scope)
+    later.aliases = {name.lower(): value for name, value in aliases if name}
+    # After `SELECT o.a AS o`, a bare `o` is the alias, and `o.b` is still the table's.
+    later.ranges = {key: value for key, value in later.aliases.items() if key not in scope.ranges}
+    return later
+
+
+def _aggregates(expression: s.Expression) -> bool:
+    """Whether it has an aggregate or a window outside its subqueries."""
+    inner: set[int] = set()
+    for node in s.walk(expression):
+        if id(node) in inner:
+            continue
+        if isinstance(node, s.Subquery):
+            inner.update(map(id, s.walk(node)))
+        elif isinstance(node, s.Call) and (node.window or node.name in AGGREGATES):
+            return True
+    return False

@@ -1,0 +1,80 @@
+"""What the names of a script hold as it runs: variables, parameters, temp tables and temp functions."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dataform_catalog.lineage.resolving.merging import by_name, by_position, either
+from dataform_catalog.lineage.resolving.values import CONSTANT, Row, Value
+
+MAX_TEXTS = 16
+"""How many different constant texts a variable can hold after branches."""
+_TEMP = "temp "
+
+
+class Binding(NamedTuple):
+    value: Value
+    rows: Value = CONSTANT
+    """Leads to the tables that were read to compute it."""
+    texts: tuple[str, ...] | None = None
+    """Every text that it can hold, when they are all constants."""
+
+
+class Rebinding(NamedTuple):
+    key: str
+    old: Binding | None
+    new: Binding | None
+
+
+class Temp(NamedTuple):
+    """A temp table's name."""
+
+    key: str
+
+    @classmethod
+    def named(cls, parts: list[str]) -> "Temp":
+        return cls(_TEMP + parts[-1].rpartition(".")[2].lower())
+
+
+class Variables:
+    def __init__(self) -> None:
+        self.bindings: dict[str, Binding] = {}
+        """By folded name: `x`, `@parameter`, `@@system`, `function()` and the keys of temp tables."""
+        self.history: list[Rebinding] = []
+        self.temps: set[str] = set()
+
+    def bind(self, key: str, binding: Binding | None) -> None:
+        """None ends the name."""
+        self.history.append(Rebinding(key, self.bindings.get(key), binding))
+        if binding:
+            self.bindings[key] = binding
+        else:
+            self.bindings.pop(key, None)
+        if is_temp(key):
+            self.temps.add(key)
+
+
+def is_temp(key: str) -> bool:
+    return key.startswith(_TEMP)
+
+
+def any_of(key: str, bindings: list[Binding]) -> Binding:
+    """What a name holds where several paths through the script meet."""
+    values = list(dict.fromkeys(binding.value for binding in bindings))
+    tables = [value for value in values if isinstance(value, Row)] if is_temp(key) else []
+    if len(tables) < 2:
+        value = either(values)
+    elif all(table.names == tables[0].names for table in tables):
+        value = by_position(tables)
+    else:
+        value = by_name(tables, "FULL")
+    rows = Value([binding.rows for binding in bindings])
+    return Binding(value, rows, any_text(binding.texts for binding in bindings))
+
+
+def any_text(options: Iterable[tuple[str, ...] | None]) -> tuple[str, ...] | None:
+    texts: dict[str, None] = {}
+    for option in options:
+        if option is None:
+            return None
+        texts.update(dict.fromkeys(option))
+    return tuple(texts) if len(texts) <= MAX_TEXTS else None
