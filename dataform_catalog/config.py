@@ -134,6 +134,9 @@ class EnvironmentMatch(Overrides):
             raise ValueError("a compilation has one source. Keep gitCommitish, workspace or releaseConfig")
         return self
 
+    def names(self, repository: RepositoryName) -> bool:
+        return Globs(include=self.repositories).selects_repository(repository)
+
 
 class Environments(Globs):
     match: dict[Name, EnvironmentMatch] = {}

@@ -1,35 +1,34 @@
-"""What the Dataform and BigQuery clients share: credentials, endpoints and retries."""
+"""What the Dataform and BigQuery clients share: credentials, endpoints, and what their errors mean."""
 
-import functools
 import ipaddress
 import json
 import os
-import random
-import time
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import google.auth
 import requests
-from google.api_core.exceptions import GoogleAPICallError
-from google.api_core.retry import Retry
+from google.api_core.exceptions import GoogleAPICallError, from_http_status
 from google.auth.credentials import AnonymousCredentials, Credentials
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.protobuf.json_format import ParseError
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry as HttpRetry
+from requests.adapters import DEFAULT_POOLSIZE
 
-from dataform_catalog.errors import InputError, SyncError
-from dataform_catalog.patience import Patience
+from dataform_catalog.calls import Calls, Passing, retry_after
+from dataform_catalog.errors import InputError, OutageError, SyncError
 
+CONCURRENCY = DEFAULT_POOLSIZE
+"""As many as a client's pool keeps connections. At 100 ms a call it is also BigQuery's rate limit."""
 KEY_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
 SIGN_IN = (
     f"Run `gcloud auth application-default login`, or set {KEY_FILE_VARIABLE} to a service account's key file"
 )
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
-_TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+_TRANSIENT_STATUSES = frozenset({408, 500, 502, 503, 504})
 _BROKEN_CONNECTION = (
     ConnectionError,
     TimeoutError,
@@ -41,8 +40,8 @@ _BROKEN_CONNECTION = (
 )
 _TRUNCATED_ANSWER = (json.JSONDecodeError, requests.JSONDecodeError, ParseError, UnicodeDecodeError)
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+_K = TypeVar("_K")
+_T = TypeVar("_T")
 
 
 def _is_loopback(endpoint: str) -> bool:
@@ -53,10 +52,8 @@ def _is_loopback(endpoint: str) -> bool:
         return False
 
 
-def api_endpoint(endpoint: str | None) -> str | None:
-    """The endpoint as a URL, or None for Google's own. Without a scheme, loopback means plain HTTP."""
-    if endpoint is None:
-        return None
+def api_endpoint(endpoint: str) -> str:
+    """The endpoint as a URL. Without a scheme, loopback means plain HTTP."""
     url = endpoint if "://" in endpoint else f"{'http' if _is_loopback(endpoint) else 'https'}://{endpoint}"
     try:
         parts = urlsplit(url)
@@ -90,53 +87,72 @@ def _why_no_credentials() -> str:
     return f"{key_file}, named by {KEY_FILE_VARIABLE}, is not a readable Google key file. {SIGN_IN}."
 
 
-def is_transient(error: BaseException) -> bool:
-    """Whether the same call may succeed later."""
+def passing(error: BaseException) -> Passing | None:
+    """None unless the same call may succeed later."""
     if isinstance(error, GoogleAPICallError):
         # BigQuery throttles with 403.
         reasons = [detail.get("reason") for detail in error.errors if isinstance(detail, dict)]
-        return error.code in _TRANSIENT_STATUSES or "rateLimitExceeded" in reasons
-    if isinstance(error, _BROKEN_CONNECTION + _TRUNCATED_ANSWER):
-        return True
-    return isinstance(error, GoogleAuthError) and bool(error.retryable)
+        is_throttled = error.code == 429 or "rateLimitExceeded" in reasons
+        wait = retry_after(getattr(error.response, "headers", {}))
+        return Passing(is_throttled, wait) if is_throttled or error.code in _TRANSIENT_STATUSES else None
+    is_retryable = isinstance(error, GoogleAuthError) and error.retryable
+    return Passing() if is_retryable or isinstance(error, _BROKEN_CONNECTION + _TRUNCATED_ANSWER) else None
 
 
-def retry(patience: Patience) -> Retry:
-    """For a client's `retry=`, or as a decorator. Once spent it raises the last error, not `RetryError`."""
-    return _CountedRetry(patience)
+def error_info(error: Exception) -> dict[str, Any]:
+    """Google's ErrorInfo: the `reason`, and `metadata` such as the `consumer`."""
+    details = error.details if isinstance(error, GoogleAPICallError) else ()
+    return next((detail for detail in details if isinstance(detail, dict) and "reason" in detail), {})
 
 
-class _CountedRetry(Retry):
-    """Google's own policy is bounded by time alone and ignores Retry-After."""
-
-    def __init__(self, patience: Patience) -> None:
-        super().__init__(predicate=is_transient)
-        self._patience = patience
-
-    def __call__(
-        self, func: Callable[_P, _R], on_error: Callable[[Exception], Any] | None = None
-    ) -> Callable[_P, _R]:
-        @functools.wraps(func)
-        def patiently(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-            for attempt in range(self._patience.attempts - 1):
-                try:
-                    return func(*args, **kwargs)
-                except Exception as error:
-                    if not is_transient(error):
-                        raise
-                    if on_error:
-                        on_error(error)
-                    # Jitter keeps concurrent calls from coming back together.
-                    backoff = self._patience.backoff * 2**attempt * random.uniform(1, 1.25)
-                    time.sleep(min(max(backoff, _asked_wait(error)), self._patience.max_wait))
-            return func(*args, **kwargs)
-
-        return patiently
+def quota_project_remedy(error: Exception, service: str, project: str) -> str | None:
+    """Some refusals are about the project that the call is counted against, which need not be `project`."""
+    match error_info(error):
+        case {"metadata": {"consumer": str(consumer)}}:
+            project = consumer.removeprefix("projects/")
+        case {"reason": "USER_PROJECT_DENIED"}:
+            project = "the quota project"
+    another = "or choose another quota project with `gcloud auth application-default set-quota-project`"
+    match error_info(error).get("reason"):
+        case "SERVICE_DISABLED":
+            return f"Enable {service} in {project}, {another}."
+        case "USER_PROJECT_DENIED":
+            grant = "serviceusage.services.use (roles/serviceusage.serviceUsageConsumer)"
+            return f"Grant {grant} on {project}, {another}."
+    if (fault := passing(error)) and fault.throttled:
+        return f"A quota of {service} in {project} is used up. Try later, or raise it."
+    return None
 
 
-def _asked_wait(error: Exception) -> float:
-    headers = getattr(getattr(error, "response", None), "headers", {})
+class Responses:
+    """Gives the raw response of a client's call, for what the client drops, copies or chokes on."""
+
+    def __init__(self, session: requests.Session) -> None:
+        self._last = threading.local()
+        session.hooks["response"].append(lambda response, **_: setattr(self._last, "response", response))
+
+    def of(self, send: Callable[[], _T]) -> tuple[_T, requests.Response]:
+        self._last.response = None
+        try:
+            return send(), self._last.response
+        # The clients trip over an error in another shape than Google's, such as a gateway's.
+        except (AttributeError, TypeError):
+            if (response := self._last.response) is None or response.ok:
+                raise
+            message = f"GET {response.url}: {response.text}"
+            raise from_http_status(response.status_code, message, response=response) from None  # type: ignore[no-untyped-call]
+
+
+def concurrently(calls: Calls, read: Callable[[_K], _T], keys: Iterable[_K]) -> dict[_K, _T]:
+    """An error or an interruption waits for no call under way, and ends all of the client's calls."""
+    pool = ThreadPoolExecutor(CONCURRENCY)
     try:
-        return HttpRetry().parse_retry_after(headers.get("Retry-After", "0"))
-    except InvalidHeader:
-        return 0
+        futures = {key: pool.submit(read, key) for key in dict.fromkeys(keys)}
+        for future in as_completed(futures.values()):
+            future.result()
+    except BaseException:
+        calls.give_up(OutageError("Reading from Google Cloud was interrupted. Run again."))
+        raise
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return {key: future.result() for key, future in futures.items()}

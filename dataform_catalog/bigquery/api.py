@@ -1,17 +1,17 @@
 """Metadata from the BigQuery API. It starts no job and reads no rows."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from google.cloud import bigquery
+from google.cloud.bigquery import Client, DatasetReference
 
-from dataform_catalog import gcp
 from dataform_catalog.bigquery.calls import Caller, Request
 from dataform_catalog.bigquery.metadata import (
-    WITHOUT_THE_API,
     Reason,
     RoutineMetadata,
     TableMetadata,
@@ -20,13 +20,10 @@ from dataform_catalog.bigquery.metadata import (
 from dataform_catalog.bigquery.resources import table_metadata
 from dataform_catalog.bigquery.routines import routine_metadata
 from dataform_catalog.bigquery.wildcards import as_wildcard, newest_shard
-from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import TableName
 from dataform_catalog.patience import Patience
 
 _LARGEST_PAGE = 1000
-_NO_RETRY = gcp.retry(Patience(attempts=1))
-"""`Caller` retries. The client's default would go on for ten minutes."""
 
 _PROJECT = re.compile(r"([a-z0-9][a-z0-9.-]*:)?[\w-]+", re.ASCII)
 _DATASET = re.compile(r"\w{1,1024}", re.ASCII)
@@ -37,19 +34,14 @@ _Dataset = tuple[str, str]
 
 
 class BigQueryApi:
-    def __init__(self, connect: Callable[[], bigquery.Client], max_listed: int, patience: Patience) -> None:
-        self._connect = connect
+    def __init__(self, connect: Callable[[], Client], max_listed: int, patience: Patience) -> None:
         self._max_listed = max_listed
-        self._caller = Caller(patience)
-        self._connection: bigquery.Client | SyncError | None = None
+        self._caller = Caller(connect, patience)
         self._routines: dict[TableName, RoutineMetadata | Unavailable] = {}
 
     def tables(self, names: Collection[TableName]) -> dict[TableName, TableMetadata | Unavailable]:
         found: dict[TableName, TableMetadata | Unavailable] = {**_misnamed(names)}
         sound = [name for name in names if name not in found]
-        if not sound:
-            return found
-        client = self._client()
         # tables.get makes up an answer for a wildcard, so a wildcard is never asked for by name.
         wildcards = [name for name in sound if name.is_wildcard]
         plain = [name for name in sound if not name.is_wildcard]
@@ -57,9 +49,9 @@ class BigQueryApi:
 
         def read(key: _Dataset | TableName) -> None:
             if isinstance(key, TableName):
-                found[key] = self._table(client, key)
+                found[key] = self._table(key)
             else:
-                listings[key] = self._table_ids(client, key)
+                listings[key] = self._table_ids(key)
 
         # In one batch, so that an outage is waited for once.
         batch: list[_Dataset | TableName] = [*(name[:2] for name in wildcards), *plain]
@@ -74,52 +66,33 @@ class BigQueryApi:
         """Each is read once, however many actions and repositories call it."""
         known = self._routines
         known.update(_misnamed(names))
-        if unread := [name for name in names if name not in known]:
-            known.update(self._caller.each(partial(self._routine, self._client()), unread))
+        known.update(self._caller.each(self._routine, [name for name in names if name not in known]))
         return {name: known[name] for name in names}
 
-    def _client(self) -> bigquery.Client:
-        # A failed look-up of credentials takes seconds, so it is not repeated either.
-        if self._connection is None:
-            try:
-                self._connection = self._connect()
-            except InputError as error:
-                self._connection = InputError(f"bigquery.endpoint: {error}")
-            except SyncError as error:
-                self._connection = SyncError(f"Cannot read BigQuery. {error} {WITHOUT_THE_API}")
-        if isinstance(self._connection, SyncError):
-            raise self._connection
-        return self._connection
-
-    def _table(self, client: bigquery.Client, name: TableName) -> TableMetadata | Unavailable:
+    def _table(self, name: TableName) -> TableMetadata | Unavailable:
         # Built from parts, since the client's parser misreads some dotted names.
-        reference = bigquery.DatasetReference(*name[:2]).table(name.name)
+        send = partial(Client.get_table, table=DatasetReference(*name[:2]).table(name.name))
+        table = self._caller.call(Request(f"table {name}", "bigquery.tables.get", send, _read_table))
+        if isinstance(table, Unavailable):
+            return table
+        # The answer's spelling is wanted, but its project could be a number.
+        return replace(table, name=table.name._replace(project=name.project))
 
-        def send(timeout: float) -> TableMetadata:
-            resource = client.get_table(reference, retry=_NO_RETRY, timeout=timeout).to_api_repr()
-            table = table_metadata(resource)
-            # The answer's spelling is wanted, but its project could be a number.
-            return replace(table, name=table.name._replace(project=name.project))
-
-        return self._caller.call(Request(f"table {name}", "bigquery.tables.get", send))
-
-    def _table_ids(self, client: bigquery.Client, dataset: _Dataset) -> list[str] | Unavailable:
+    def _table_ids(self, dataset: _Dataset) -> list[str] | Unavailable:
         """Stops as soon as it has passed the limit."""
-        reference = bigquery.DatasetReference(*dataset)
+        reference = DatasetReference(*dataset)
         subject = f"dataset {'.'.join(dataset)}"
         size = min(_LARGEST_PAGE, self._max_listed + 1)
 
-        def send(token: str | None, timeout: float) -> tuple[list[str], str | None]:
-            listing = client.list_tables(
-                reference, page_token=token, page_size=size, retry=_NO_RETRY, timeout=timeout
-            )
-            return [table.table_id for table in next(listing.pages)], listing.next_page_token
+        def send(token: str | None, client: Client, **options: Any) -> None:
+            next(client.list_tables(reference, page_token=token, page_size=size, **options).pages)
 
         table_ids: list[str] = []
         token = None
         # Pages can be empty, so their number has a bound of its own.
         for _ in range(self._max_listed + _LARGEST_PAGE):
-            page = self._caller.call(Request(subject, "bigquery.tables.list", partial(send, token)))
+            request = Request(subject, "bigquery.tables.list", partial(send, token), _read_table_ids)
+            page = self._caller.call(request)
             if isinstance(page, Unavailable):
                 return page
             table_ids += page[0]
@@ -135,14 +108,20 @@ class BigQueryApi:
             return listing
         return newest_shard(wildcard, listing, self._max_listed)
 
-    def _routine(self, client: bigquery.Client, name: TableName) -> RoutineMetadata | Unavailable:
-        reference = bigquery.DatasetReference(*name[:2]).routine(name.name)  # type: ignore[no-untyped-call]
+    def _routine(self, name: TableName) -> RoutineMetadata | Unavailable:
+        reference = DatasetReference(*name[:2]).routine(name.name)  # type: ignore[no-untyped-call]
+        send = partial(Client.get_routine, routine_ref=reference)
+        read = partial(routine_metadata, name)
+        return self._caller.call(Request(f"routine {name}", "bigquery.routines.get", send, read))
 
-        def send(timeout: float) -> RoutineMetadata:
-            routine = client.get_routine(reference, retry=_NO_RETRY, timeout=timeout)
-            return routine_metadata(name, routine.to_api_repr())
 
-        return self._caller.call(Request(f"routine {name}", "bigquery.routines.get", send))
+def _read_table(content: bytes) -> TableMetadata:
+    return table_metadata(json.loads(content))
+
+
+def _read_table_ids(content: bytes) -> tuple[list[str], str | None]:
+    page = json.loads(content)
+    return [table["tableReference"]["tableId"] for table in page.get("tables", ())], page.get("nextPageToken")
 
 
 def _sampled(wildcard: TableName, shard: TableMetadata | Unavailable) -> TableMetadata | Unavailable:

@@ -2,27 +2,28 @@
 
 import textwrap
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import requests
 from google.api_core.exceptions import GoogleAPICallError, Unauthorized
 from google.auth.exceptions import GoogleAuthError
-from requests.adapters import DEFAULT_POOLSIZE
+from google.cloud import bigquery
 
 from dataform_catalog import gcp
 from dataform_catalog.bigquery.metadata import ROLE, WITHOUT_THE_API, Reason, Unavailable
-from dataform_catalog.errors import OutageError, SyncError
+from dataform_catalog.calls import Calls
+from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog.patience import Patience
 
-CONCURRENCY = DEFAULT_POOLSIZE
-"""As many as the client's pool keeps connections. At 100 ms a call it is also BigQuery's rate limit."""
 FAILURES_IN_AN_OUTAGE = 3
+_SERVICE = "bigquery.googleapis.com"
 
 # What the client raises for an answer that is not the resource it asked for.
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
+_CLIENT_ERRORS = (GoogleAPICallError, GoogleAuthError, OSError, *_MALFORMED)
 
 _K = TypeVar("_K")
 _T = TypeVar("_T")
@@ -32,88 +33,98 @@ _T = TypeVar("_T")
 class Request(Generic[_T]):
     subject: str
     permission: str
-    send: Callable[[float], _T]
-    """One try, given its timeout."""
+    send: Callable[..., object]
+    """Calls the client once. It takes the client, and the keywords `retry` and `timeout`."""
+    read: Callable[[bytes], _T]
+    """Translates the answer's body."""
+    role: str = f"{ROLE} on its dataset or project"
+    is_private: bool = False
+    """Whether BigQuery's words about it may hold literals or user names."""
 
 
 class Caller:
     """Once BigQuery is down or has refused the credentials, every later call fails at once."""
 
-    def __init__(self, patience: Patience) -> None:
-        self._patience = patience
+    def __init__(self, connect: Callable[[], bigquery.Client], patience: Patience) -> None:
+        self._connect = connect
+        self._calls = Calls(patience, gcp.passing)
         self._lock = threading.Lock()
+        self._connection: tuple[bigquery.Client, gcp.Responses] | None = None
         self._given_up: set[str] = set()
         """Subjects that spent their retries since the last answer."""
         self._last_answered: Request[Any] | None = None
-        self._failure: SyncError | None = None
 
-    def each(self, read: Callable[[_K], _T], keys: Iterable[_K]) -> dict[_K, _T]:
-        """Reads concurrently. A failure of the whole service does not wait for the calls under way."""
-        pool = ThreadPoolExecutor(CONCURRENCY, thread_name_prefix="bigquery")
-        try:
-            futures = {key: pool.submit(read, key) for key in dict.fromkeys(keys)}
-            for future in as_completed(futures.values()):
-                future.result()
-        except BaseException:
-            # Ends the other threads' retries, which would otherwise hold up the process's exit.
-            self._failure = self._failure or OutageError("Reading BigQuery was interrupted. Run again.")
-            raise
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        return {key: future.result() for key, future in futures.items()}
+    def each(self, read: Callable[[_K], _T], keys: Collection[_K]) -> dict[_K, _T]:
+        """Reads concurrently. Only `read` may use `call`."""
+        if keys and self._connection is None:
+            # A failed look-up of credentials takes seconds, so it is not repeated.
+            self._calls.raise_failure()
+            self._connection = self._open()
+        return gcp.concurrently(self._calls, read, keys)
 
     def call(self, request: Request[_T]) -> _T | Unavailable:
         answer: _T | Unavailable
         try:
-            answer = gcp.retry(self._patience)(self._try)(request)
-        except (GoogleAPICallError, GoogleAuthError, OSError, *_MALFORMED) as error:
-            if gcp.is_transient(error):
+            answer = self._calls.call(partial(self._try, request))
+        except _CLIENT_ERRORS as error:
+            if gcp.passing(error):
                 return self._give_up(request, error)
             # Anonymous credentials meet a 401 by trying to refresh, which raises an auth error.
             if isinstance(error, Unauthorized | GoogleAuthError):
-                self._failure = SyncError(
-                    f"BigQuery did not accept the Google credentials. {gcp.SIGN_IN}. {WITHOUT_THE_API}"
-                )
-                raise self._failure from None
+                message = f"BigQuery did not accept the Google credentials. {gcp.SIGN_IN}. {WITHOUT_THE_API}"
+                raise self._fail(SyncError(message)) from None
             answer = _refusal(request, error)
         self._last_answered = request
         self._given_up = set()
         return answer
 
+    def _open(self) -> tuple[bigquery.Client, gcp.Responses]:
+        try:
+            client = self._connect()
+        except InputError as error:
+            raise self._fail(InputError(f"bigquery.endpoint: {error}")) from None
+        except SyncError as error:
+            raise self._fail(SyncError(f"Cannot read BigQuery. {error} {WITHOUT_THE_API}")) from None
+        session: requests.Session = client._http
+        # requests would scan the environment for these at each call, which is a third of the call's work.
+        found = session.merge_environment_settings(client._connection.API_BASE_URL, {}, None, None, None)
+        session.proxies, session.verify, session.trust_env = found["proxies"], found["verify"], False
+        return client, gcp.Responses(session)
+
     def _try(self, request: Request[_T]) -> _T:
-        if self._failure:
-            raise self._failure
-        return request.send(self._patience.timeout)
+        assert self._connection
+        client, responses = self._connection
+        # The client's own retries would go on for ten minutes.
+        send = partial(request.send, client, retry=None, timeout=self._calls.patience.timeout)
+        return request.read(responses.of(send)[1].content)
+
+    def _fail(self, failure: SyncError) -> SyncError:
+        self._calls.give_up(failure)
+        return failure
 
     def _give_up(self, request: Request[Any], error: Exception) -> Unavailable:
-        cause = _cause(error)
+        cause, remedy = _cause(error), gcp.quota_project_remedy(error, _SERVICE, "the quota project")
         with self._lock:
             self._given_up.add(request.subject)
-            if not self._failure and len(self._given_up) >= FAILURES_IN_AN_OUTAGE:
+            if not self._calls.failure and len(self._given_up) >= FAILURES_IN_AN_OUTAGE:
                 if self._still_answers():
                     self._given_up = set()
                 else:
-                    self._failure = OutageError(
-                        f"BigQuery is not answering: several tables in a row failed "
-                        f"{self._patience.attempts} tries each ({cause}). "
-                        "Check the network and bigquery.endpoint, or run again later."
-                    )
-        if self._failure:
-            raise self._failure from None
-        return Unavailable(
-            Reason.UNREADABLE,
-            f"BigQuery failed {self._patience.attempts} tries to read {request.subject} ({cause}). "
-            "The next run tries again.",
-        )
+                    remedy = remedy or "Check the network and bigquery.endpoint, or run again later."
+                    message = f"BigQuery is not answering: several reads in a row kept failing ({cause})."
+                    self._fail(OutageError(f"{message} {remedy}"))
+        self._calls.raise_failure()
+        message = f"BigQuery kept failing to give {request.subject} ({cause})."
+        return Unavailable(Reason.UNREADABLE, f"{message} {remedy or 'The next run tries again.'}")
 
     def _still_answers(self) -> bool:
         """Failing tables finish last, so they come in a row even when BigQuery is well. This tells."""
         if self._last_answered is None:
             return False
         try:
-            self._last_answered.send(self._patience.timeout / 4)
-        except (GoogleAPICallError, GoogleAuthError, OSError, *_MALFORMED) as error:
-            return not gcp.is_transient(error)
+            self._calls.bounded(partial(self._try, self._last_answered))
+        except _CLIENT_ERRORS as error:
+            return not gcp.passing(error)
         return True
 
 
@@ -125,6 +136,8 @@ def _refusal(request: Request[Any], error: Exception) -> Unavailable:
             f"The answer for {subject} is not BigQuery's ({_cause(error)}). "
             "Check bigquery.endpoint and any proxy.",
         )
+    if remedy := gcp.quota_project_remedy(error, _SERVICE, "the quota project"):
+        return Unavailable(Reason.UNREADABLE, f"BigQuery refused {subject} ({_cause(error)}). {remedy}")
     if error.code == 404:
         return Unavailable(
             Reason.NOT_FOUND,
@@ -133,11 +146,10 @@ def _refusal(request: Request[Any], error: Exception) -> Unavailable:
     if error.code == 403 and _detail(error).get("reason") in (None, "accessDenied"):
         return Unavailable(
             Reason.UNREADABLE,
-            f"BigQuery denied {request.permission} on {subject}, or it does not exist. "
-            f"Grant {ROLE} on its dataset or project.",
+            f"BigQuery denied {request.permission} on {subject}, or it does not exist. Grant {request.role}.",
         )
     # A quota, billing or a service perimeter: no role would help.
-    said = textwrap.shorten(str(_detail(error).get("message", "")), 300)
+    said = "" if request.is_private else textwrap.shorten(str(_detail(error).get("message", "")), 300)
     return Unavailable(Reason.UNREADABLE, f"BigQuery refused {subject} ({_cause(error)}). {said}".rstrip())
 
 
@@ -157,6 +169,6 @@ def _cause(error: Exception) -> str:
     """Never the error's own text, which can quote a proxy's URL with its password."""
     if isinstance(error, GoogleAPICallError):
         return f"HTTP {error.code or 0:d} {_detail(error).get('reason', '')}".rstrip()
-    if isinstance(error, requests.Timeout):
+    if isinstance(error, requests.Timeout | TimeoutError):
         return "no answer in time"
     return "an unreadable answer" if isinstance(error, _MALFORMED) else "the connection failed"

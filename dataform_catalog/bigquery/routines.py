@@ -70,9 +70,9 @@ class _Routine(Part):
     remote_function_options: object = None
 
 
-def routine_metadata(name: TableName, resource: object) -> RoutineMetadata:
+def routine_metadata(name: TableName, resource: bytes) -> RoutineMetadata:
     """Raises pydantic's `ValidationError` for anything but a routine resource."""
-    routine = _Routine.model_validate(resource)
+    routine = _Routine.model_validate_json(resource)
     return RoutineMetadata(
         type="PROCEDURE" if routine.routine_type == "PROCEDURE" else "FUNCTION",
         definition=routine.definition_body or None,

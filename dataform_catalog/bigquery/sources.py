@@ -42,7 +42,7 @@ def make_client(endpoint: str | None, project: str | None = None) -> "bigquery.C
 
     from dataform_catalog import gcp
 
-    url = gcp.api_endpoint(endpoint)
+    url = gcp.api_endpoint(endpoint) if endpoint else None
     return bigquery.Client(
         # Metadata calls name their own project, but a client without one looks up default credentials.
         project=project or "unused",

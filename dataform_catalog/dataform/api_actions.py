@@ -12,9 +12,9 @@ from dataform_catalog.dataform.actions import (
     table_name,
     yaml_load_mode,
 )
-from dataform_catalog.dataform.api import Message
 from dataform_catalog.dataform.compilation import Compilation, UnknownAction
 from dataform_catalog.dataform.compilation_errors import compilation_error
+from dataform_catalog.dataform.connection import Message
 from dataform_catalog.dataform.snapshot import Action, Kind
 from dataform_catalog.names import TableName
 

@@ -45,8 +45,8 @@ class Reading:
     unread: set[str] = field(default_factory=set)
     warnings: set[Diagnostic] = field(default_factory=set)
 
-    def warn(self, code: Code, subject: str, message: str) -> None:
-        self.warnings.add(Diagnostic(code, message, subject=subject))
+    def warn(self, code: Code, subject: str, message: str, remedy: str = "") -> None:
+        self.warnings.add(Diagnostic(code, message, remedy, subject=subject))
 
     def read_all(
         self, names: Sequence[str], selects: Callable[[str], bool], read: Callable[[str], Compilation]
@@ -55,8 +55,8 @@ class Reading:
         errors: list[SyncError] = []
         self.unread.update(names)
         if names and not any(map(selects, names)):
-            message = f"It leaves out every environment: {', '.join(sorted(names))}. Mend its globs."
-            self.warn(Code.NO_ENVIRONMENT, "dataform.environments", message)
+            message = f"It leaves out every environment: {', '.join(sorted(names))}."
+            self.warn(Code.NO_ENVIRONMENT, "dataform.environments", message, "Mend its globs.")
         for name in sorted(filter(selects, names), key=environment_order):
             try:
                 self._add(name, read(name))

@@ -1,18 +1,18 @@
 """Lists the hosted repositories of every project and location."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
+from dataform_catalog import gcp
 from dataform_catalog.config import Dataform
 from dataform_catalog.dataform.api import DataformApi, last_segment
+from dataform_catalog.dataform.connection import ForbiddenLocationError
 from dataform_catalog.dataform.snapshot import Listing
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import RepositoryName
 
 _SINGLE_FILE_LABEL = "single-file-asset-type"
-_CONCURRENCY = 10
-"""The size of the client's connection pool."""
 
 
 @dataclass
@@ -25,27 +25,33 @@ class _Found:
     unreachable: set[str] = field(default_factory=set)
     error: SyncError | None = None
 
+    @property
+    def is_forbidden(self) -> bool:
+        return isinstance(self.error, ForbiddenLocationError) and not (self.repositories or self.single_files)
+
 
 def list_hosted(api: DataformApi, settings: Dataform) -> Listing:
     """`selected` is not filtered yet."""
     projects = sorted(set(settings.projects))
-    found: list[_Found] = []
-    with ThreadPoolExecutor(_CONCURRENCY) as pool:
-        located = [pool.submit(lambda p: settings.locations or api.locations(p), each) for each in projects]
-        listings = []
-        for project, locations in zip(projects, located, strict=True):
-            try:
-                listings += [
-                    pool.submit(_list, api, project, each) for each in sorted(set(locations.result()))
-                ]
-            except SyncError as error:
-                found.append(_Found(project, error=error))
-        found += [listing.result() for listing in listings]
+    located = gcp.concurrently(api.calls, partial(_locations, api, settings), projects)
+    found = [
+        _Found(project, error=error) for project, error in located.items() if isinstance(error, SyncError)
+    ]
+    places = [
+        (project, location)
+        for project, locations in located.items()
+        if not isinstance(locations, SyncError)
+        for location in sorted(set(locations))
+    ]
+    listed = gcp.concurrently(api.calls, lambda place: _list(api, *place), places)
+    found += listed.values()
 
     complete, failures, warnings = {}, dict[str, Exception](), list[Diagnostic]()
     for project in projects:
         own = [each for each in found if each.project == project]
         is_empty = not any(each.repositories or each.single_files for each in own)
+        # A forbidden location is no fault, as long as the project has another.
+        own = [each for each in own if not each.is_forbidden] or own
         if is_empty and (errors := [each.error for each in own if each.error]):
             failures[project] = errors[0]
         elif problems := _problems(own, is_empty):
@@ -57,9 +63,17 @@ def list_hosted(api: DataformApi, settings: Dataform) -> Listing:
         selected=tuple(name for each in found for name in each.repositories),
         present=frozenset(name for each in found for name in each.repositories + each.single_files),
         complete=complete,
+        forbidden=frozenset(place for place, each in listed.items() if each.is_forbidden),
         failures=failures,
         warnings=tuple(warnings),
     )
+
+
+def _locations(api: DataformApi, settings: Dataform, project: str) -> tuple[str, ...] | SyncError:
+    try:
+        return settings.locations or api.locations(project)
+    except SyncError as error:
+        return error
 
 
 def _list(api: DataformApi, project: str, location: str) -> _Found:

@@ -3,18 +3,22 @@
 from pydantic.alias_generators import to_camel
 
 from dataform_catalog.config import Config
-from dataform_catalog.dataform.api import DataformApi, Message, last_segment
+from dataform_catalog.dataform.api import DataformApi, last_segment
 from dataform_catalog.dataform.compilation import Reading
-from dataform_catalog.dataform.environments import Compilations, Orchestrated, Released
+from dataform_catalog.dataform.connection import Message
+from dataform_catalog.dataform.environments import Environments, default_branch
+from dataform_catalog.dataform.invocations import Invocations
+from dataform_catalog.dataform.live_compilations import warn_of_live_compilations
+from dataform_catalog.dataform.looks import MAX_PAGES
 from dataform_catalog.dataform.redaction import without_credentials
 from dataform_catalog.dataform.runs import recent_runs
-from dataform_catalog.dataform.snapshot import ActionRun, ReleaseConfig, Snapshot, WorkflowConfig
+from dataform_catalog.dataform.snapshot import ReleaseConfig, Snapshot, WorkflowConfig
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import RepositoryName
 
 _PIPELINE_LABEL = "bigquery-workflow"
-_BRANCH_WITHOUT_A_REMOTE = "main"
+_PAGES_OF_A_GLANCE = 5
 # Not `vars`, whose values may be secrets.
 _SHOWN_OVERRIDES = (
     "default_database",
@@ -28,19 +32,14 @@ _SHOWN_OVERRIDES = (
 
 def read_hosted(api: DataformApi, name: RepositoryName, config: Config) -> Snapshot:
     repository = api.repository(name)
-    remote = repository.git_remote_settings
-    default_branch = remote.effective_default_branch or remote.default_branch or None
-    release_configs = sorted(api.release_configs(name), key=lambda release: last_segment(release.name))
-    compilations, settings, reading = Compilations(api, name), config.dataform.environments, Reading()
-    source = (
-        Released(compilations, release_configs)
-        if release_configs
-        else Orchestrated(compilations, default_branch or _BRANCH_WITHOUT_A_REMOTE, settings)
-    )
-    source.read_into(reading, settings)
+    environments = Environments(api, name, config.dataform.environments, lambda: default_branch(repository))
+    reading = Reading()
+    environments.read_into(reading)
     workflows = _workflow_configs(api, name, reading)
+    invocations = Invocations(environments, workflows or ())
+    warn_of_live_compilations(invocations, reading)
     wants_runs = config.capabilities.run_metadata and reading.environments
-    runs = _runs(compilations, source, workflows or (), reading) if wants_runs else ()
+    runs = recent_runs(invocations, reading) if wants_runs else ()
     return Snapshot(
         repository=name,
         environments=tuple(reading.environments),
@@ -48,13 +47,24 @@ def read_hosted(api: DataformApi, name: RepositoryName, config: Config) -> Snaps
         hosted=True,
         display_name=repository.display_name or None,
         is_pipeline=_PIPELINE_LABEL in repository.labels,
-        git_url=without_credentials(remote.url) or None,
-        default_branch=default_branch,
-        release_configs=tuple(map(_release_config, release_configs)),
+        git_url=without_credentials(repository.git_remote_settings.url) or None,
+        default_branch=default_branch(repository),
+        release_configs=tuple(map(_release_config, environments.release_configs.values())),
         workflow_configs=workflows,
         runs=runs,
         warnings=tuple(sorted(reading.warnings)),
     )
+
+
+def read_commits(api: DataformApi, name: RepositoryName, config: Config) -> dict[str, str | None]:
+    return _environments(api, name, config, _PAGES_OF_A_GLANCE).commits()
+
+
+def _environments(
+    api: DataformApi, name: RepositoryName, config: Config, max_pages: int = MAX_PAGES
+) -> Environments:
+    settings = config.dataform.environments
+    return Environments(api, name, settings, lambda: default_branch(api.repository(name)), max_pages)
 
 
 def _workflow_configs(
@@ -67,23 +77,6 @@ def _workflow_configs(
         reading.warn(Code.LISTING_INCOMPLETE, str(name), message)
         return None
     return tuple(sorted(workflows, key=lambda workflow: workflow.id))
-
-
-def _runs(
-    compilations: Compilations,
-    source: Released | Orchestrated,
-    workflows: tuple[WorkflowConfig, ...],
-    reading: Reading,
-) -> tuple[ActionRun, ...]:
-    """All or nothing: with the newest invocation missing, an older one would pass for the last run."""
-    environments = [environment.name for environment in reading.environments]
-    by_workflow = {workflow.id: workflow.release_config for workflow in workflows}
-    try:
-        return tuple(recent_runs(compilations, environments, by_workflow, source.environment_of))
-    except SyncError as error:
-        message = f"Its runs were not read, so those in the catalog stay. {error}"
-        reading.warn(Code.RUN_METADATA_UNAVAILABLE, str(compilations.repository), message)
-        return ()
 
 
 def _release_config(config: Message) -> ReleaseConfig:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from dataform_catalog.config import Config, Dataform
-from dataform_catalog.dataform.api import DataformApi, NotFoundError, last_segment
+from dataform_catalog.dataform.api import DataformApi, Page, last_segment
+from dataform_catalog.dataform.connection import Message, NotFoundError
 from dataform_catalog.dataform.discovery import list_hosted
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.names import RepositoryName
@@ -33,8 +34,13 @@ def permission_checks(config: Config, patience: Patience) -> Iterator[Verdict]:
         yield Verdict(Status.FAIL, subject, str(error))
         return
     yield Verdict(Status.PASS, subject)
+    with_runs = config.capabilities.run_metadata or config.capabilities.runtime_lineage
     for project in dict.fromkeys(config.dataform.projects):
-        yield from _ProjectProbe(api, project, config.capabilities.run_metadata).run(config.dataform)
+        yield from _ProjectProbe(api, project, with_runs).run(config.dataform)
+
+
+def _first(pages: Iterator[Page]) -> Message | None:
+    return next((item for page in pages for item in page.items), None)
 
 
 class _ProjectProbe:
@@ -63,7 +69,7 @@ class _ProjectProbe:
         listing = list_hosted(
             self._api, settings.model_copy(update={"projects": (project,), "locations": locations})
         )
-        problems = [*map(str, listing.failures.values()), *(warning.message for warning in listing.warnings)]
+        problems = [*map(str, listing.failures.values()), *(warning.text for warning in listing.warnings)]
         self._record("repositories.list", Status.FAIL if problems else Status.PASS, " ".join(problems))
         return [name for name in listing.selected if settings.repositories.selects_repository(name)]
 
@@ -74,13 +80,13 @@ class _ProjectProbe:
         if releases:
             self._try("releaseConfigs.get", lambda: api.release_config(name, last_segment(releases[0].name)))
         self._try("workflowConfigs.list", lambda: api.workflow_configs(name))
-        newest = self._try("compilationResults.list", lambda: next(api.compilations(name), None))
+        newest = self._try("compilationResults.list", lambda: _first(api.compilations(name)))
         known = [*(release.release_compilation_result for release in releases), newest and newest.name]
         if id_ := last_segment(next(filter(None, known), "")):
             self._try("compilationResults.get", lambda: api.compilation(name, id_))
             self._try("compilationResults.query", lambda: next(api.compiled_actions(name, id_), None))
         if _FOR_RUNS[0] in self._permissions and (
-            invocation := self._try("workflowInvocations.list", lambda: next(api.invocations(name), None))
+            invocation := self._try("workflowInvocations.list", lambda: _first(api.invocations(name)))
         ):
             actions = api.invoked_actions(name, last_segment(invocation.name))
             self._try("workflowInvocations.query", lambda: next(actions, None))

@@ -52,6 +52,12 @@ class Repositories:
 
         return read_hosted(self._api, name, self._config)
 
+    def commits(self, name: RepositoryName) -> dict[str, str | None]:
+        """The commit that `read` would give each environment of a hosted repository, in a few calls."""
+        from dataform_catalog.dataform.hosted import read_commits
+
+        return read_commits(self._api, name, self._config)
+
     @cached_property
     def _api(self) -> "DataformApi":
         from dataform_catalog.dataform.api import DataformApi

@@ -1,87 +1,67 @@
 """What recent invocations did, at a cost that does not grow with the history."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
-from datetime import datetime
-from itertools import islice
+from contextlib import suppress
 
-from dataform_catalog.dataform.actions import table_name
-from dataform_catalog.dataform.api import Message, NotFoundError, last_segment
-from dataform_catalog.dataform.api_actions import moment, preparation_target
-from dataform_catalog.dataform.environments import Compilations
-from dataform_catalog.dataform.snapshot import ActionRun
+from dataform_catalog.dataform.compilation import Reading
+from dataform_catalog.dataform.connection import NotFoundError
+from dataform_catalog.dataform.invocations import RECENT_INVOCATIONS, Invocations, selection
+from dataform_catalog.dataform.snapshot import ActionRun, Kind
+from dataform_catalog.diagnostics import Code
+from dataform_catalog.errors import SyncError
+from dataform_catalog.wording import counted
 
-MAX_INVOCATIONS_LISTED = 100
 NEWEST_INVOCATIONS = 10
 """Of each environment, these are read whatever they ran."""
 MAX_INVOCATIONS_READ = 20
 """Up to this, so is the newest of each other selection, lest hourly runs of a tag hide the nightly one."""
 
-_STATES = dict(enumerate(("PENDING", "RUNNING", "SKIPPED", "DISABLED", "SUCCEEDED", "CANCELLED", "FAILED")))
 
-
-def recent_runs(
-    compilations: Compilations,
-    environments: Collection[str],
-    workflow_environments: Mapping[str, str | None],
-    environment_of: Callable[[Message], str | None],
-) -> Iterator[ActionRun]:
-    """Newest invocation first."""
-    selections: dict[str, list[bytes]] = defaultdict(list)
-    for invoked_at, invocation in _newest_first(compilations):
-        selection = invocation.invocation_config.SerializeToString(deterministic=True)
-        wanting = {name for name in environments if _is_worth_reading(selection, selections[name])}
-        if not wanting:
-            continue
-        try:
-            environment = workflow_environments.get(last_segment(invocation.workflow_config))
-            if environment is None and _compilation_id(invocation):
-                environment = environment_of(compilations.get(_compilation_id(invocation)))
-            if environment is not None and environment in wanting:
-                selections[environment].append(selection)
-                yield from list(_action_runs(compilations, invocation, environment, invoked_at))
-        except NotFoundError:
-            continue  # It expired, or was deleted, after it was listed.
-
-
-def _newest_first(compilations: Compilations) -> list[tuple[datetime, Message]]:
-    listed = islice(compilations.api.invocations(compilations.repository), MAX_INVOCATIONS_LISTED)
-    started = [
-        (invoked_at, invocation)
-        for invocation in listed
-        if (invoked_at := moment(invocation.invocation_timing, "start_time"))
-        and not invocation.private_resource_metadata.user_scoped
-    ]
-    return sorted(started, key=lambda pair: pair[0], reverse=True)
-
-
-def _is_worth_reading(selection: bytes, read: list[bytes]) -> bool:
-    return len(read) < NEWEST_INVOCATIONS or (len(read) < MAX_INVOCATIONS_READ and selection not in read)
-
-
-def _compilation_id(invocation: Message) -> str:
-    return last_segment(invocation.resolved_compilation_result or invocation.compilation_result)
-
-
-def _action_runs(
-    compilations: Compilations, invocation: Message, environment: str, invoked_at: datetime
-) -> Iterator[ActionRun]:
-    repository = compilations.repository
-    for action in compilations.api.invoked_actions(repository, last_segment(invocation.name)):
-        if action.state not in _STATES:
-            continue
-        target = table_name(action.target, repository.project)
-        if action.data_preparation_action.HasField("contents_sql") and _compilation_id(invocation):
-            settings = compilations.get(_compilation_id(invocation)).code_compilation_config
-            target = preparation_target(action, settings, repository.project)
-        yield ActionRun(
-            environment=environment,
-            target=target,
-            state=_STATES[action.state],
-            invoked_at=invoked_at,
-            started_at=moment(action.invocation_timing, "start_time"),
-            finished_at=moment(action.invocation_timing, "end_time"),
-            failure=action.failure_reason or None,
-            # A notebook's job is not BigQuery's.
-            bigquery_job_id=action.bigquery_action.job_id or action.data_preparation_action.job_id or None,
+def recent_runs(invocations: Invocations, reading: Reading) -> tuple[ActionRun, ...]:
+    """Newest invocation first. All or nothing: with the newest missing, an older would pass for the last."""
+    subject = str(invocations.compilations.repository)
+    try:
+        runs, is_cut = _read(invocations, [environment.name for environment in reading.environments])
+    except SyncError as error:
+        message = f"Its runs were not read, so those in the catalog stay. {error}"
+        reading.warn(Code.RUN_METADATA_UNAVAILABLE, subject, message)
+        return ()
+    if is_cut and (unseen := _count_without_a_run(reading, runs)):
+        reading.warn(
+            Code.RUN_METADATA_UNAVAILABLE,
+            subject,
+            f"The bounded look at its newest invocations found no run of {counted(unseen, 'action')}.",
+            "They keep the run that is stored. Sync soon after they run to record it.",
         )
+    return tuple(runs)
+
+
+def _read(invocations: Invocations, environments: list[str]) -> tuple[list[ActionRun], bool]:
+    """The runs, and whether a bound left out invocations that may have run other actions."""
+    runs: list[ActionRun] = []
+    read: dict[str, list[bytes]] = defaultdict(list)
+    is_cut = False
+    for invocation in invocations.newest_first():
+        asked = selection(invocation)
+        wanting = {name for name in environments if _is_worth_reading(asked, read[name])}
+        is_cut |= any(asked not in read[name] for name in environments if name not in wanting)
+        with suppress(NotFoundError):  # It expired, or was deleted, after it was listed.
+            if wanting and (environment := invocations.environment_of(invocation)) and environment in wanting:
+                read[environment].append(asked)
+                runs += invocations.action_runs(invocation, environment)
+    return runs, is_cut or invocations.look.hides(RECENT_INVOCATIONS)
+
+
+def _is_worth_reading(asked: bytes, read: list[bytes]) -> bool:
+    return len(read) < NEWEST_INVOCATIONS or (len(read) < MAX_INVOCATIONS_READ and asked not in read)
+
+
+def _count_without_a_run(reading: Reading, runs: list[ActionRun]) -> int:
+    """An action counts once, and only if it ran in none of its environments."""
+    ran = {(run.environment, run.target) for run in runs}
+    has_run: dict[object, bool] = defaultdict(bool)
+    for environment in reading.environments:
+        for action in environment.actions:
+            if not action.disabled and action.kind not in (Kind.DECLARATION, Kind.UNIT_TEST):
+                has_run[action.canonical_target] |= (environment.name, action.target) in ran
+    return list(has_run.values()).count(False)

@@ -1,11 +1,12 @@
 """One repository as plain records. Nothing downstream can tell which reader made them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from dataform_catalog.diagnostics import Diagnostic
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import RepositoryName, TableName
 
 
@@ -176,6 +177,8 @@ class Listing:
     """All that were seen, with those that a filter leaves out."""
     complete: dict[str, frozenset[str] | None] = field(default_factory=dict)
     """Projects whose listing was complete and not empty, each with the locations covered; None is all."""
+    forbidden: frozenset[tuple[str, str]] = frozenset()
+    """Each project and location that a policy kept from being listed."""
     failures: dict[str, Exception] = field(default_factory=dict)
     """Projects that could not be listed, and local repositories that could not be named."""
     warnings: tuple[Diagnostic, ...] = ()
@@ -185,4 +188,26 @@ class Listing:
         if repository in self.present or repository.is_local or repository.project not in self.complete:
             return False
         locations = self.complete[repository.project]
-        return locations is None or repository.location in locations
+        return repository[:2] not in self.forbidden and (
+            locations is None or repository.location in locations
+        )
+
+    def knowing(self, repositories: Iterable[RepositoryName]) -> Self:
+        """A forbidden location leaves a listing incomplete only if a repository is known to be there."""
+        hidden = {
+            name.project: name
+            for name in sorted(repositories, reverse=True)
+            if name[:2] in self.forbidden and name not in self.present
+        }
+        warnings = (
+            Diagnostic(
+                Code.LISTING_INCOMPLETE,
+                f"A location policy forbids {name.location}, where {name} was synced before. "
+                f"No repository of {project} is taken for deleted.",
+                "Mend the policy, or name the repository in dataform.retired.",
+                subject=project,
+            )
+            for project, name in hidden.items()
+        )
+        complete = {project: covered for project, covered in self.complete.items() if project not in hidden}
+        return replace(self, complete=complete, warnings=(*self.warnings, *warnings))

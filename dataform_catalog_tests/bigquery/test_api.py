@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from dataform_catalog.bigquery.calls import CONCURRENCY
 from dataform_catalog.bigquery.metadata import ColumnMetadata, Reason, RoutineMetadata, TableMetadata
 from dataform_catalog.bigquery.sources import make_client, open_metadata
 from dataform_catalog.config import parse_config
 from dataform_catalog.errors import OutageError, SyncError
+from dataform_catalog.gcp import CONCURRENCY
 from dataform_catalog.names import TableName
 from dataform_catalog_tests.bigquery.support import QUICK, api, api_config, names, read
-from dataform_catalog_tests.standins.server import RESET, STALL, Answer
+from dataform_catalog_tests.standins.server import DRIP, RESET, STALL, Answer
 
 
 def add_tables(bigquery, count):
@@ -102,6 +102,16 @@ def test_a_refusal_that_no_role_mends_gives_bigquerys_reason(bigquery):
     assert "roles/" not in message
 
 
+def test_a_refusal_about_the_quota_project_names_that_project(bigquery):
+    refusal = bigquery.error(403)
+    refusal.body["error"]["details"] = [
+        {"reason": "USER_PROJECT_DENIED", "metadata": {"consumer": "projects/q"}}
+    ]
+    bigquery.fail(refusal)
+
+    assert "serviceUsageConsumer) on q," in read(api(bigquery), "p.d.t").message
+
+
 def test_a_rate_limit_sent_as_403_is_retried(bigquery):
     bigquery.add_table("p.d.t")
     bigquery.fail(bigquery.error(403, reason="rateLimitExceeded"), times=2)
@@ -155,7 +165,7 @@ def test_one_table_failing_again_and_again_is_no_outage(bigquery):
     assert {read(source, "p.d.t").reason for _ in range(5)} == {Reason.UNREADABLE}
 
 
-@pytest.mark.parametrize("fault", [503, RESET, STALL])
+@pytest.mark.parametrize("fault", [503, RESET, STALL, DRIP])
 @pytest.mark.parametrize("was_up", [False, True])
 def test_an_outage_is_raised_after_one_round_of_retries_and_later_calls_send_nothing(bigquery, fault, was_up):
     tables = add_tables(bigquery, 200)

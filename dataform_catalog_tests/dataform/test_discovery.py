@@ -1,7 +1,7 @@
 import pytest
 
 from dataform_catalog import gcp
-from dataform_catalog.errors import OutageError
+from dataform_catalog.errors import InputError, OutageError
 from dataform_catalog_tests.dataform.support import SHOP, codes, hosted, on, repository
 from dataform_catalog_tests.standins.server import Answer
 
@@ -99,3 +99,43 @@ def test_missing_credentials_fail_each_project_and_raise_nothing(dataform, monke
     monkeypatch.setenv(gcp.KEY_FILE_VARIABLE, str(tmp_path / "missing.json"))
     listing = hosted(dataform, endpoint=None).discover()
     assert gcp.KEY_FILE_VARIABLE in str(listing.failures["acme"])
+
+
+@pytest.mark.parametrize(
+    ("reason", "remedy"),
+    [
+        ("SERVICE_DISABLED", "Enable dataform.googleapis.com in 42,"),
+        ("USER_PROJECT_DENIED", "serviceusage.services.use (roles/serviceusage.serviceUsageConsumer) on 42,"),
+    ],
+)
+def test_a_refusal_about_the_quota_project_names_that_project(dataform, reason, remedy):
+    dataform.fail(dataform.error(403, reason=reason, consumer="projects/42"))
+    failure = str(hosted(dataform).discover().failures["acme"])
+    assert (remedy in failure, "dataform.viewer" in failure) == (True, False)
+
+
+def test_a_forbidden_location_is_incomplete_only_if_a_repository_is_known_there(dataform):
+    dataform.fail(dataform.error(403, reason="LOCATION_POLICY_VIOLATED"), on("us-central1"))
+    there = repository("far", location="us-central1")
+    listing = hosted(dataform).discover().knowing([SHOP, GONE])
+    assert (codes(listing), listing.is_gone(GONE), listing.is_gone(there)) == ([], True, False)
+    listing = listing.knowing([there])
+    assert (codes(listing), listing.is_gone(GONE)) == (["LISTING_INCOMPLETE"], False)
+
+
+def test_a_project_whose_every_location_is_forbidden_fails(dataform):
+    dataform.fail(dataform.error(403, reason="LOCATION_POLICY_VIOLATED"), on("/repositories"))
+    assert "regional dataform.endpoint" in str(hosted(dataform).discover().failures["acme"])
+
+
+def test_each_location_has_its_own_endpoint(dataform):
+    dataform.is_regional = True
+    far = repository("far", location="us-central1")
+    dataform.add_repository(far)
+    endpoint = f"{dataform.url}/{{location}}"
+    repositories = hosted(dataform, endpoint=endpoint, locations=dataform.locations)
+    assert [repositories.read(name).repository for name in repositories.discover().selected] == [SHOP, far]
+    with pytest.raises(InputError, match="not a location"):
+        repositories.read(repository("shop", location="a.b"))
+    with pytest.raises(InputError, match=r"Set dataform\.locations"):
+        hosted(dataform, endpoint=endpoint)

@@ -1,15 +1,13 @@
-import time
-
 import pytest
-import requests
 from google.api_core import exceptions
 from google.auth.credentials import AnonymousCredentials
 
 from dataform_catalog import gcp
-from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog.patience import Patience
 from dataform_catalog_tests.dataform.support import SHOP, hosted
-from dataform_catalog_tests.standins.server import LOST_ANSWER, RESET, STALL, Answer
+from dataform_catalog_tests.standins import QUICK
+from dataform_catalog_tests.standins.server import DRIP, HANG, LOST_ANSWER, RESET, STALL, Answer
 
 
 @pytest.mark.parametrize("endpoint", ["http://127.0.0.1:9", "localhost:9", "[::1]:9", "https://LOCALHOST"])
@@ -34,7 +32,6 @@ def test_a_bad_key_file_names_the_remedy_and_not_the_key(content, monkeypatch, t
 @pytest.mark.parametrize(
     ("typed", "url"),
     [
-        (None, None),
         ("127.0.0.1:9", "http://127.0.0.1:9"),
         ("http://localhost:9/", "http://localhost:9"),
         ("localhost.example.com", "https://localhost.example.com"),
@@ -62,20 +59,25 @@ def test_a_fault_that_can_pass_is_retried(dataform, fault):
 
 
 def test_bigquery_throttling_is_transient_and_its_refusal_is_not():
-    assert gcp.is_transient(exceptions.Forbidden("", errors=[{"reason": "rateLimitExceeded"}]))
-    assert not gcp.is_transient(exceptions.Forbidden("", errors=[{"reason": "accessDenied"}]))
+    assert gcp.passing(exceptions.Forbidden("", errors=[{"reason": "rateLimitExceeded"}])).throttled
+    assert not gcp.passing(exceptions.Forbidden("", errors=[{"reason": "accessDenied"}]))
 
 
-@pytest.mark.parametrize(("retry_after", "waits"), [("3", [3, 3]), ("600", [5, 5]), ("soon", [0, 0])])
-def test_retry_after_is_honoured_up_to_the_longest_wait(retry_after, waits, monkeypatch):
-    slept, response = [], requests.Response()
-    response.headers["Retry-After"] = retry_after
-    monkeypatch.setattr(time, "sleep", slept.append)
+def test_a_429_with_no_retry_after_outlasts_the_tries_of_other_faults(dataform):
+    dataform.fail(429, times=8)
+    assert hosted(dataform, Patience(attempts=2, backoff=0.001)).read(SHOP).repository == SHOP
 
-    @gcp.retry(Patience(attempts=3, backoff=0, max_wait=5))
-    def throttled():
-        raise exceptions.TooManyRequests("", response=response)
 
-    with pytest.raises(exceptions.TooManyRequests):
-        throttled()
-    assert slept == waits
+def test_a_quota_that_stays_used_up_names_its_project(dataform):
+    dataform.fail(dataform.error(429, reason="RATE_LIMIT_EXCEEDED", consumer="projects/42"))
+    with pytest.raises(OutageError, match=r"quota of dataform\.googleapis\.com in 42"):
+        hosted(dataform, QUICK).read(SHOP)
+
+
+@pytest.mark.parametrize("fault", [DRIP, HANG])
+def test_an_answer_that_never_ends_is_an_outage(dataform, fault):
+    dataform.fail(fault)
+    repositories = hosted(dataform, Patience(timeout=0.1, attempts=1))
+    assert "no answer in time" in str(repositories.discover().failures["acme"])
+    with pytest.raises(OutageError):
+        repositories.read(SHOP)

@@ -24,7 +24,7 @@ def runs(dataform, **settings):
 def test_runs_are_read_only_when_asked_for(dataform):
     dataform.invoke(SHOP, "production")
     assert hosted(dataform).read(SHOP).runs == ()
-    assert not any(map(on("workflowInvocations"), dataform.calls))
+    assert not any(map(on("workflowInvocations/"), dataform.calls))
 
 
 def test_a_run_has_its_state_times_failure_and_job(dataform):
@@ -119,3 +119,31 @@ def test_unreadable_runs_are_a_warning_and_no_older_run_stands_in(dataform, stat
         ["RUN_METADATA_UNAVAILABLE"],
         1,
     )
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_queued_action_has_that_state(dataform, by_name):
+    invocation = dataform.invoke(SHOP, "production", states={"a": "QUEUED"})
+    if by_name:
+        dataform.actions[invocation][0]["state"] = "QUEUED"
+    assert [run.state for run in runs(dataform)] == ["QUEUED", "SUCCEEDED"]
+
+
+def test_workspace_runs_do_not_count_towards_the_bound_and_the_bound_is_reported(dataform):
+    dataform.invoke(SHOP, "production")
+    draft = dataform.compile(SHOP, GRAPH, workspace="ann")
+    for _ in range(150):
+        dataform.invoke(SHOP, compilation=draft)
+    snapshot = hosted(dataform, runs=True).read(SHOP)
+    assert (len(snapshot.runs), codes(snapshot)) == (2, [])
+    for _ in range(100):
+        dataform.invoke(SHOP, "production", only=["a"])
+    [warning] = hosted(dataform, runs=True).read(SHOP).warnings
+    assert (warning.code, "no run of 1 action" in warning.message) == ("RUN_METADATA_UNAVAILABLE", True)
+
+
+def test_the_runs_of_a_matched_workspace_count(dataform):
+    for workspace in ("airflow", "ann"):
+        dataform.invoke(SHOP, compilation=dataform.compile(SHOP, GRAPH, workspace=workspace), only=["a"])
+    match = {"live": {"repositories": ["shop"], "workspace": "airflow"}}
+    assert [run.environment for run in runs(dataform, environments={"match": match})] == ["live"]

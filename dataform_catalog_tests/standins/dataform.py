@@ -16,7 +16,7 @@ from dataform_catalog_tests.standins.server import Answer, StandIn
 
 PROJECT_NUMBER = "123456789012"
 _STATUSES = {400: "INVALID_ARGUMENT", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
-_ACTION_STATES = ["PENDING", "RUNNING", "SKIPPED", "DISABLED", "SUCCEEDED", "CANCELLED", "FAILED"]
+_ACTION_STATES = ["PENDING", "RUNNING", "SKIPPED", "DISABLED", "SUCCEEDED", "CANCELLED", "FAILED", "QUEUED"]
 _ORDERS = {"compilationResults": {"name": "name", "create_time": "createTime"}}
 
 
@@ -38,6 +38,8 @@ class DataformStandIn(StandIn):
         """With the locations of the repositories, those that exist."""
         self.unreachable = set()
         """Locations whose repositories are left out of a listing, which says so on its first page."""
+        self.is_regional = False
+        """Whether each location is served only under `url/<location>`."""
         self.now = datetime(2026, 1, 1, tzinfo=UTC)
         """Moves a minute at each compilation and invocation."""
         self.collections = {}
@@ -168,15 +170,18 @@ class DataformStandIn(StandIn):
             self._put(name, invocation)
         return name
 
-    def error(self, status, message="The stand-in was told to fail.", reason=None):
-        details = [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason}] if reason else []
+    def error(self, status, message="The stand-in was told to fail.", reason=None, **metadata):
+        info = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "metadata": metadata}
+        details = [info] if reason else []
         error = {"code": status, "status": _STATUSES.get(status, "UNAVAILABLE"), "message": message}
         return Answer(status, {"error": {**error, "details": details}})
 
     def serve(self, call):
         if call.method != "GET":
             return self.error(403, "A viewer cannot write.")
-        name = call.path.removeprefix("/v1/")
+        region, _, name = call.path.partition("/v1/")
+        if self.is_regional and f"/locations{region}/" not in name:
+            return self.error(400, "This endpoint serves another location.")
         match name.removesuffix(":query").split("/"):
             case ["projects", project, "locations"]:
                 rows = [{"name": f"{name}/{id_}", "locationId": id_} for id_ in self._locations(project)]
@@ -254,7 +259,7 @@ def _pick(source, *same, **renamed):
 
 
 def _action_run(action, state, at, job_id):
-    ran = state not in ("PENDING", "SKIPPED", "DISABLED")
+    ran = state not in ("PENDING", "QUEUED", "SKIPPED", "DISABLED")
     kind = next((kind for kind in ("notebook", "dataPreparation") if kind in action), "bigquery")
     end = None if state == "RUNNING" else _stamp(at + timedelta(seconds=20))
     return {
