@@ -13,6 +13,7 @@ _WORD_ARGUMENT = {
 }
 """The position of an argument that looks like a column and is a word, such as MONTH or NFC."""
 _MODIFIERS = frozenset({"IGNORE", "RESPECT", "WHERE", "HAVING", "GROUP", "CLAMPED", "ORDER", "LIMIT"})
+_NO_ARGUMENT = _MODIFIERS - {"CLAMPED"} | {")", "WITH"}
 
 
 class CallParser(OperatorParser, ABC):
@@ -28,7 +29,7 @@ class CallParser(OperatorParser, ABC):
         if keys[self.at] == "DISTINCT":
             self.at += 1
             call.modifiers += ("DISTINCT",)
-        if keys[self.at] != ")" and keys[self.at] not in _MODIFIERS:
+        if keys[self.at] not in _NO_ARGUMENT or (keys[self.at] == "WITH" and keys[self.at + 1] == "("):
             self._arguments(call)
         if keys[self.at] != ")":
             self._modifiers(call)

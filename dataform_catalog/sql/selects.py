@@ -64,7 +64,7 @@ class SelectParser(JoinParser, ABC):
         if self.peek() == "WITH" and self.peek(1) != "(":
             self.at += 1
             self.name()
-            if self.take("OPTIONS"):
+            if self.peek(1) == "(" and self.take("OPTIONS"):
                 self.skip_brackets()
 
     def select_item(self) -> s.Item | s.Star:
@@ -84,7 +84,9 @@ class SelectParser(JoinParser, ABC):
 
     def named_windows(self, select: s.Select) -> None:
         if self.take("WINDOW"):
-            select.windows = dict(self.listed(self._named_window))
+            select.windows = dict([self._named_window()])
+            while self.take(",") and self.peek() not in AFTER_LIST:
+                select.windows.update([self._named_window()])
 
     def _named_window(self) -> tuple[str, s.Window]:
         name = self.name().lower()

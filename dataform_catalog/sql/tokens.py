@@ -138,7 +138,7 @@ def _tokenize(sql: str) -> tuple[list[Token], int | None]:
         broken = _after_comments(sql, tokens[-1].end + 1 if tokens else 0)
     # sqlglot lets any string run over several lines, which turns what follows an open one inside out.
     for token in [token for token in tokens if "\n" in token.text]:
-        if _is_short(sql, token.start) and sql.find("\n", token.start, token.end) >= 0:
+        if _is_short(sql, token.start) and "\n" in sql[token.start : token.end].replace("\\\n", ""):
             return [before for before in tokens if before.start < token.start], token.start
     return tokens, broken
 

@@ -184,6 +184,7 @@ def read_type(cursor: Cursor) -> Type:
     if cursor.peek() == ">=":
         cursor.unsupported()
     cursor.expect(">")
+    cursor.take_all("COLLATE", STRING)
     if name == "STRUCT" or not fields:
         return Type("STRUCT", fields=tuple(fields), complete=not is_open)
     return Type(name, fields[0].type)
