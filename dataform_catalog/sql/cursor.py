@@ -138,7 +138,7 @@ class Cursor:
                 parts[-1] += self.texts[at]
             self.at += 1
         if not all(parts):
-            self.unsupported()
+            self.unsupported() if self.peek() == "(" else self.fail("a name")
         return parts
 
     def words_since(self, first: int) -> tuple[str, ...]:

@@ -128,7 +128,7 @@ class ExpressionParser(CallParser):
         starts_query = (
             key in ("SELECT", "FROM")
             or (key == "WITH" and after != "(")
-            or (key == "TABLE" and after not in NOT_NAMES)
+            or (key in ("TABLE", "GRAPH") and after not in NOT_NAMES)
         )
         if at == self.at or not starts_query:
             return False

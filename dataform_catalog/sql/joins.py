@@ -129,16 +129,19 @@ class JoinParser(ExpressionParser, ABC):
         name = ".".join(function.parts)
         self.descend()
         if name.upper() == "GRAPH_TABLE":
-            # The rest is another language, GQL, whose names are the graph's and no table's.
             self.expect("(")
-            graph = self.table()
-            self.skip_to(())
+            arguments = self.graph_query()
             self.expect(")")
-            arguments = [s.Argument(None, model=graph, span=graph.span)]
         else:
             arguments = [] if self.take_all("(", ")") else self.bracketed(self._table_argument)
         self.depth -= 1
         return s.TableCall(name, arguments, span=self.span(first))
+
+    def graph_query(self) -> list[s.Argument]:
+        """After the graph's name comes another language, GQL, whose names are the graph's and no table's."""
+        graph = self.table()
+        self.skip_to(("|>",))
+        return [s.Argument(None, model=graph, span=graph.span)]
 
     def _table_argument(self) -> s.Argument:
         first, name = self.at, None

@@ -29,6 +29,8 @@ def _masked(sql: str, hidden: Container[str], mark: str, keeps_lines: bool) -> s
         if at and (between := sql[ends[at - 1] : starts[at]]):
             parts.append(_line_break(between) if keeps_lines and "\n" in between else " ")
         is_field = at > 0 and keys[at - 1] == "." and key in ("TRUE", "FALSE")
+        if key == "." and tokens.keys[at + 1] == NUMBER and NUMBER in hidden:
+            continue  # It starts that number.
         if key == BROKEN or (key in hidden and not is_field):
             parts.append(mark)
         else:

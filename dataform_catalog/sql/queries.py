@@ -40,6 +40,9 @@ class QueryParser(SelectParser):
         if self.take("TABLE"):
             self.knows_grammar = False
             return [self.from_item()]
+        if self.take("GRAPH"):
+            call = s.TableCall("GRAPH_TABLE", self.graph_query(), span=self.span(first))
+            return [s.Join(call, span=call.span)]
         if self.peek() != "(":
             self.fail("a query")
         query = self.subquery()

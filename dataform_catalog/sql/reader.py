@@ -12,7 +12,7 @@ from dataform_catalog.sql.tokens import MAX_DEPTH, SYMBOLS, TOO_DEEP, SqlError, 
 
 _Read = Callable[[StatementParser], c.Statement]
 
-_QUERY_STARTS = ("SELECT", "WITH", "FROM", "(")
+_QUERY_STARTS = ("SELECT", "WITH", "FROM", "GRAPH", "(")
 _DDL: dict[str, _Read] = {
     "CREATE": objects.create,
     "LOAD": tables.load,
@@ -142,8 +142,11 @@ class _Script:
             error = SqlError(TOO_DEEP)
         except SqlError as raised:
             error = raised.with_traceback(None)
-        error.certain = error.certain and _BEYOND.isdisjoint(self.keys[first:end])
+        keys = self.keys[first:end]
         parser.at = max(end, first + 1)
+        error.certain = error.certain and _BEYOND.isdisjoint(keys)
+        if not error.certain and keys.count("(") != keys.count(")") and self.keys[end] == ";":
+            error = SqlError("its brackets do not match", error.span or parser.span(first), certain=True)
         is_query = read is _simple and self.keys[first] in (*_QUERY_STARTS, "@")
         return c.Unreadable(error, parser.fills, is_query, span=parser.span(first))
 

@@ -143,9 +143,7 @@ class Column(NamedTuple):
 
 
 def _quoted(name: str) -> str:
-    if name.isidentifier() and name.upper() not in NOT_NAMES:
-        return name
-    return "`{}`".format(name.replace("\\", "\\\\").replace("`", "\\`").replace("\n", "\\n"))
+    return name if name.isidentifier() and name.upper() not in NOT_NAMES else f"`{name}`"
 
 
 @lru_cache(maxsize=4096)

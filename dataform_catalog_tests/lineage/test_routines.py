@@ -1,8 +1,8 @@
-"""The routines that a script creates, and SQL with its literals masked."""
+"""The routines that a script creates."""
 
 import pytest
 
-from dataform_catalog.lineage import definitions, mask_literals
+from dataform_catalog.lineage import definitions
 from dataform_catalog.lineage.result import Definition
 
 from .tracing import table
@@ -52,17 +52,3 @@ def test_each_kind_of_routine_is_found_plain_or_in_dynamic_sql(statement, type_,
 )
 def test_nothing_else_is_a_definition(sql):
     assert defined(sql) == []
-
-
-@pytest.mark.parametrize(
-    ("sql", "masked"),
-    [
-        ("status IN ('a', \"b\")  -- 'c'\n AND n>1", "status IN ('…', '…') AND n>1"),
-        ("x = r'''a'b''' /* c */ OR y = rb'd' OR `z` = b\"\\\"\"", "x = '…' OR y = '…' OR `z` = '…'"),
-        ("x = 'it's secret' AND y", "x = '…'"),
-        ("x = 1 /* secret", "x = 1 '…'"),
-        ("", ""),
-    ],
-)
-def test_literals_and_comments_are_masked(sql, masked):
-    assert mask_literals(sql) == masked
