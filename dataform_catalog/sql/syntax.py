@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -370,14 +370,24 @@ class Query(Node):
 
 def walk(tree: object) -> Iterator[Node]:
     """Every node of a tree or of a list of trees, each before its parts."""
-    pending = [tree]
+    pending = _nodes([tree])[::-1]
     while pending:
-        part = pending.pop()
+        yield (node := pending.pop())
+        pending += reversed(children(node))
+
+
+def children(node: Node) -> list[Node]:
+    names: tuple[str, ...] = node.__match_args__
+    return _nodes([getattr(node, name) for name in names])
+
+
+def _nodes(parts: Iterable[object]) -> list[Node]:
+    nodes: list[Node] = []
+    for part in parts:
         if isinstance(part, Node):
-            yield part
-            names: tuple[str, ...] = part.__match_args__
-            pending += [getattr(part, name) for name in reversed(names)]
+            nodes.append(part)
         elif type(part) is list or type(part) is tuple:
-            pending += reversed(part)
+            nodes += _nodes(part)
         elif type(part) is dict:
-            pending += reversed(part.values())
+            nodes += _nodes(part.values())
+    return nodes

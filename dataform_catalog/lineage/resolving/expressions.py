@@ -82,6 +82,8 @@ class Expressions:
         if value := self._user_call(call, arguments, keys):
             return value
         kind = AGGREGATION if call.name in functions.AGGREGATES else TRANSFORMATION
+        if kind == AGGREGATION and not call.window:
+            self._usage.aggregating.add(scope)
         value = functions.result(call.name, arguments, keys, kind)
         return functions.ordered(value, self.values(call.order, scope), kind) if call.order else value
 

@@ -45,7 +45,7 @@ class Resolver:
         reshaping = Reshaping(expressions, usage, problems, labels)
         joins = Joins(query, table, table_call, expressions, reshaping, lookup, usage, problems, labels)
         stars = Stars(expressions, lookup, usage, labels)
-        selects = Selects(expressions, stars, usage, labels)
+        selects = Selects(expressions, stars, usage, labels, variables, problems)
         self._queries = Queries(
             joins, selects, stars, reshaping, expressions, tables, usage, problems, labels, table_call
         )

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from dataform_catalog.lineage.resolving.expressions import Expressions, position
-from dataform_catalog.lineage.resolving.functions import AGGREGATES
+from dataform_catalog.lineage.resolving.grouping import aggregates, check_grouping
 from dataform_catalog.lineage.resolving.labels import Labels
+from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.scope import Scope, check_width
 from dataform_catalog.lineage.resolving.stars import Stars
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import Relation, Row, Value
+from dataform_catalog.lineage.resolving.variables import Variables
 from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.sql import syntax as s
 
@@ -21,14 +23,23 @@ class Selects:
     _stars: Stars
     _usage: Usage
     _labels: Labels
+    _variables: Variables
+    _problems: Problems
 
-    def relation(self, select: s.Select, scope: Scope) -> Relation:
+    def relation(self, select: s.Select, scope: Scope, piped: s.Grouping | None = None) -> Relation:
+        """`piped` is the GROUP BY of the pipe operator AGGREGATE."""
         scope.windows = select.windows
         if select.where:
             self._expressions.condition("WHERE", select.where, scope)
+        self._usage.aggregating.discard(scope)
+        errors = len(self._problems.errors)
         row, aliases, computed = self._list(select, scope)
         if select.group or select.having or select.qualify or select.order:
             self._later_clauses(select, row, computed, _with_aliases(scope, aliases))
+        group = select.group or piped
+        # A misspelt key leaves its column ungrouped, which is the same mistake.
+        if (group or scope in self._usage.aggregating) and errors == len(self._problems.errors):
+            check_grouping(select, group, scope, self._variables, self._problems)
         if select.limit:
             self.limit(select.limit, scope)
         if select.distinct:
@@ -38,7 +49,7 @@ class Selects:
         return Relation(row, row) if select.packing == "STRUCT" else Relation.of_value(Relation(row).single())
 
     def aggregate(self, aggregate: s.Aggregate, scope: Scope) -> Relation:
-        relation = self.relation(aggregate.select, scope)
+        relation = self.relation(aggregate.select, scope, aggregate.group)
         if aggregate.group:
             self._group(aggregate.group, relation.row.values[: len(aggregate.group.keys)])
         else:
@@ -79,7 +90,7 @@ class Selects:
         if select.group and select.group.all:
             items = [item for item in select.items if isinstance(item, s.Item)]
             others = {
-                value for item, value in zip(items, computed, strict=True) if _aggregates(item.expression)
+                value for item, value in zip(items, computed, strict=True) if aggregates(item.expression)
             }
             self._group(select.group, [value for value in row.values if value not in others])
         elif select.group:
@@ -128,16 +139,3 @@ def _with_aliases(scope: Scope, aliases: _Aliases) -> Scope:
     # After `SELECT o.a AS o`, a bare `o` is the alias, and `o.b` is still the table's.
     later.ranges = {key: value for key, value in later.aliases.items() if key not in scope.ranges}
     return later
-
-
-def _aggregates(expression: s.Expression) -> bool:
-    """Whether it has an aggregate or a window outside its subqueries."""
-    inner: set[int] = set()
-    for node in s.walk(expression):
-        if id(node) in inner:
-            continue
-        if isinstance(node, s.Subquery):
-            inner.update(map(id, s.walk(node)))
-        elif isinstance(node, s.Call) and (node.window or node.name in AGGREGATES):
-            return True
-    return False

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from dataform_catalog.lineage.resolving.origins import sources
+from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.values import OpenTable, Scan, Source, Value
 from dataform_catalog.lineage.result import Indirect, Trace
 from dataform_catalog.lineage.shapes import Path
@@ -19,6 +20,8 @@ class Usage:
         self.shown: list[Value] = []
         """What leaves the script whole without being written, such as the result of a bare SELECT."""
         self.filters: defaultdict[Indirect, list[Value]] = defaultdict(list)
+        self.aggregating: set[Scope] = set()
+        """The scopes in which an aggregate is called."""
         self._scans: dict[TableName, Scan] = {}
 
     def scan(self, table: TableName) -> None:
