@@ -19,6 +19,7 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
+from dataform_catalog.catalog.properties import field_order
 from dataform_catalog.catalog.protocol import Catalog
 
 Json = dict[str, Any]
@@ -28,7 +29,7 @@ def export(catalog: Catalog) -> Json:
     systems = catalog.systems()
     entities = sorted((e for system in systems for e in catalog.entities_of(system.name)), key=_key)
     fields: dict[EntityKey, list[Json]] = defaultdict(list)
-    for field in sorted(catalog.fields([entity.key for entity in entities]), key=_field_order):
+    for field in sorted(catalog.fields([entity.key for entity in entities]), key=field_order):
         fields[field.key.entity].append(to_json(field))
     return {
         "systems": _by_key(systems),
@@ -88,10 +89,6 @@ def _by_key(objects: Iterable[CatalogObject]) -> list[Json]:
 
 def _key(obj: CatalogObject) -> Any:
     return obj.key
-
-
-def _field_order(field: Field) -> tuple[bool, int, str]:
-    return field.position is None, field.position or 0, field.key.name
 
 
 def _flow_order(flow: Flow) -> tuple[list[str], list[str], str]:

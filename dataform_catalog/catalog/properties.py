@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from math import inf
 from typing import TypeVar
 
 from dataform_catalog.catalog import merge
@@ -17,6 +18,7 @@ Updates = Mapping[str, str | None]
 PROJECT_ID = "bigQueryProjectId"
 LABELS = "bigqueryLabels"
 POLICY_TAGS = "bigqueryPolicyTags"
+POLICY_TAG_FIELDS = "bigqueryPolicyTagFields"
 ACTION_ID = "dataformActionId"
 ADDED_WHILE_HELD = "dataformAddedWhileHeld"
 ASSERTIONS = "dataformAssertions"
@@ -30,16 +32,27 @@ DESCRIPTION_HASH = merge.DESCRIPTION_HASH
 DISABLED = "dataformDisabled"
 ENVIRONMENTS = "dataformEnvironments"
 EVIDENCE = "dataformEvidence"
+FIELD_PATHS = "dataformFieldPaths"
+FIELDS_USED = "dataformFieldsUsed"
 FILE_PATH = "dataformFilePath"
+FILTERS = "dataformFilters"
 FORMER_REPOSITORIES = "dataformFormerRepositories"
+FORMULA = "dataformFormula"
 GAPS = "dataformLineageGaps"
 GAP_INPUTS = "dataformLineageGapInputs"
+GAPS_AND_READS = "dataformGapsAndReads"
+GAPS_AND_READS_INDEX = "dataformGapsAndReadsIndex"
+INDIRECT = "dataformIndirect"
+INDIRECT_KIND = "dataformIndirectKind"
+INFERRED_POSITION = "dataformInferredPosition"
+INFERRED_TYPE = "dataformInferredType"
 LAST_RUN_TIME = "dataformLastRunTime"
 LINKS = "dataformLinks"
 MISSING = "dataformMissing"
 MISSING_SINCE = "dataformMissingSince"
 NESTED_FIELDS = "dataformNestedFields"
 PARTITION_BY = "dataformPartitionBy"
+RELATION_TYPE = "dataformRelationType"
 REPOSITORY = "dataformRepository"
 TRANSFORMATION = "dataformTransformation"
 UNIQUE_KEY = "dataformUniqueKey"
@@ -70,6 +83,13 @@ def repositories(properties: Properties, name: str) -> Iterator[RepositoryName]:
     for resource_name in split(properties, name):
         with suppress(ValueError):  # Stewards can edit properties.
             yield RepositoryName.parse(resource_name)
+
+
+def field_order(field: Field) -> tuple[float, float, str]:
+    """BigQuery's order, then that of the query for inferred columns, then by name."""
+    inferred = field.properties.get(INFERRED_POSITION, "")
+    position = inf if field.position is None else field.position
+    return position, float(inferred) if inferred.isdecimal() else inf, field.key.name
 
 
 def flag(value: bool) -> str | None:

@@ -16,7 +16,7 @@ from dataform_catalog.cli.inputs import explicit_config, reading_config, with_pa
 from dataform_catalog.insight.diff.changes import Caveat, Diff, compare
 from dataform_catalog.insight.diff.markdown import to_markdown
 from dataform_catalog.insight.diff.versions import Sources, compile_version
-from dataform_catalog.project.graph import read_graph
+from dataform_catalog.project.graph.from_catalog import read_graph
 from dataform_catalog.publish.stored import Stored
 
 _MAX_CAVEATS_OF_A_KIND = 3

@@ -6,7 +6,7 @@ from dataform_catalog.cli.console import console, text
 from dataform_catalog.cli.inputs import reading_config
 from dataform_catalog.errors import InputError
 from dataform_catalog.insight.explorer.html import render_page
-from dataform_catalog.project.graph import read_graph
+from dataform_catalog.project.graph.from_catalog import read_graph
 from dataform_catalog.wording import counted
 
 

@@ -6,9 +6,10 @@ from dataform_catalog.cli.console import console, print_json
 from dataform_catalog.cli.impact_tree import tree_lines
 from dataform_catalog.cli.inputs import reading_config
 from dataform_catalog.errors import InputError
+from dataform_catalog.insight.impact.as_json import to_json
 from dataform_catalog.insight.impact.selection import select
 from dataform_catalog.insight.impact.walk import find_impact
-from dataform_catalog.project.graph import read_graph
+from dataform_catalog.project.graph.from_catalog import read_graph
 
 
 def run_impact(
@@ -23,7 +24,7 @@ def run_impact(
         warning = "capabilities.lineage or columnLineage is off, so the catalog may lack flows."
         console(stderr=True).print(warning, style="yellow")
     if as_json:
-        print_json(impact.to_json())
+        print_json(to_json(impact))
     else:
         output = console()
         for line in tree_lines(impact):

@@ -6,37 +6,36 @@ from dataclasses import replace
 from dataform_catalog.bigquery.metadata import MetadataSource, Reason
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code, Diagnostic
-from dataform_catalog.lineage.result import ColumnEdge, TableEdge, Trace
+from dataform_catalog.lineage.result import TableEdge, Trace
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.project.model import ActionLineage, Coverage, Project
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
+from dataform_catalog.project.shards import on_wildcards
 from dataform_catalog.project.tables import KnownTables, StoredSchemas
 from dataform_catalog.project.tracing import Tracing
 
 _DISABLED = Diagnostic(
-    Code.ACTION_DISABLED, "The action is disabled, so its lineage is not published. Enable it to get it."
+    Code.ACTION_DISABLED, "The action is disabled, so its lineage is not published.", "Enable it to get it."
 )
 
 
 def analyze(pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas) -> Project:
     known = KnownTables(pipeline, metadata, stored)
-    traces = Tracing(pipeline, known).run()
+    traced = Tracing(pipeline, known).run()
     existing = {
         name: facts
         for name, facts in known.facts.items()
         if name in pipeline.tables or not facts.lacks_metadata(Reason.NOT_FOUND)
     }
-    project = Project(pipeline, existing, {})
-    columns = {
-        name: {fold(column.name) for column in facts.schema.columns} for name, facts in existing.items()
-    }
+    project = Project(pipeline, existing)
     for instance in pipeline.instances:
         if instance.action.disabled and instance.moves_data:
             project.lineage[instance] = ActionLineage(Trace(gaps=[_DISABLED]))
-        elif instance in traces or instance.action.kind is Kind.NOTEBOOK:
-            trace = _on_existing_tables(traces.get(instance) or Trace(), project)
-            trace = _on_existing_columns(trace, project, columns)
-            project.lineage[instance] = ActionLineage(trace, _dependency_edges(project, instance, trace))
+        elif instance in traced or instance.action.kind is Kind.NOTEBOOK:
+            lineage = project.lineage[instance] = traced.get(instance) or ActionLineage(Trace())
+            trace = on_wildcards(lineage.trace, known)
+            lineage.trace = _on_existing_columns(_on_existing_tables(trace, project), project)
+            lineage.dependency_edges = _dependency_edges(project, instance, lineage.trace)
     return project
 
 
@@ -48,7 +47,8 @@ def _on_existing_tables(trace: Trace, project: Project) -> Trace:
     gaps = [
         Diagnostic(
             Code.TABLE_NOT_FOUND,
-            f"It names {table}, which BigQuery does not have. Check the name, or run what creates it.",
+            f"It names {table}, which BigQuery does not have.",
+            "Check the name, or run what creates it.",
             table=table,
         )
         for table in sorted(absent)
@@ -57,18 +57,17 @@ def _on_existing_tables(trace: Trace, project: Project) -> Trace:
     return replace(trace.without(absent), gaps=others + gaps)
 
 
-def _on_existing_columns(trace: Trace, project: Project, columns: dict[TableName, set[str]]) -> Trace:
+def _on_existing_columns(trace: Trace, project: Project) -> Trace:
     if not project.pipeline.config.capabilities.column_lineage:
         return replace(
             trace, column_edges=set(), gaps=[gap for gap in trace.gaps if gap.code not in UNKNOWN_COLUMNS]
         )
-    edges: set[ColumnEdge] = set()
-    absent: set[ColumnName] = set()
-    for edge in trace.column_edges:
-        if unknown := [end for end in edge if fold(end.name) not in columns[end.table]]:
-            absent.update(unknown)
-        else:
-            edges.add(edge)
+    ends = {end for edge in trace.column_edges for end in edge}
+    columns = {table: project.tables[table].column_names for table in {end.table for end in ends}}
+    absent = {end for end in ends if fold(end.name) not in columns[end.table]}
+    if not absent:
+        return trace
+    edges = {edge for edge in trace.column_edges if absent.isdisjoint(edge)}
     reported = {gap.table for gap in trace.gaps if gap.code is Code.COLUMNS_UNAVAILABLE}
     gaps = [
         _unknown_columns(table, absent, project) for table in sorted({end.table for end in absent} - reported)
@@ -79,16 +78,17 @@ def _on_existing_columns(trace: Trace, project: Project, columns: dict[TableName
 def _unknown_columns(table: TableName, absent: set[ColumnName], project: Project) -> Diagnostic:
     if project.tables[table].schema.complete:
         names = ", ".join(sorted(column.name for column in absent if column.table == table))
-        message = f"It writes columns that {table} does not have: {names}. Run the action, then sync again."
-        return Diagnostic(Code.UNRESOLVED_COLUMN, message, table=table)
-    message = (
-        f"The columns of {table} are not known, so its column lineage is skipped. "
-        "Let the job read the table in BigQuery, or switch on capabilities.inferColumns."
+        message = f"It writes columns that {table} does not have: {names}."
+        return Diagnostic(Code.UNRESOLVED_COLUMN, message, "Run the action, then sync again.", table=table)
+    return Diagnostic(
+        Code.COLUMNS_UNAVAILABLE,
+        f"The columns of {table} are not known, so its column lineage is skipped.",
+        "Let the job read the table in BigQuery, or switch on capabilities.inferColumns.",
+        table=table,
     )
-    return Diagnostic(Code.COLUMNS_UNAVAILABLE, message, table=table)
 
 
-def _dependency_edges(project: Project, instance: ActionInstance, trace: Trace) -> set[TableEdge]:
+def _dependency_edges(project: Project, instance: ActionInstance, trace: Trace) -> frozenset[TableEdge]:
     """Dependencies are not lineage, except for a notebook's inputs and where the code could not be read."""
     targets = set()
     if instance.action.kind is Kind.NOTEBOOK and project.pipeline.config.capabilities.process_layer:
@@ -102,9 +102,9 @@ def _dependency_edges(project: Project, instance: ActionInstance, trace: Trace) 
         elif gap.target is None and instance.role is Role.BUILDER and not _is_filled(own, trace):
             targets.add(own)
     if not targets:
-        return set()
+        return frozenset()
     sources = set(map(project.spell, project.pipeline.input_tables(instance))) - targets
-    return {TableEdge(source, target) for source in sources for target in targets}
+    return frozenset(TableEdge(source, target) for source in sources for target in targets)
 
 
 def _is_filled(table: TableName, trace: Trace) -> bool:
@@ -113,10 +113,15 @@ def _is_filled(table: TableName, trace: Trace) -> bool:
 
 def gap_warnings(project: Project, *, of_assertions: bool) -> list[Diagnostic]:
     return [
-        Diagnostic(
-            gap.code,
-            f"{instance.action.file_path or instance.action.target}: {gap.text}",
+        replace(
+            gap,
+            message=f"{instance.action.file_path or instance.action.target}: {gap.message}",
             subject=instance.id,
+            action=instance.id,
+            file=instance.action.file_path,
+            span=None,
+            target=None,
+            table=None,
         )
         for instance, lineage in project.lineage.items()
         for gap in lineage.trace.gaps

@@ -6,7 +6,7 @@ from typing import Literal
 
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.lineage import mask_literals
-from dataform_catalog.names import TableName
+from dataform_catalog.names import RepositoryName, TableName, shorten
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 
@@ -44,6 +44,22 @@ def find_assertions(project: Project) -> list[Assertion]:
         for instance in project.pipeline.instances
         if instance.action.kind is Kind.ASSERTION
     ]
+
+
+def suite_code(repository: RepositoryName, environment: str) -> str:
+    return shorten(f"{repository.scope}:{environment}")
+
+
+def checks_of(project: Project) -> dict[str, tuple[str, Assertion]]:
+    """Each assertion with the name of its check, by the check's code."""
+    checks: dict[str, tuple[str, Assertion]] = {}
+    for assertion in find_assertions(project):
+        suite = suite_code(project.pipeline.repository, assertion.instance.environment.name)
+        name = assertion.name
+        if shorten(f"{suite}:{name}") in checks:  # The same name in two projects, or one key twice.
+            name = str(assertion.instance.action.canonical_target)
+        checks[shorten(f"{suite}:{name}")] = shorten(name), assertion
+    return checks
 
 
 def _assertion(project: Project, instance: ActionInstance) -> Assertion:

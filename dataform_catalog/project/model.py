@@ -1,13 +1,14 @@
-"""A pipeline with what BigQuery, the catalog and its SQL add to it."""
+"""All that is known of one repository: its actions, its tables, and what each action reads and writes."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dataform_catalog.bigquery.metadata import Reason, TableMetadata, Unavailable
-from dataform_catalog.catalog.objects import EntityKey
-from dataform_catalog.catalog.systems import SystemMap
 from dataform_catalog.lineage.result import UNKNOWN, Schema, TableEdge, Trace
-from dataform_catalog.names import TableName
-from dataform_catalog.project.pipeline import ActionInstance, Pipeline, created_routines
+from dataform_catalog.names import ColumnName, TableName, fold
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, created_routines
 
 
 @dataclass(slots=True)
@@ -16,9 +17,11 @@ class TableFacts:
     """As BigQuery spells it."""
     answer: TableMetadata | Unavailable
     schema: Schema = UNKNOWN
-    """From BigQuery, else from stored fields that have a type and a position, else inferred."""
+    """From BigQuery, else from an earlier record of BigQuery's, else inferred."""
     inferred: bool = False
-    """Whether its columns are taken from the SQL."""
+    """Whether its columns are taken from the SQL. Those that only their use shows never make it complete."""
+    given: Schema = UNKNOWN
+    """The columns that the SQL which writes it gives it, whatever BigQuery has."""
 
     @property
     def metadata(self) -> TableMetadata | None:
@@ -28,6 +31,11 @@ class TableFacts:
     def has_typed_columns(self) -> bool:
         return self.schema.complete and not self.inferred
 
+    @property
+    def column_names(self) -> set[str]:
+        """Folded."""
+        return {fold(column.name) for column in self.schema.columns}
+
     def lacks_metadata(self, reason: Reason) -> bool:
         return isinstance(self.answer, Unavailable) and self.answer.reason is reason
 
@@ -36,7 +44,11 @@ class TableFacts:
 class ActionLineage:
     trace: Trace
     """Its edges join only tables and columns that exist."""
-    dependency_edges: set[TableEdge] = field(default_factory=set)
+    incremental: Trace | None = None
+    """Of an incremental table's incremental form alone, as the tracer gave it."""
+    dependency_edges: frozenset[TableEdge] = frozenset()
+    bodies: Trace | None = None
+    """Of the bodies of the routines that it creates. Only their reads count."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +56,68 @@ class Project:
     pipeline: Pipeline
     tables: dict[TableName, TableFacts]
     """Every table that is built, declared or mentioned and exists, under each spelling of its name."""
-    lineage: dict[ActionInstance, ActionLineage]
+    lineage: dict[ActionInstance, ActionLineage] = field(default_factory=dict)
+    """Of each action that has code, assertions included."""
 
     def spell(self, name: TableName) -> TableName:
         return self.tables[name].name if name in self.tables else name
 
-    def key(self, systems: SystemMap, name: TableName) -> EntityKey:
-        return systems.key(self.spell(name))
+    def trace(self, instance: ActionInstance) -> Trace:
+        """Empty for an action that has no code."""
+        return self.lineage[instance].trace if instance in self.lineage else Trace()
+
+    @cached_property
+    def builders(self) -> dict[TableName, ActionInstance]:
+        """Each table's action, enabled or not, else a script that creates it and that nobody declares."""
+        builders: dict[TableName, ActionInstance] = {}
+        for instance in self.pipeline.instances:
+            if instance.role is Role.BUILDER:
+                builders.setdefault(instance.entity, instance)
+        for instance, lineage in self.lineage.items():
+            for table in lineage.trace.creates - self.pipeline.tables:
+                builders.setdefault(table, instance)
+        return builders
+
+    def matches(self, wildcard: TableName) -> list[TableName]:
+        """The tables that a wildcard reads. For any other name, none."""
+        return matched_by(wildcard, self.tables)
 
     @property
     def cloud_projects(self) -> set[str]:
-        """The projects that need a System."""
+        """Those that hold its tables and routines."""
         return {self.spell(name).project for name in (*self.tables, *created_routines(self.pipeline))}
+
+    @cached_property
+    def nested(self) -> frozenset[ColumnName]:
+        """The columns that hold fields, as a type or some SQL shows, and so their copies too."""
+        nested: set[ColumnName] = set()
+        traces = [lineage.trace for lineage in self.lineage.values()]
+        for trace in traces:
+            nested.update(trace.types, (name.column for name in trace.field_reads if len(name.path) > 1))
+            for edge in trace.column_edges:
+                for path in trace.paths[edge]:
+                    if path.source or path.target:
+                        nested.update(end for end, below in zip(edge, path[:2], strict=True) if below)
+        copies: defaultdict[ColumnName, list[ColumnName]] = defaultdict(list)
+        for trace in traces if nested else ():
+            for edge in trace.column_edges:
+                if any(path.copies and not (path.source or path.target) for path in trace.paths[edge]):
+                    copies[edge.source].append(edge.target)
+                    copies[edge.target].append(edge.source)
+        pending = list(nested)
+        while pending:
+            unseen = [copy for copy in copies.pop(pending.pop(), ()) if copy not in nested]
+            nested.update(unseen)
+            pending += unseen
+        return frozenset(nested)
+
+
+def matched_by(wildcard: TableName, tables: Iterable[TableName]) -> list[TableName]:
+    if not wildcard.is_wildcard:
+        return []
+    prefix = wildcard.name[:-1]
+    near = (table for table in tables if table[:2] == wildcard[:2] and not table.is_wildcard)
+    return sorted(table for table in near if table.name.startswith(prefix))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,15 @@ from dataform_catalog.names import NO_PROJECT, RepositoryName, TableName
 
 REPOSITORY_TYPE = "DATAFORM_REPOSITORY"
 PROCESS_TYPES = {Kind.OPERATIONS: "DATAFORM_OPERATIONS", Kind.NOTEBOOK: "DATAFORM_NOTEBOOK"}
+ROUTINE_TYPES = ("PROCEDURE", "FUNCTION")
+DEFAULT_TYPES = {
+    Kind.TABLE: "TABLE",
+    Kind.INCREMENTAL_TABLE: "TABLE",
+    Kind.DATA_PREPARATION: "TABLE",
+    Kind.VIEW: "VIEW",
+    Kind.ASSERTION: "VIEW",
+    Kind.MATERIALIZED_VIEW: "MATERIALIZED_VIEW",
+}
 
 
 class Role(Enum):
@@ -40,6 +49,11 @@ class ActionInstance:
     def moves_data(self) -> bool:
         return self.action.kind not in (Kind.DECLARATION, Kind.ASSERTION, Kind.UNIT_TEST)
 
+    @property
+    def models(self) -> list[TableName]:
+        """The models and property graphs that it creates."""
+        return [one.name for one in self.definitions if one.name and one.type not in ROUTINE_TYPES]
+
 
 def repository_entity(repository: RepositoryName) -> TableName:
     return TableName(NO_PROJECT, repository.project, repository.id)
@@ -64,6 +78,11 @@ class Pipeline:
         self._by_target = {
             (instance.environment.name, instance.action.target): instance for instance in self.instances
         }
+
+    @property
+    def faulty_environments(self) -> set[str]:
+        """Those with files that do not compile."""
+        return {environment.name for environment in self.snapshot.environments if environment.errors}
 
     def find(self, environment: Environment, target: TableName) -> ActionInstance | None:
         return self._by_target.get((environment.name, target))
@@ -126,6 +145,6 @@ def created_routines(pipeline: Pipeline) -> dict[TableName, tuple[ActionInstance
     routines: dict[TableName, tuple[ActionInstance, Definition]] = {}
     for instance in pipeline.instances:
         for definition in instance.definitions:
-            if definition.name and definition.type in ("PROCEDURE", "FUNCTION"):
+            if definition.name and definition.type in ROUTINE_TYPES:
                 routines.setdefault(definition.name, (instance, definition))
     return routines

@@ -1,16 +1,17 @@
-"""Gathers what is known of each table: from BigQuery, else the catalog, else the SQL that writes it."""
+"""Gathers what is known of each table: from BigQuery, else an earlier record, else the SQL that writes it."""
 
 from collections.abc import Callable, Collection, Mapping
 
 from dataform_catalog.bigquery.metadata import MetadataSource, TableMetadata
+from dataform_catalog.bigquery.wildcards import newest_shard
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import TableName
-from dataform_catalog.project.model import TableFacts
+from dataform_catalog.project.model import TableFacts, matched_by
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.sql.types import Column, parse_type
 
 StoredSchemas = Callable[[Collection[TableName]], Mapping[TableName, Schema]]
-"""The catalog's word on tables that BigQuery did not give. Those that it leaves out may be inferred."""
+"""An earlier word on tables that BigQuery did not give. Those that it leaves out may be inferred."""
 
 
 class KnownTables:
@@ -18,10 +19,15 @@ class KnownTables:
 
     def __init__(self, pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas) -> None:
         self.facts: dict[TableName, TableFacts] = {}
+        self.odd_shards: dict[TableName, TableName] = {}
+        """Shards whose columns are not their wildcard's, each with it. They are traced as themselves."""
         self._pipeline = pipeline
         self._metadata = metadata
         self._stored = stored
         self._mentioned: set[TableName] = set()
+        self._unread_shards: dict[TableName, TableFacts] = {}
+        self._shards: dict[TableName, Schema | None] = {}
+        self._matches: dict[TableName, list[TableName]] = {}
         self._wildcards = sorted(
             (name for name in pipeline.tables if name.is_wildcard), key=lambda name: -len(name.name)
         )
@@ -29,29 +35,66 @@ class KnownTables:
 
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
         if name not in self._pipeline.tables:
-            name = next((wildcard for wildcard in self._wildcards if wildcard.covers(name)), name)
+            if name in self.odd_shards:
+                return name, self._shards[name] or UNKNOWN
+            if wildcard := next((one for one in self._wildcards if one.covers(name)), None):
+                self._note_shard(name, self.facts[wildcard])
+                name = wildcard
         if facts := self.facts.get(name):
-            return facts.name, facts.schema
+            return facts.name, self.schema(facts)
         self._mentioned.add(name)
         return name, UNKNOWN
+
+    def schema(self, facts: TableFacts) -> Schema:
+        """An inferred wildcard has the columns of the newest shard that the project knows."""
+        matches = self.matches(facts.name) if facts.inferred else None
+        if not matches:
+            return facts.schema
+        newest = newest_shard(facts.name, [table.name for table in matches], len(matches))
+        if isinstance(newest, TableName):
+            return self.facts[newest].schema
+        # Which of them is the newest cannot be told, but it has what all of them have.
+        first, *others = (self.facts[table].schema.columns for table in matches)
+        return Schema(
+            tuple(one for one in first if all(one in columns for columns in others)), complete=False
+        )
+
+    def matches(self, name: TableName) -> list[TableName]:
+        if name.is_wildcard and name not in self._matches:
+            self._matches[name] = matched_by(name, self.facts)
+        return self._matches.get(name, [])
 
     def load_mentioned(self) -> bool:
         """Whether there were any."""
         mentioned, self._mentioned = self._mentioned, set()
+        shards, self._unread_shards = self._unread_shards, {}
         if mentioned:
             self._load(mentioned)
-        return bool(mentioned)
+        for shard, answer in self._metadata.tables(sorted(shards)).items() if shards else ():
+            self._shards[shard] = _schema(answer) if isinstance(answer, TableMetadata) else None
+            if self._shards[shard] not in (None, shards[shard].schema):
+                self.odd_shards[shard] = shards[shard].name
+        return bool(mentioned or shards)
+
+    def _note_shard(self, name: TableName, wildcard: TableFacts) -> None:
+        sample = wildcard.metadata.sample_shard if wildcard.metadata else None
+        if sample not in (None, name.name) and not name.is_wildcard and name not in self._shards:
+            self._unread_shards[name] = wildcard
 
     def _load(self, names: Collection[TableName]) -> None:
         answers = self._metadata.tables(sorted(names))
         unreadable = [name for name in names if not isinstance(answers[name], TableMetadata)]
         stored = self._stored(unreadable) if unreadable else {}
         infer = self._pipeline.config.capabilities.infer_columns
+        self._matches.clear()
         for name, answer in answers.items():
             if isinstance(answer, TableMetadata):
-                columns = tuple(Column(column.name, parse_type(column.type)) for column in answer.columns)
-                facts = TableFacts(answer.name, answer, Schema(columns, complete=bool(columns)))
-                self.facts[name] = self.facts[answer.name] = facts
+                self.facts[name] = self.facts[answer.name] = TableFacts(answer.name, answer, _schema(answer))
             else:
                 facts = TableFacts(name, answer, stored.get(name, UNKNOWN), infer and name not in stored)
                 self.facts.setdefault(name, facts)
+
+
+def _schema(metadata: TableMetadata) -> Schema:
+    columns = tuple(Column(column.name, parse_type(column.type)) for column in metadata.columns)
+    return Schema(columns, complete=bool(columns))

@@ -132,7 +132,7 @@ class RepositorySync:
 
     def _fields(self) -> StoredFields:
         systems = self._stored.systems()
-        tables = {self.project.key(systems, name) for name in self.project.tables}
+        tables = {systems.key(self.project.spell(name)) for name in self.project.tables}
         return self._stored.fields(self._stored.entities(tables))
 
     def _cataloged(self) -> Cataloged:

@@ -1,8 +1,8 @@
 """Catalogs of any shape or size, for what a sync would take too long to write or cannot write."""
 
 from dataform_catalog.catalog.objects import End, Entity, EntityKey, Field, FieldKey, Flow, System
-from dataform_catalog.config import Systems
-from dataform_catalog.project.graph import Graph
+from dataform_catalog.config import Config
+from dataform_catalog.project.graph.from_catalog import load_graph
 
 
 class Drawn:
@@ -23,7 +23,7 @@ class Drawn:
         self._flows.append(Flow("", None, *ends, properties={"dataformTransformation": how}))
 
     def graph(self):
-        return Graph(self, Systems())
+        return load_graph(self, Config())
 
     def systems(self):
         return [System("p")]

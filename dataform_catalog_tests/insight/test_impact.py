@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataform_catalog.cli.impact_tree import tree_lines
+from dataform_catalog.insight.impact.as_json import to_json
 from dataform_catalog.insight.impact.walk import find_impact
 from dataform_catalog.project.graph import Node
 from dataform_catalog_tests.graphs import (
@@ -277,5 +278,5 @@ def test_any_graph_gives_its_reachable_columns_and_prints_each_step_once(edges):
     for _ in range(8):
         reached |= {target for source, target in edges if source == 0 or source in reached}
     found = find_impact(catalog.graph(), [Node("p.d.t0", "x")])
-    assert found.to_json()["columns"] == [f"p.d.t{index}.x" for index in sorted(reached)]
-    assert sum("── " in line.plain for line in tree_lines(found)) == len(found.steps)
+    assert to_json(found)["columns"] == [f"p.d.t{index}.x" for index in sorted(reached)]
+    assert sum("── " in line.plain for line in tree_lines(found)) == len(found.all_steps)

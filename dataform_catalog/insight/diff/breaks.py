@@ -18,8 +18,8 @@ from dataform_catalog.lineage import mask_literals
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.project.graph import Graph, Node
+from dataform_catalog.project.graph.table_names import split_action_id
 from dataform_catalog.project.pipeline import ActionInstance
-from dataform_catalog.project.table_names import split_action_id
 
 Name = TableName | ColumnName
 
@@ -188,7 +188,7 @@ class OtherReaders:
 
     def __init__(self, graph: Graph, old: Version) -> None:
         self._graph = graph
-        built = {graph.names.spell(str(table)) for table in old.builders} & graph.tables.keys()
+        built = {graph.spell(str(table)) for table in old.builders} & graph.tables.keys()
         stored = (graph.tables[name].properties for name in built)
         owners = Counter(
             split_action_id(one[properties.ACTION_ID])[0] for one in stored if properties.REPOSITORY in one
@@ -200,17 +200,16 @@ class OtherReaders:
 
     def of(self, name: Name) -> Iterator[Reader]:
         table_name, column = (name.table, fold(name.name)) if isinstance(name, ColumnName) else (name, "")
-        table = self._graph.tables.get(self._graph.names.spell(str(table_name)))
+        table = self._graph.tables.get(self._graph.spell(str(table_name)))
         if table is None or (column and column not in table.fields):
             return
-        node = Node(table.name, table.fields[column].key.name if column else "")
+        node = Node(table.name, table.fields[column].name if column else "")
         for link in self._graph.downstream.get(node, ()):
             yield from self._reader(link.action, link.target.table, READS, self._graph.file_of(link.action))
         for check in table.checks:
-            tests = not column or column in self._graph.tested_columns(check, table.name)
-            if tests and properties.DISABLED not in check.properties:
-                action = check.properties.get(properties.ACTION_ID, "")
-                yield from self._reader(action, check.name, TESTS, check.properties.get(properties.FILE_PATH))
+            tests = not column or column in check.tested[table.name]
+            if tests and check.is_live:
+                yield from self._reader(check.action, check.name, TESTS, check.file)
 
     def is_other(self, action: str) -> bool:
         scope, target = split_action_id(action)

@@ -11,7 +11,7 @@ from dataform_catalog.insight.diff.breaks import Name, OtherReaders, Reader, rea
 from dataform_catalog.insight.diff.missing_refs import is_missing_ref
 from dataform_catalog.insight.diff.removals import Removals, find_removals
 from dataform_catalog.insight.diff.versions import Compiled, Sources, Version
-from dataform_catalog.insight.impact.gaps import find_gaps
+from dataform_catalog.insight.impact.advance import Walker
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.project.graph import Graph, Node
@@ -201,11 +201,13 @@ def _catalog_caveats(graph: Graph, others: OtherReaders, removed: list[Name]) ->
         message = "It holds no table that the old version builds. Check --config and the overrides."
         yield Caveat("catalog", NOT_COMPARED, "The catalog", message)
     nodes = [
-        Node(graph.names.spell(str(name.table)), name.name)
+        Node(graph.spell(str(name.table)), name.name)
         if isinstance(name, ColumnName)
-        else Node(graph.names.spell(str(name)))
+        else Node(graph.spell(str(name)))
         for name in removed
     ]
-    for gap in find_gaps(graph, nodes, upstream=False):
-        if gap.at and others.is_other(gap.action):
-            yield Caveat("catalog", gap.code, gap.file or gap.table, f"{gap.message} ({', '.join(gap.at)})")
+    walker = Walker(graph)
+    for node in (node for node in nodes if node.table in graph.tables):
+        for gap in walker.advance(node).gaps:
+            if others.is_other(gap.action or ""):
+                yield Caveat("catalog", gap.code, gap.file or gap.subject, f"{gap.message} ({node.table})")

@@ -9,8 +9,8 @@ from typing import Any
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Properties
-from dataform_catalog.insight.impact.gaps import MEANINGS
 from dataform_catalog.project.graph import Graph, Node, Table
+from dataform_catalog.project.graph.gaps import MEANINGS
 
 # They share one scope, and run in this order.
 _SCRIPTS = ("dom.js", "catalog.js", "layout.js", "lineage.js", "pages.js", "app.js")
@@ -48,7 +48,7 @@ def _data(graph: Graph) -> dict[str, Any]:
         for position, node in enumerate((Node(table.name), *table.columns), start=_WHOLE_TABLE):
             places[node] = index, position
     links = {
-        (*places[link.source], *places[link.target], _UNTRACED if graph.may_carry(link) else link.how)
+        (*places[link.source.top], *places[link.target.top], _UNTRACED if link.may_carry else link.how)
         for links in graph.downstream.values()
         for link in links
     }
@@ -56,13 +56,12 @@ def _data(graph: Graph) -> dict[str, Any]:
         "tables": [_table(graph, table) for table in tables],
         "links": sorted(links),
         "checkCount": len({check.code for table in tables for check in table.checks if check.enabled}),
-        "gaps": MEANINGS,
+        "gaps": {code: message for code, (message, _) in MEANINGS.items()},
     }
 
 
 def _table(graph: Graph, table: Table) -> dict[str, Any]:
-    entity = table.entity
-    label = entity.key.name or table.name
+    label = table.label
     return {
         "name": table.name,
         "label": label,
@@ -70,7 +69,7 @@ def _table(graph: Graph, table: Table) -> dict[str, Any]:
         "holdsData": table.holds_data,
         "columns": [
             _given(
-                name=one.key.name,
+                name=one.name,
                 type=one.type,
                 description=one.description,
                 properties=_shown(one.properties),
@@ -78,17 +77,17 @@ def _table(graph: Graph, table: Table) -> dict[str, Any]:
             for one in table.fields.values()
         ],
         **_given(
-            type=entity.type,
-            description=entity.description,
-            properties=_shown(entity.properties),
+            type=table.type,
+            description=table.description,
+            properties=_shown(table.properties),
             checks=[
                 _given(
                     name=check.name,
                     description=check.description,
                     disabled=not check.enabled,
-                    file=check.properties.get(properties.FILE_PATH),
+                    file=check.file,
                     lastRun=check.last_run and properties.timestamp(check.last_run),
-                    columns=sorted(graph.tested_columns(check, table.name)),
+                    columns=sorted(check.tested[table.name]),
                 )
                 for check in table.checks
             ],

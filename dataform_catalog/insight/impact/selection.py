@@ -1,13 +1,15 @@
-"""Finds the tables and columns that a name, a glob or a policy tag means."""
+"""Finds the tables, columns and nested fields that a name, a glob or a policy tag means."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
-from dataform_catalog.catalog import properties
 from dataform_catalog.errors import InputError
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Graph, Node
+from dataform_catalog.project.nesting import Path
 
 _MAX_SUGGESTIONS = 5
 
@@ -24,21 +26,32 @@ def _named(graph: Graph, name: str) -> list[Node]:
         return [exact]
     if set(name).isdisjoint("*?["):
         raise _not_found(f"The catalog has no table or column {name}.", _nearest(graph, name))
-    start, dot, last = name.rpartition(".")
-    column_glob = f"{start}{dot}{fold(last)}"
     nodes = []
     for table in graph.tables.values():
         if fnmatchcase(table.name, name):
             nodes.append(Node(table.name))
         else:
-            nodes += [
-                node
-                for node in table.columns
-                if fnmatchcase(f"{table.name}.{fold(node.column)}", column_glob)
-            ]
+            nodes += [node for column in table.columns for node in _matching(graph, column, name)]
     if not nodes:
         raise _not_found(f"No table or column of the catalog matches {name}.", _nearest_globs(graph, name))
     return nodes
+
+
+def _matching(graph: Graph, column: Node, glob: str) -> Iterator[Node]:
+    """The column, or else the outermost of its fields that match."""
+    last: Path | None = None
+    for path in ((), *graph.nested(column)):
+        if last is None or path[: len(last)] != last:
+            node = Node(column.table, column.column, path)
+            if any(fnmatchcase(f"{node.table}.{fold(node.field)}", one) for one in _spellings(glob)):
+                last = path
+                yield node
+
+
+@lru_cache(maxsize=1)
+def _spellings(glob: str) -> set[str]:
+    """Tables match with case and fields without, and any of a glob's dots may be the one between them."""
+    return {glob[:at] + fold(glob[at:]) for at in range(len(glob)) if glob[at] == "."} or {fold(glob)}
 
 
 def _nearest_globs(graph: Graph, glob: str) -> list[str]:
@@ -47,11 +60,7 @@ def _nearest_globs(graph: Graph, glob: str) -> list[str]:
         return [f"{name}.*" for name in _closest_starts(graph, start)]
     if any(fnmatchcase(table, f"*.{glob}") for table in graph.tables):
         return [f"*.{glob}"]
-    names = {
-        name
-        for table in graph.tables.values()
-        for name in (table.entity.key.name or table.name, *table.fields)
-    }
+    names = {name for table in graph.tables.values() for name in (table.label, *table.fields)}
     return [f"*.{name}" for name in _closest(last, {name: name for name in sorted(names)})]
 
 
@@ -63,22 +72,27 @@ def _closest_starts(graph: Graph, name: str, cutoff: float = 0.6) -> list[str]:
 
 
 def _exact(graph: Graph, name: str) -> Node | None:
-    start, _, column = name.rpartition(".")
-    for spelled in (name, graph.names.spell(name)):
-        if spelled in graph.tables:
-            return Node(spelled)
-    for spelled in (start, graph.names.spell(start)):
-        if spelled in graph.tables and (stored := graph.tables[spelled].fields.get(fold(column))):
-            return Node(spelled, stored.key.name)
+    parts = name.split(".")
+    for length in range(len(parts), 0, -1):
+        table, below = graph.spell(".".join(parts[:length])), parts[length:]
+        if table not in graph.tables:
+            continue
+        if not below:
+            return Node(table)
+        if fold(below[0]) in graph.tables[table].fields:
+            node = graph.node(table, below[0], tuple(below[1:]))
+            if not node.path or node.path in graph.nested(node.top):
+                return node
     return None
 
 
 def _nearest(graph: Graph, name: str) -> list[str]:
     start, _, last = name.rpartition(".")
     if parent := _exact(graph, start):
-        if parent.column:  # Only top-level columns are cataloged.
-            return [str(parent)]
-        return _closest(last, {node.column: str(node) for node in graph.tables[parent.table].columns}, 0)
+        if not parent.column:
+            return _closest(last, {node.column: str(node) for node in graph.tables[parent.table].columns}, 0)
+        fields = (path[-1] for path in graph.nested(parent.top) if path[:-1] == parent.path)
+        return _closest(last, {field: f"{parent}.{field}" for field in fields}, 0) or [str(parent)]
     ending = f".{name}".lower()
     stored = (table for table in graph.tables.values() if table.holds_data)
     nodes = (node for table in stored for node in (Node(table.name), *table.columns))
@@ -107,13 +121,14 @@ def _closest(word: str, choices: dict[str, str], cutoff: float = 0.6) -> list[st
 
 
 def _tagged(graph: Graph, nodes: list[Node], wanted: str) -> list[Node]:
-    tags = {
-        column: properties.split(
-            graph.tables[node.table].fields[fold(column.column)].properties, properties.POLICY_TAGS
-        )
-        for node in nodes
-        for column in ([node] if node.column else graph.tables[node.table].columns)
-    }
+    tags: defaultdict[Node, set[str]] = defaultdict(set)
+    for node in nodes:
+        for column in [node] if node.column else graph.tables[node.table].columns:
+            for tag in graph.field(column).policy_tags:
+                tagged = graph.node(column.table, column.column, tag.path)
+                outer, inner = sorted((column, tagged), key=lambda one: len(one.path))
+                if inner.path[: len(outer.path)] == outer.path:
+                    tags[inner].add(tag.name)
     known = {tag for listed in tags.values() for tag in listed}
     matching = {tag for tag in known if fnmatchcase(tag, wanted) or fnmatchcase(tag, f"*/{wanted}")}
     if not matching:
@@ -123,6 +138,6 @@ def _tagged(graph: Graph, nodes: list[Node], wanted: str) -> list[Node]:
 
 
 def _not_found(problem: str, suggestions: Iterable[str]) -> InputError:
-    listed = "".join(f"\n  {name}" for name in suggestions)
+    listed = "".join(f"\n{name}" for name in suggestions)
     remedy = f"Did you mean:{listed}" if listed else "Search for it with `dataform-catalog explore`."
     return InputError(f"{problem} {remedy}")

@@ -1,103 +1,73 @@
-"""What depends on some tables and columns, or what they depend on."""
+"""What depends on some tables, columns and fields, or what they depend on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from dataform_catalog.catalog import properties
-from dataform_catalog.catalog.objects import Check
-from dataform_catalog.insight.impact.gaps import ImpactGap, find_gaps
-from dataform_catalog.names import fold
-from dataform_catalog.project.graph import SYSTEM, Graph, Link, Node
+from dataform_catalog.diagnostics import Diagnostic
+from dataform_catalog.insight.impact.advance import Walker, carries_value
+from dataform_catalog.project.graph import Check, Graph, Link, Node
 
 
-class Walk(NamedTuple):
-    nodes: list[Node]
-    """Where it started, and all that it reached."""
-    steps: list[Link]
-
-
-@dataclass(frozen=True)
+@dataclass
 class Impact:
     graph: Graph
     matches: list[Node]
     upstream: bool
-    steps: list[Link]
-    checks: dict[Node, list[Check]]
-    gaps: list[ImpactGap]
+    steps: dict[Node, list[Link]] = field(default_factory=dict)
+    """From each place that the walk came to."""
+    checks: dict[Node, list[Check]] = field(default_factory=dict)
+    gaps: list[Diagnostic] = field(default_factory=list)
+    """On the way: one for each action and code, `at` the tables of the answer that it touches."""
+    gaps_elsewhere: list[Diagnostic] = field(default_factory=list)
 
-    def near_end(self, step: Link) -> Node:
-        return step.target if self.upstream else step.source
+    @property
+    def all_steps(self) -> list[Link]:
+        return list(dict.fromkeys(step for steps in self.steps.values() for step in steps))
 
-    def far_end(self, step: Link) -> Node:
-        return step.source if self.upstream else step.target
-
-    def to_json(self) -> dict[str, Any]:
-        reached = set(map(self.far_end, self.steps))
-        tables = [self.graph.tables[name] for name in sorted({node.table for node in reached})]
+    @property
+    def reached(self) -> set[Node]:
+        """A statement on its own table reaches no other."""
         return {
-            "matches": list(map(str, self.matches)),
-            "tables": [table.name for table in tables if table.holds_data],
-            "columns": sorted(str(node) for node in reached if node.column),
-            "systems": [table.name for table in tables if table.entity.type == SYSTEM],
-            "actions": sorted({step.action for step in self.steps if step.action}),
-            "qualityChecks": sorted({check.code for checks in self.checks.values() for check in checks}),
-            "steps": [
-                {
-                    "from": str(step.source),
-                    "to": str(step.target),
-                    "action": step.action or None,
-                    "how": step.how or None,
-                    "file": self.graph.file_of(step.action),
-                }
-                for step in self.steps
-            ],
-            "gaps": [gap.to_json() for gap in self.gaps if gap.is_on_the_way],
-            "gapsElsewhere": [gap.to_json() for gap in self.gaps if not gap.is_on_the_way],
+            step.far(self.upstream)
+            for step in self.all_steps
+            if step.target.column or step.source.table != step.target.table
         }
 
 
-def find_impact(graph: Graph, matches: list[Node], *, upstream: bool = False) -> Impact:
+def find_impact(
+    graph: Graph, matches: list[Node], *, upstream: bool = False, values_only: bool = False
+) -> Impact:
     """A table is followed as a whole, and column by column too."""
+    impact, walker = Impact(graph, matches, upstream), Walker(graph, upstream=upstream)
     wholes = [node for node in matches if not node.column]
     columns = [node for node in matches if node.column]
-    own_columns = [column for node in wholes for column in graph.tables[node.table].columns]
-    by_table = _walk(graph, wholes, upstream)
-    by_column = _walk(graph, columns + own_columns, upstream)
-    whole_tables = set(by_table.nodes)
-    followed = [*by_table.nodes, *(node for node in by_column.nodes if node.whole not in whole_tables)]
-    return Impact(
-        graph,
-        matches,
-        upstream,
-        steps=list(dict.fromkeys(by_table.steps + by_column.steps)),
-        checks={node: checks for node in followed if (checks := list(checks_of(graph, node)))},
-        gaps=find_gaps(graph, followed, upstream=upstream),
-    )
+    columns += [column for node in wholes for column in graph.tables[node.table].columns]
+    gaps: dict[Diagnostic, None] = {}
+    for pending in (wholes, columns):
+        seen = set(pending)
+        for node in pending:
+            steps, found, checks = walker.advance(node)
+            if not (node.column and node.whole in impact.steps):  # Else its whole table has met them.
+                gaps.update(dict.fromkeys(found))
+                impact.checks[node] = checks
+            impact.steps[node] = steps = list(filter(carries_value, steps)) if values_only else steps
+            for step in steps:
+                if step.leads_on and (far := step.far(upstream)) not in seen:
+                    seen.add(far)
+                    pending.append(far)
+    impact.gaps = _merged([*gaps, *walker.anywhere])
+    met = set(map(_identity, impact.gaps))
+    impact.gaps_elsewhere = _merged(gap for gap in walker.elsewhere if _identity(gap) not in met)
+    return impact
 
 
-def checks_of(graph: Graph, node: Node) -> Iterator[Check]:
-    """A check that names none of its table's columns may rest on any."""
-    for check in graph.tables[node.table].checks:
-        tested = graph.tested_columns(check, node.table)
-        # The mark is on checks whose assertion is disabled or deleted, and so reads nothing.
-        if properties.DISABLED not in check.properties and (
-            not node.column or not tested or fold(node.column) in tested
-        ):
-            yield check
+def _identity(gap: Diagnostic) -> tuple[str, str, str]:
+    return gap.subject, gap.code, gap.action or ""
 
 
-def _walk(graph: Graph, starts: list[Node], upstream: bool) -> Walk:
-    """A step between a column and a whole table, such as a filter, carries no value and ends there."""
-    links = graph.upstream if upstream else graph.downstream
-    walk, seen = Walk(list(starts), []), set(starts)
-    for node in walk.nodes:
-        for link in links.get(node, ()):
-            other = link.source if upstream else link.target
-            if other.column and not node.column:
-                continue
-            walk.steps.append(link)
-            if other not in seen and bool(other.column) == bool(node.column):
-                seen.add(other)
-                walk.nodes.append(other)
-    return walk
+def _merged(gaps: Iterable[Diagnostic]) -> list[Diagnostic]:
+    places: dict[tuple[str, str, str], tuple[Diagnostic, set[str]]] = {}
+    for gap in gaps:
+        places.setdefault(_identity(gap), (gap, set()))[1].update(gap.at)
+    merged = (replace(gap, table=None, at=tuple(sorted(at))) for gap, at in places.values())
+    return sorted(merged, key=lambda gap: (not gap.at, _identity(gap)))

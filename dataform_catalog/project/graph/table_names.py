@@ -1,9 +1,8 @@
 """From catalog keys to `project.dataset.table` and back: a System's name need not be its project's id."""
 
 from dataform_catalog.catalog import properties
-from dataform_catalog.catalog.objects import Entity, EntityKey, System
+from dataform_catalog.catalog.objects import Entity, EntityKey
 from dataform_catalog.catalog.systems import SystemMap
-from dataform_catalog.config import Systems
 from dataform_catalog.names import TableName
 
 
@@ -15,14 +14,14 @@ def split_action_id(action: str) -> tuple[str, str]:
 
 
 class TableNames:
-    def __init__(self, settings: Systems, systems: list[System], entities: list[Entity]) -> None:
-        self._systems = SystemMap(settings, systems)
+    def __init__(self, systems: SystemMap, entities: list[Entity]) -> None:
+        self._systems = systems
         self._projects = {
             system.name: min(carried)
-            for system in systems
+            for system in systems.stored.values()
             if (carried := properties.split(system.properties, properties.PROJECT_ID))
         }
-        for project, system in sorted(settings.project_systems.items(), reverse=True):
+        for project, system in sorted(systems.settings.project_systems.items(), reverse=True):
             self._projects[system] = project
         self._names: dict[EntityKey, str] = {}
         for entity in entities:

@@ -1,0 +1,96 @@
+"""One move of a walk: what lies directly at a table, column or field. An answer is the sum of its moves."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
+from dataform_catalog.names import fold
+from dataform_catalog.project.graph import Check, Evidence, Graph, Link, LinkKind, Node
+from dataform_catalog.project.graph.gaps import gap
+
+
+class Advance(NamedTuple):
+    steps: list[Link]
+    """The walk goes on from the far end of each that `leads_on`."""
+    gaps: list[Diagnostic]
+    checks: list[Check]
+
+
+def carries_value(step: Link) -> bool:
+    return not step.indirect if step.kind is LinkKind.FLOW else step.may_carry
+
+
+class Walker:
+    def __init__(self, graph: Graph, *, upstream: bool = False) -> None:
+        self._graph = graph
+        self._upstream = upstream
+        self._placed: defaultdict[str, list[Diagnostic]] = defaultdict(list)
+        self._near: dict[str, tuple[list[Diagnostic], list[Link]]] = {}
+        self.anywhere: list[Diagnostic] = []
+        """Gaps that could touch any table and are known to touch none, so they are on every way."""
+        self.elsewhere: list[Diagnostic] = []
+        """Other code that was not read. It too could name any table."""
+        for found in graph.gaps:
+            places = self._places(found)
+            for table in places:
+                self._placed[table].append(found)
+            if found.code in UNREAD_CODE or found.action is None:
+                (self.elsewhere if places else self.anywhere).append(replace(found, at=()))
+
+    def advance(self, node: Node) -> Advance:
+        links = self._graph.follow(node, upstream=self._upstream)
+        steps = [link for link in links if node.column or not link.far(self._upstream).column]
+        return Advance(steps, list(self._gaps(node, steps)), list(self._checks(node)))
+
+    def _places(self, found: Diagnostic) -> tuple[str, ...]:
+        if not self._upstream:
+            return found.at
+        table = self._graph.tables.get(found.subject)
+        return (table.name,) if table and table.holds_data else ()
+
+    def _gaps(self, node: Node, steps: list[Link]) -> Iterator[Diagnostic]:
+        of_actions, links = self._near_table(node.table)
+        for found in of_actions:
+            if found.code is not Code.DATA_EXPORTED or self._may_export(found.action, node, steps, links):
+                yield found
+        for link in links:
+            if link.flow.evidence is Evidence.DEPENDENCY:
+                code = Code.DEPENDENCY_ONLY
+            elif node.column and link.hides_columns:
+                code = Code.TABLES_ONLY if link.kind is LinkKind.FLOW else Code.COLUMNS_UNAVAILABLE
+            else:
+                continue
+            yield replace(
+                gap(code),
+                subject=link.far(self._upstream).table,
+                action=link.action or None,
+                file=self._graph.file_of(link.action),
+                at=(node.table,),
+            )
+
+    def _near_table(self, table: str) -> tuple[list[Diagnostic], list[Link]]:
+        """The gaps of the actions that touch a table, and the table's own links."""
+        if table not in self._near:
+            links = list(self._graph.follow(Node(table), upstream=self._upstream))
+            found = list(self._placed.get(table, ()))
+            for link in links:
+                for action in self._graph.actions.get(link.action, ()):
+                    if not (action.environments and link.flow.environments.isdisjoint(action.environments)):
+                        found += action.gaps
+            self._near[table] = [replace(one, at=(table,)) for one in dict.fromkeys(found)], links
+        return self._near[table]
+
+    def _may_export(self, action: str | None, node: Node, steps: list[Link], links: list[Link]) -> bool:
+        """An export that is known to read only other columns is not on this one's way."""
+        own = [link for link in links if link.action == action]
+        is_known = node.column and not self._upstream and own and not any(link.hides_columns for link in own)
+        return not is_known or any(step.action == action for step in steps)
+
+    def _checks(self, node: Node) -> Iterator[Check]:
+        """A check that names none of its table's columns may rest on any."""
+        for check in self._graph.tables[node.table].checks:
+            tested = check.tested[node.table]
+            if check.is_live and (not node.column or not tested or fold(node.column) in tested):
+                yield check

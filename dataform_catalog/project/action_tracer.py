@@ -1,0 +1,102 @@
+"""Hands an action's code to the tracer, and keeps each trace while its lookups would answer alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from dataform_catalog.config import Config
+from dataform_catalog.dataform.snapshot import Kind, Script
+from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.lineage import trace_script
+from dataform_catalog.lineage.notebooks import trace_notebook
+from dataform_catalog.lineage.preparations import trace_preparation
+from dataform_catalog.lineage.result import UNKNOWN, Schema, Trace
+from dataform_catalog.names import TableName
+from dataform_catalog.project.pipeline import ActionInstance
+from dataform_catalog.project.tables import KnownTables
+
+Widen = Callable[[TableName, Schema], Schema]
+
+_NO_CODE = Diagnostic(
+    Code.SQL_NOT_ANALYZED, "The compilation holds no code for it, as when it is compiled at run time."
+)
+
+
+@dataclass(slots=True)
+class _Lookups:
+    tables: KnownTables
+    building: TableName | None
+    widen: Widen | None = None
+    answers: dict[TableName, tuple[TableName, Schema]] = field(default_factory=dict)
+
+    def look_up(self, name: TableName) -> tuple[TableName, Schema]:
+        if name == self.building and self.tables.facts[name].inferred:
+            return name, UNKNOWN  # Its columns come from this very query.
+        table, schema = self.answers[name] = self.tables.look_up(name)
+        return table, self.widen(table, schema) if self.widen and not schema.complete else schema
+
+    def still_hold(self) -> bool:
+        return all(self.tables.look_up(name) == answer for name, answer in self.answers.items())
+
+
+class ActionTracer:
+    def __init__(self, config: Config, tables: KnownTables) -> None:
+        self._config = config
+        self._tables = tables
+        self._cache: dict[object, tuple[Trace, _Lookups]] = {}
+
+    def traces(self, instance: ActionInstance, widen: Widen | None = None) -> Iterator[Trace]:
+        """One for each script, traced when asked for: an incremental form reads what the full one gave.
+
+        `widen` may add columns to a table whose own are not all known.
+        """
+        action = instance.action
+        sources: Sequence[Script | str] = action.scripts if action.contents is None else [action.contents]
+        for index, source in enumerate(sources):
+            yield self._trace(instance, source, index > 0, (), widen)
+        if not sources and action.kind is not Kind.OPERATIONS:
+            yield Trace(gaps=[_NO_CODE])
+
+    def also_selecting(self, instance: ActionInstance, columns: Sequence[str]) -> list[Trace]:
+        """As if the stars of its queries were known to give these columns."""
+        scripts = (script for script in instance.action.scripts if script.query)
+        return [self._trace(instance, script, False, tuple(columns), None) for script in scripts]
+
+    def _trace(
+        self,
+        instance: ActionInstance,
+        source: Script | str,
+        appends: bool,
+        also: tuple[str, ...],
+        widen: Widen | None,
+    ) -> Trace:
+        action, project = instance.action, instance.environment.default_project
+        fills_target = instance.moves_data and action.kind not in (Kind.OPERATIONS, Kind.NOTEBOOK)
+        target = action.target if fills_target else None
+        key = (source, target, project, appends, also, action.kind)
+        if not widen and key in self._cache and self._cache[key][1].still_hold():
+            return self._cache[key][0]
+        tables = _Lookups(self._tables, None if appends else target, widen)
+        limit = self._config.limits.max_sql_bytes
+        if isinstance(source, Script):
+            trace = trace_script(
+                source.before,
+                source.query,
+                source.after,
+                tables,
+                default_project=project,
+                target=target,
+                max_sql_bytes=limit,
+                appends=appends,
+                tests=action.kind is Kind.ASSERTION,
+                also_selects=also,
+                formulas=self._config.capabilities.formulas != "none" and instance.moves_data,
+            )
+        elif target:
+            trace = trace_preparation(
+                source, tables, default_project=project, target=target, max_sql_bytes=limit
+            )
+        else:
+            trace = trace_notebook(source, tables, default_project=project, max_sql_bytes=limit)
+        if not widen:
+            self._cache[key] = trace, tables
+        return trace

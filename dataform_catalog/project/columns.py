@@ -1,0 +1,63 @@
+"""What a project knows of a table's columns beyond their names and types."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from dataform_catalog.bigquery.metadata import PolicyTag
+from dataform_catalog.dataform.snapshot import ColumnDoc
+from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.names import TableName, fold
+from dataform_catalog.project.model import Project
+from dataform_catalog.sql.types import Type
+
+
+@dataclass(slots=True)
+class Documentation:
+    """What Dataform documents of one top-level column."""
+
+    name: str
+    description: str | None = None
+    nested: dict[str, str] = field(default_factory=dict)
+    """Descriptions, by dotted name."""
+    policy_tags: set[PolicyTag] = field(default_factory=set)
+
+
+def documentation(columns: Iterable[ColumnDoc]) -> dict[str, Documentation]:
+    """By folded name."""
+    grouped: dict[str, Documentation] = {}
+    for column in columns:
+        # Dataform keeps a key written "customer.email" as one element of the path.
+        dotted = ".".join(part.strip("`") for part in column.path)
+        top, *below = dotted.split(".")
+        if not top:
+            continue
+        docs = grouped.setdefault(fold(top), Documentation(top))
+        docs.policy_tags.update(PolicyTag(tuple(below), tag) for tag in column.policy_tags)
+        if not below:
+            docs.description = column.description or docs.description
+        elif column.description and column.description.strip():
+            docs.nested[dotted] = column.description
+    return grouped
+
+
+def type_text(type_: Type | None) -> str | None:
+    """A type that is certain, or else a struct's, whose field names are worth keeping."""
+    is_worth_it = type_ and (type_.is_certain or (type_.element or type_).fields)
+    return str(type_) if is_worth_it else None
+
+
+def formulas(project: Project) -> dict[TableName, dict[str, str]]:
+    """By table and folded column, as `capabilities.formulas` allows. The winning environment gives them."""
+    setting = project.pipeline.config.capabilities.formulas
+    found: dict[TableName, dict[str, list[Formula]]] = {}
+    environments: dict[TableName, str] = {}
+    for instance, lineage in project.lineage.items() if setting != "none" else ():
+        for column, formula in lineage.trace.formulas.items() if instance.moves_data else ():
+            if environments.setdefault(column.table, instance.environment.name) == instance.environment.name:
+                found.setdefault(column.table, {}).setdefault(fold(column.name), []).append(formula)
+    return {
+        table: {
+            name: Formula.any_of(given).text(masked=setting == "masked") for name, given in columns.items()
+        }
+        for table, columns in found.items()
+    }

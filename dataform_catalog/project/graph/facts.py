@@ -1,0 +1,185 @@
+"""What a project says of its flows and actions, as a graph takes it and a catalog keeps it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.diagnostics import UNREAD_CODE, Code
+from dataform_catalog.lineage.result import ColumnEdge, TableEdge, Trace
+from dataform_catalog.names import FieldName, TableName, fold
+from dataform_catalog.project.assertions import Assertion, find_assertions
+from dataform_catalog.project.graph.gaps import gap
+from dataform_catalog.project.graph.records import ANY_COLUMN, Action, Evidence, FlowFacts, Node
+from dataform_catalog.project.model import ActionLineage, Project
+from dataform_catalog.project.pipeline import ActionInstance, Role
+
+_shared = lru_cache(maxsize=256)(FlowFacts)
+"""Most column flows say the same."""
+
+
+def flows_of(
+    project: Project, instance: ActionInstance
+) -> Iterator[tuple[TableEdge | ColumnEdge, FlowFacts]]:
+    """An action's flows in one environment, the most precise evidence first, so an edge can come twice."""
+    lineage = project.lineage[instance]
+    environments = frozenset({instance.environment.name})
+    for evidence, trace in traces_by_evidence(lineage):
+        used, filters = _by_table(trace.field_reads), defaultdict(set)
+        for name, how in trace.filters:
+            filters[name.table].add((_dotted(name), how))
+        for edge in sorted(trace.table_edges):
+            facts = FlowFacts(evidence, environments, edge in trace.conditional)
+            yield (
+                edge,
+                facts._replace(used=outermost(used[edge.source]), filters=frozenset(filters[edge.source])),
+            )
+        for column_edge in sorted(trace.column_edges):
+            paths = trace.paths[column_edge]
+            indirect = [path.indirect for path in paths if path.indirect]
+            facts = _shared(
+                evidence,
+                environments,
+                column_edge in trace.conditional,
+                trace.transformations[column_edge],
+                min(indirect) if len(indirect) == len(paths) else None,
+                frozenset() if project.nested.isdisjoint(column_edge) else paths,
+            )
+            yield column_edge, facts
+    for edge in sorted(lineage.dependency_edges):
+        used = _by_table(lineage.trace.field_reads)
+        yield edge, FlowFacts(Evidence.DEPENDENCY, environments, used=outermost(used[edge.source]))
+
+
+def traces_by_evidence(lineage: ActionLineage) -> list[tuple[Evidence, Trace]]:
+    return [(Evidence.SQL, lineage.trace)]
+
+
+def merged(first: FlowFacts, other: FlowFacts) -> FlowFacts:
+    """One flow that was found twice. The more precise evidence gives its values, else the first."""
+    best = other if (other.evidence or 0) > (first.evidence or 0) else first
+    is_smeared = not (first.paths and other.paths)
+    return best._replace(
+        environments=first.environments | other.environments,
+        indirect=first.indirect and other.indirect and best.indirect,
+        paths=frozenset() if is_smeared else first.paths | other.paths,
+        used=outermost(first.used | other.used),
+        filters=first.filters | other.filters,
+    )
+
+
+def outermost(fields: Iterable[str]) -> frozenset[str]:
+    """Dotted names, less those that lie in another of them."""
+    kept: list[str] = []
+    for name in sorted(fields, key=lambda name: (fold(name).split("."), name)):
+        if not (kept and f"{fold(name)}.".startswith(f"{fold(kept[-1])}.")):
+            kept.append(name)
+    return frozenset(kept)
+
+
+def action_of(project: Project, instance: ActionInstance) -> Action:
+    action, is_process = instance.action, instance.role is Role.PROCESS
+    entity = project.spell(instance.entity)
+    record = Action(
+        instance.id,
+        action.kind,
+        f"{entity.dataset}.{entity.name}" if is_process else str(entity),
+        is_process,
+        action.file_path,
+        (instance.environment.name,),
+    )
+    lineage, capabilities = project.lineage.get(instance), project.pipeline.config.capabilities
+    if lineage is None or not instance.moves_data or not capabilities.lineage:
+        return record
+    trace = lineage.trace
+    inputs = {*trace.reads, *map(project.spell, project.pipeline.input_tables(instance))} - {entity}
+    absent = {one.table for one in trace.gaps if one.code is Code.TABLE_NOT_FOUND and one.table}
+    gaps = {gap(one.code, one.table) for one in trace.gaps}
+    if action.kind is Kind.NOTEBOOK and not (capabilities.notebook_lineage or action.disabled):
+        gaps.add(gap(Code.NOTEBOOK_NOT_ANALYZED))
+    return replace(
+        record,
+        gaps=tuple(sorted(gaps, key=lambda one: (one.code, str(one.table)))),
+        inputs=_names(inputs | {name for name in absent if name.is_wildcard}) if gaps else (),
+        reads=_reads_without_flows(instance, lineage),
+        creates=_names(instance.models),
+        uses=_names(trace.models),
+        writes=_names(trace.writes) if trace.models else (),
+    )
+
+
+def reads_of_assertion(project: Project, assertion: Assertion) -> Action | None:
+    """What an assertion reads beyond the tables and columns that its check links to."""
+    instance, capabilities = assertion.instance, project.pipeline.config.capabilities
+    trace = project.trace(instance)
+    linked = assertion.tested if capabilities.quality_checks else {}
+    reads = _nodes({table: set(columns) for table, columns in trace.reads.items() if table not in linked})
+    gaps = tuple(map(gap, sorted({one.code for one in trace.gaps} & UNREAD_CODE)))
+    if not capabilities.lineage or not (reads or (gaps and not linked)):
+        return None
+    table = min(assertion.tested, default=instance.entity)
+    inputs = _names(assertion.tested) if gaps else ()
+    return replace(action_of(project, instance), entity=str(table), gaps=gaps, inputs=inputs, reads=reads)
+
+
+def actions_of(project: Project) -> Iterator[Action]:
+    """A record for each action and environment. An assertion has one only if its check says less."""
+    yield from (action_of(project, one) for one in project.pipeline.instances if one.role is not Role.NONE)
+    yield from filter(
+        None, (reads_of_assertion(project, assertion) for assertion in find_assertions(project))
+    )
+
+
+def in_environments(records: Iterable[Action]) -> list[Action]:
+    """Records that differ only in their environments become one. A bare one adds nothing to a fuller one."""
+    environments: defaultdict[Action, set[str]] = defaultdict(set)
+    for record in records:
+        environments[replace(record, environments=())].update(record.environments)
+    for record in [record for record in environments if not record.is_bare]:
+        bare = Action(record.id, record.kind, record.entity, record.is_process, record.file)
+        if bare in environments:
+            environments[bare] -= environments[record]
+            if not environments[bare]:
+                del environments[bare]
+    joined = (replace(record, environments=tuple(sorted(names))) for record, names in environments.items())
+    return sorted(joined, key=lambda record: (record.id, record.entity, record.environments))
+
+
+def _reads_without_flows(instance: ActionInstance, lineage: ActionLineage) -> tuple[Node, ...]:
+    trace = lineage.trace
+    # A flow lists what is read of its source, but cannot tell that a model or an export gets it too.
+    leaves = instance.models or any(one.code is Code.DATA_EXPORTED for one in trace.gaps)
+    told = set() if leaves else {edge.source for edge in trace.table_edges}
+    fields: defaultdict[TableName, set[str]] = defaultdict(set)
+    for read, skipped in ((trace, told), (lineage.bodies, set())):
+        if read is not None:
+            for table in read.reads.keys() - skipped:
+                fields[table].update([ANY_COLUMN] if table in read.starred else ())
+            for name in read.field_reads:
+                if name.table not in skipped:
+                    fields[name.table].add(_dotted(name))
+    return _nodes(fields)
+
+
+def _nodes(fields: Mapping[TableName, set[str]]) -> tuple[Node, ...]:
+    return tuple(
+        Node.of(str(table), name)
+        for table in sorted(fields)
+        for name in sorted(outermost(fields[table])) or [""]
+    )
+
+
+def _by_table(names: Iterable[FieldName]) -> defaultdict[TableName, set[str]]:
+    grouped: defaultdict[TableName, set[str]] = defaultdict(set)
+    for name in names:
+        grouped[name.table].add(_dotted(name))
+    return grouped
+
+
+def _dotted(name: FieldName) -> str:
+    return ".".join(name.path)
+
+
+def _names(tables: Iterable[TableName]) -> tuple[str, ...]:
+    return tuple(sorted(map(str, tables)))

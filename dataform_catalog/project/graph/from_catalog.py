@@ -1,0 +1,105 @@
+"""The graph of a whole catalog, other jobs' entities and flows included."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+
+from dataform_catalog.catalog import objects, properties
+from dataform_catalog.catalog.backends import open_catalog
+from dataform_catalog.catalog.objects import UNREADABLE, End, Entity
+from dataform_catalog.catalog.protocol import Catalog
+from dataform_catalog.catalog.systems import SystemMap, find_dataform_system
+from dataform_catalog.config import Config
+from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.errors import InputError
+from dataform_catalog.names import fold
+from dataform_catalog.project.graph.encoding import decode_field, decode_flow, decode_table
+from dataform_catalog.project.graph.graph import Graph
+from dataform_catalog.project.graph.records import SYSTEM, Check, Flow, Node, Table
+from dataform_catalog.project.graph.stored_actions import StoredActions
+from dataform_catalog.project.graph.table_names import TableNames
+
+
+def read_graph(config: Config) -> Graph:
+    with closing(open_catalog(config)) as catalog:
+        graph = load_graph(catalog, config)
+    if not graph.tables:
+        raise InputError(
+            f"The catalog at {config.catalog_place} is empty. Run `dataform-catalog sync` first."
+        )
+    return graph
+
+
+def load_graph(catalog: Catalog, config: Config) -> Graph:
+    stored_systems = catalog.systems()
+    systems = SystemMap(config.systems, stored_systems, find_dataform_system(catalog, stored_systems, config))
+    entities = [entity for system in stored_systems for entity in catalog.entities_of(system.name)]
+    names = TableNames(systems, entities)
+    tables = _tables(entities, catalog.fields([entity.key for entity in entities]), names)
+    checks = [_check(check, names) for suite in catalog.suites() for check in catalog.checks(suite.code)]
+    flows = list(_flows(catalog.flows(), tables, names))
+    actions = StoredActions(entities, names, config)
+    return Graph(
+        tables.values(),
+        actions.current(),
+        checks,
+        flows,
+        [
+            *actions.gaps({flow.action for flow in flows} | {check.action for check in checks}),
+            *_unreadable(tables),
+        ],
+        config.capabilities,
+        process_system=systems.dataform_system,
+        spell=names.spell,
+    )
+
+
+def _tables(entities: list[Entity], fields: list[objects.Field], names: TableNames) -> dict[str, Table]:
+    tables: dict[str, Table] = {}
+    # Two Systems can carry one project id. Their tables are one, and Dataform's entity speaks for it.
+    for entity in sorted(entities, key=lambda one: (properties.ACTION_ID not in one.properties, one.key)):
+        if (name := names.of(entity.key)) not in tables:
+            tables[name] = decode_table(name, entity)
+    for stored in sorted(fields, key=properties.field_order):
+        tables[names.of(stored.key.entity)].fields.setdefault(fold(stored.key.name), decode_field(stored))
+    return tables
+
+
+def _unreadable(tables: dict[str, Table]) -> Iterator[Diagnostic]:
+    for table in tables.values():
+        if UNREADABLE in table.properties or any(
+            UNREADABLE in one.properties for one in table.fields.values()
+        ):
+            message = "The catalog does not show its properties, so its gaps and policy tags are not known."
+            yield Diagnostic(
+                Code.METADATA_UNAVAILABLE, message, "Check the user's teams.", subject=table.name
+            )
+
+
+def _check(check: objects.Check, names: TableNames) -> Check:
+    tested: defaultdict[str, set[str]] = defaultdict(set, {names.of(key): set() for key in check.entities})
+    for key in check.fields:
+        tested[names.of(key.entity)].add(fold(key.name))
+    return Check(
+        check.code,
+        check.name,
+        check.properties.get(properties.ACTION_ID, ""),
+        check.properties.get(properties.FILE_PATH),
+        check.description,
+        check.properties.get(properties.ENVIRONMENTS),
+        check.enabled,
+        properties.DISABLED not in check.properties,
+        check.last_run,
+        {table: frozenset(columns) for table, columns in tested.items()},
+    )
+
+
+def _flows(stored: list[objects.Flow], tables: dict[str, Table], names: TableNames) -> Iterator[Flow]:
+    def node(end: End) -> Node:
+        if (name := names.of(end.entity)) not in tables:
+            tables[name] = Table(name, end.name or name, None if end.name else SYSTEM)
+        return Node(name, end.field or "")
+
+    for flow in stored:
+        action = flow.properties.get(properties.ACTION_ID, "")
+        yield Flow(action, node(flow.source), node(flow.target), decode_flow(flow.properties))

@@ -1,0 +1,153 @@
+"""The graph, and how to move through it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from dataform_catalog.config import Capabilities
+from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.diagnostics import Diagnostic
+from dataform_catalog.names import fold
+from dataform_catalog.project.graph.facts import in_environments
+from dataform_catalog.project.graph.gaps import of_settings
+from dataform_catalog.project.graph.linking import Linker, Wildcards
+from dataform_catalog.project.graph.records import Action, Check, Field, Flow, Link, Node, Table
+from dataform_catalog.project.nesting import MAX_DEPTH, Path, descend, nested_fields, paths_in, starts_of
+from dataform_catalog.project.pipeline import PROCESS_TYPES
+
+_ByPath = dict[Path, list[Link]]
+
+
+class Graph:
+    def __init__(
+        self,
+        tables: Iterable[Table],
+        actions: Iterable[Action],
+        checks: Iterable[Check],
+        flows: Iterable[Flow],
+        gaps: Iterable[Diagnostic],
+        capabilities: Capabilities,
+        *,
+        process_system: str,
+        spell: Callable[[str], str] = str,
+    ) -> None:
+        """`gaps` are those of no single action. Process entities are named after `process_system`."""
+        self.tables = {table.name: table for table in tables}
+        self.checks = sorted(checks, key=lambda check: check.code)
+        self.actions: dict[str, list[Action]] = {}
+        """By id. An action has several records when its table or its reads differ by environment."""
+        self.gaps = [*of_settings(capabilities), *gaps]
+        """An action's lies `at` its inputs, and has its table or process entity as the subject."""
+        self.downstream: defaultdict[Node, list[Link]] = defaultdict(list)
+        """By table or top-level column. `follow` knows nested fields too."""
+        self.upstream: defaultdict[Node, list[Link]] = defaultdict(list)
+        self._spell = spell
+        self._spellings: dict[str, str] = {}
+        self._by_path: dict[tuple[Node, bool], tuple[_ByPath, _ByPath]] = {}
+
+        for check in self.checks:
+            for name in check.tested.keys() & self.tables.keys():
+                self.tables[name].checks.append(check)
+        flows = list(flows)
+        wildcards = Wildcards(self.tables, flows)
+        for action in in_environments(actions):
+            self._add_action(action, process_system, wildcards)
+        linker = Linker(
+            self.tables, self.actions, wildcards, self.node, self.spell, capabilities.column_lineage
+        )
+        for link in linker.links(flows):
+            self.downstream[link.source.top].append(link)
+            if link.source.table != link.target.table or link.target.column:
+                self.upstream[link.target.top].append(link)
+
+    def _add_action(self, action: Action, process_system: str, wildcards: Wildcards) -> None:
+        entity = f"{process_system}.{action.entity}" if action.is_process else self.spell(action.entity)
+        if entity not in self.tables:  # Without the process layer, an operation has no entity.
+            type_ = PROCESS_TYPES.get(action.kind, PROCESS_TYPES[Kind.OPERATIONS])
+            self.tables[entity] = Table(entity, ".".join(entity.split(".")[-2:]), type_, action=action.id)
+        inputs = set(map(self.spell, action.inputs))
+        at = tuple(sorted(inputs.union(*map(wildcards.matched_by, inputs))))
+        gaps = [
+            replace(gap, subject=entity, action=action.id, file=action.file, at=at) for gap in action.gaps
+        ]
+        self.actions.setdefault(action.id, []).append(replace(action, entity=entity, gaps=tuple(gaps)))
+        self.gaps += gaps
+
+    @property
+    def links(self) -> Iterator[Link]:
+        return (link for links in self.downstream.values() for link in links)
+
+    def spell(self, table: str) -> str:
+        """The name that a BigQuery table has here. It differs where projects share a System."""
+        return table if table in self.tables else self._spell(table)
+
+    def file_of(self, action: str) -> str | None:
+        return self.actions[action][0].file if action in self.actions else None
+
+    def field(self, node: Node) -> Field:
+        return self.tables[node.table].fields[fold(node.column)]
+
+    def node(self, table: str, column: str, path: Path = ()) -> Node:
+        """In its one spelling. A column that an action is known to read gets a field, if it has none."""
+        fields = self.tables[table].fields
+        if (folded := fold(column)) not in fields:
+            fields[folded] = Field(column)
+        if path:
+            known, _ = descend(nested_fields(fields[folded].type), path)
+            others = (self._spellings.setdefault(fold(name), name) for name in path[len(known) : MAX_DEPTH])
+            path = (*known, *others)
+        return Node(table, fields[folded].name, path)
+
+    def leaves(self, node: Node) -> list[Node]:
+        """Those that a column or field holds. Where its type is not known, itself."""
+        _, nested = descend(nested_fields(self.field(node).type), node.path)
+        paths = paths_in(nested, node.path, leaves_only=True)
+        return [Node(node.table, node.column, path) for path in paths] or [node]
+
+    def nested(self, column: Node) -> list[Path]:
+        """Every field in a column, each before its own: those of its type, and those that SQL names."""
+        return sorted({*paths_in(nested_fields(self.field(column).type)), *self._named.get(column, ())})
+
+    def follow(self, node: Node, *, upstream: bool = False) -> Iterator[Link]:
+        """The links of a table, a column or a field, each narrowed to what concerns it."""
+        if not node.path:
+            yield from (self.upstream if upstream else self.downstream).get(node, ())
+            return
+        at, within = self._links_by_path(node.top, upstream)
+        yield from within.get(node.path, ())
+        for start in starts_of(node.path[:-1]):
+            for link in at.get(start, ()):
+                far = link.far(upstream)
+                if link.copies:
+                    far = self.node(far.table, far.column, far.path + node.path[len(start) :])
+                yield link._replace(source=far if upstream else node, target=node if upstream else far)
+
+    def _links_by_path(self, column: Node, upstream: bool) -> tuple[_ByPath, _ByPath]:
+        """A column's links by the field where each ends, and by each field that holds that one."""
+        if (column, upstream) not in self._by_path:
+            at, within = self._by_path[column, upstream] = {}, {}
+            for link in self.follow(column, upstream=upstream):
+                path = link.near(upstream).path
+                at.setdefault(path, []).append(link)
+                for start in starts_of(path):
+                    within.setdefault(start, []).append(link)
+        return self._by_path[column, upstream]
+
+    @cached_property
+    def _named(self) -> dict[Node, set[Path]]:
+        """The fields that SQL names in columns of unknown type. Both ends of a copy have the same ones."""
+        named: dict[Node, set[Path]] = {}
+        pending = [end for link in self.links for end in (link.source, link.target) if end.path]
+        while pending:
+            node = pending.pop()
+            column = self.field(node)
+            if (column.type and not column.is_inferred) or node.path in named.setdefault(node.top, set()):
+                continue
+            named[node.top].add(node.path)
+            if len(node.path) > 1:
+                pending.append(node._replace(path=node.path[:-1]))
+            for upstream in (False, True):
+                copies = (link.far(upstream) for link in self.follow(node, upstream=upstream) if link.copies)
+                pending += [far for far in copies if far.path]
+        return named

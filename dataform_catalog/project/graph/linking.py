@@ -1,0 +1,184 @@
+"""From flows, and the reads that give none, to links."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, takewhile
+
+from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, Code
+from dataform_catalog.lineage.result import Transformation
+from dataform_catalog.names import fold
+from dataform_catalog.project.graph.records import (
+    ANY_COLUMN,
+    FILTER,
+    MODEL,
+    Action,
+    Evidence,
+    Flow,
+    FlowFacts,
+    Link,
+    LinkKind,
+    Node,
+    Table,
+)
+from dataform_catalog.project.nesting import Path, starts_of
+
+
+class Wildcards:
+    """A wildcard reads the tables of pipelines that it matches. A crawl may list thousands more."""
+
+    def __init__(self, tables: Mapping[str, Table], flows: Iterable[Flow]) -> None:
+        names = {name for name, table in tables.items() if table.action and table.holds_data}
+        names.update(end.table for flow in flows if flow.action for end in (flow.source, flow.target))
+        self._names = sorted(name for name in names if not name.endswith("*"))
+
+    def matched_by(self, name: str) -> list[str]:
+        if not name.endswith("*"):
+            return []
+        later = self._names[bisect_left(self._names, name[:-1]) :]
+        return list(takewhile(lambda other: other.startswith(name[:-1]), later))
+
+
+class Linker:
+    def __init__(
+        self,
+        tables: dict[str, Table],
+        actions: Mapping[str, list[Action]],
+        wildcards: Wildcards,
+        node: Callable[[str, str, Path], Node],
+        spell: Callable[[str], str],
+        column_lineage: bool,
+    ) -> None:
+        self._tables = tables
+        self._actions = actions
+        self._node = node
+        self._spell = spell
+        self._column_lineage = column_lineage
+        self._wildcards = wildcards
+
+    def links(self, flows: Iterable[Flow]) -> Iterator[Link]:
+        pairs: defaultdict[tuple[str, str, str], list[Flow]] = defaultdict(list)
+        for flow in flows:
+            pairs[flow.source.table, flow.target.table, flow.action].append(flow)
+        actions = [action for id_ in sorted(self._actions) for action in self._actions[id_]]
+        for link in chain(
+            *(
+                self._of_pair(Link(Node(pair[0]), Node(pair[1]), pair[2]), pairs[pair])
+                for pair in sorted(pairs)
+            ),
+            *map(self._of_reads, actions),
+        ):
+            yield link
+            if link.source.table.endswith("*"):
+                yield from self._through_wildcard(link)
+
+    def _of_pair(self, pair: Link, flows: list[Flow]) -> Iterator[Link]:
+        """What one action does between two tables: a table link, its column links, and its other reads."""
+        facts = next((flow.facts for flow in flows if not flow.source.column), flows[0].facts)
+        columns = sorted(
+            {link for flow in flows if flow.source.column for link in self._of_column_flow(flow)}, key=_order
+        )
+        carried = {link.source for link in columns}
+        used = (self._node(*Node.of(pair.source.table, name)) for name in sorted(facts.used))
+        others = [
+            node
+            for node in used
+            if not any(node._replace(path=start) in carried for start in starts_of(node.path))
+        ]
+        is_opaque = self._hides_columns(pair.action)
+        may_carry = is_opaque or self._has_gap(pair.action, UNKNOWN_COLUMNS)
+        kinds = [Transformation[link.how] for link in columns if link.how]
+        is_traced = bool(facts.used) or facts.evidence in (Evidence.SQL, Evidence.RUNTIME)
+        if pair.source != pair.target:
+            yield pair._replace(
+                how=max(kinds).name if kinds else FILTER if others and not columns and not may_carry else "",
+                hides_columns=not columns and (is_opaque or not is_traced),
+                flow=facts,
+            )
+        yield from (link for link in columns if link.source != link.target)
+        may_carry = may_carry or self._has_gap(pair.action, {Code.DATA_EXPORTED})
+        for node in others:
+            yield Link(node, pair.target, pair.action, FILTER, LinkKind.READ, may_carry=may_carry, flow=facts)
+
+    def _of_column_flow(self, flow: Flow) -> Iterator[Link]:
+        action, source, target, facts = flow
+        for path in facts.paths:
+            yield Link(
+                self._node(source.table, source.column, path.source),
+                self._node(target.table, target.column, path.target) if target.column else target,
+                action,
+                path.transformation.name,
+                indirect=path.indirect,
+                copies=path.copies and bool(target.column),
+                flow=facts,
+            )
+        if not facts.paths:
+            yield Link(
+                self._node(*source),
+                self._node(*target) if target.column else target,
+                action,
+                "" if facts.transformation is None else facts.transformation.name,
+                indirect=facts.indirect,
+                flow=facts,
+            )
+
+    def _of_reads(self, action: Action) -> Iterator[Link]:
+        """A read that trains a model leads on to the model. Any other ends at the action."""
+        facts = FlowFacts(Evidence.SQL, frozenset(action.environments))
+        read = Link(Node(""), Node(action.entity), action.id, FILTER, LinkKind.READ, flow=facts)
+        passed = read._replace(how="", kind=LinkKind.FLOW, hides_columns=True)
+        models = [self._model(name) for name in action.creates]
+        may_carry = (
+            bool(models)
+            or self._hides_columns(action.id)
+            or self._has_gap(action.id, {Code.DATA_EXPORTED, *UNKNOWN_COLUMNS})
+        )
+        columns: defaultdict[str, list[Node]] = defaultdict(list)
+        for node in action.reads:
+            if (table := self._spell(node.table)) in self._tables:
+                columns[table] += [node] if node.column else []
+        for table, nodes in columns.items():
+            named = [self._node(table, node.column, node.path) for node in nodes if node.column != ANY_COLUMN]
+            whole = read._replace(
+                source=Node(table), may_carry=may_carry, hides_columns=len(named) < len(nodes)
+            )
+            for link in [passed._replace(source=Node(table), target=model) for model in models] or [whole]:
+                yield link
+                for node in named:
+                    yield read._replace(source=node, target=link.target, may_carry=may_carry)
+        written = [Node(name) for name in map(self._spell, action.writes) if name in self._tables]
+        for used in map(self._model, action.uses):
+            targets = [target for target in (*written, *models) if target != used]
+            yield from (passed._replace(source=used, target=target) for target in targets)
+            if not targets:
+                yield read._replace(source=used)
+
+    def _through_wildcard(self, link: Link) -> Iterator[Link]:
+        """A table that lacks one of the wildcard's columns gives NULL for it."""
+        source = link.source
+        for name in self._wildcards.matched_by(source.table):
+            fields = self._tables[name].fields
+            if name == link.target.table and link.kind is LinkKind.FLOW:
+                continue
+            if not source.column:
+                yield link._replace(source=Node(name))
+            elif fold(source.column) in fields or not fields:
+                yield link._replace(source=self._node(name, source.column, source.path))
+
+    def _model(self, name: str) -> Node:
+        name = self._spell(name)
+        self._tables.setdefault(name, Table(name, name.rpartition(".")[2], MODEL))
+        return Node(name)
+
+    def _has_gap(self, action: str, codes: Iterable[Code]) -> bool:
+        return any(gap.code in codes for record in self._actions.get(action, ()) for gap in record.gaps)
+
+    def _hides_columns(self, action: str) -> bool:
+        """What passes through a notebook's DataFrame has a table flow alone."""
+        is_notebook = any(record.kind is Kind.NOTEBOOK for record in self._actions.get(action, ()))
+        return is_notebook or not self._column_lineage
+
+
+def _order(link: Link) -> tuple[Node, Node, str, str, bool]:
+    return link.source, link.target, link.how, link.indirect or "", link.copies

@@ -1,0 +1,211 @@
+"""What a graph is made of. Names are those that people type: `project.dataset.table`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from dataform_catalog.bigquery.metadata import PolicyTag
+from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.diagnostics import Diagnostic
+from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
+from dataform_catalog.project.pipeline import PROCESS_TYPES, REPOSITORY_TYPE
+
+FILTER = "FILTER"
+ANY_COLUMN = "*"
+"""In a read: a star over columns that are not known."""
+
+SYSTEM, MODEL = "SYSTEM", "MODEL"
+"""The types of two things that no entity stands for: the end of another job's flow, and a model or graph."""
+
+
+class Node(NamedTuple):
+    """A table, one of its columns, or a field nested in one."""
+
+    table: str
+    column: str = ""
+    path: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, table: str, field: str) -> "Node":
+        column, *path = field.split(".")
+        return cls(table, column, tuple(path))
+
+    @property
+    def whole(self) -> "Node":
+        return Node(self.table)
+
+    @property
+    def top(self) -> "Node":
+        """The top-level column that it is or lies in."""
+        return Node(self.table, self.column) if self.path else self
+
+    @property
+    def field(self) -> str:
+        """Its dotted name within the table."""
+        return ".".join((self.column, *self.path))
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.field}" if self.column else self.table
+
+
+class Evidence(IntEnum):
+    """Why a flow is believed. The greatest is the most precise, and is kept."""
+
+    DEPENDENCY = 1
+    RUNTIME = 2
+    SQL = 3
+
+
+class FlowFacts(NamedTuple):
+    """All that a flow says beside its ends. Another job's flow says none of it."""
+
+    evidence: Evidence | None = None
+    environments: frozenset[str] = frozenset()
+    conditional: bool = False
+    transformation: Transformation | None = None
+    indirect: Indirect | None = None
+    """Of a column flow whose source only chooses, groups or orders."""
+    paths: frozenset[FieldPath] = frozenset()
+    """Of a column flow with a nested end. Without any, every leaf feeds every leaf."""
+    used: frozenset[str] = frozenset()
+    """Of a table flow: the source's columns that the action reads, or the dotted fields if not all of one."""
+    filters: frozenset[tuple[str, Indirect]] = frozenset()
+    """Those of them that decide which rows there are."""
+
+
+class Flow(NamedTuple):
+    action: str
+    source: Node
+    target: Node
+    facts: FlowFacts
+
+
+class LinkKind(Enum):
+    FLOW = auto()
+    """The source feeds the target."""
+    READ = auto()
+    """The action reads the source, and nothing shows where its value goes. The target is a whole table."""
+
+
+class Link(NamedTuple):
+    """An edge. A column flow gives one for each of its paths."""
+
+    source: Node
+    target: Node
+    action: str = ""
+    """Empty for another job's flow."""
+    how: str = ""
+    """A transformation's name or FILTER. Empty when it is not known."""
+    kind: LinkKind = LinkKind.FLOW
+    indirect: Indirect | None = None
+    copies: bool = False
+    """Whether each leaf of the source feeds only its namesake in the target."""
+    may_carry: bool = False
+    """Of a read: it can be more than a filter, since not all of the action's output was traced."""
+    hides_columns: bool = False
+    """Between tables: it is not known which columns pass."""
+    flow: FlowFacts = FlowFacts()
+    """Those of the flow that it comes from: its evidence, its environments and so on."""
+
+    def near(self, upstream: bool) -> Node:
+        return self.target if upstream else self.source
+
+    def far(self, upstream: bool) -> Node:
+        return self.source if upstream else self.target
+
+    @property
+    def leads_on(self) -> bool:
+        """Whether what depends on its target thereby depends on its source."""
+        return self.kind is LinkKind.FLOW and bool(self.source.column) == bool(self.target.column)
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """An action, in those environments where all this is the same."""
+
+    id: str
+    kind: Kind
+    entity: str
+    """Its table, or its process entity. Until a graph has it, the latter lacks its System's name."""
+    is_process: bool = False
+    file: str | None = None
+    environments: tuple[str, ...] = ()
+    gaps: tuple[Diagnostic, ...] = ()
+    inputs: tuple[str, ...] = ()
+    """With gaps: the tables that it reads or depends on."""
+    reads: tuple[Node, ...] = ()
+    """What it reads that no flow tells of."""
+    creates: tuple[str, ...] = ()
+    """Models and property graphs, which pass table lineage on."""
+    uses: tuple[str, ...] = ()
+    """Likewise."""
+    writes: tuple[str, ...] = ()
+    """With `uses`: the tables that it writes."""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its flows tell all that it does."""
+        return not (self.gaps or self.reads or self.creates or self.uses)
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: str | None = None
+    description: str | None = None
+    is_inferred: bool = False
+    """Whether only SQL shows it and its type. A `?` then stands for a part of the type that is not known."""
+    formula: str | None = None
+    policy_tags: tuple[PolicyTag, ...] = ()
+    properties: Mapping[str, str] = field(default_factory=dict)
+    """As a catalog holds them, to be shown. No question rests on them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    code: str
+    name: str
+    action: str = ""
+    file: str | None = None
+    description: str | None = None
+    environment: str | None = None
+    enabled: bool = True
+    is_live: bool = True
+    """False once its assertion is disabled or deleted, and so reads nothing."""
+    last_run: datetime | None = None
+    tested: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Its tables, each with the folded columns that it names."""
+
+
+@dataclass(slots=True)
+class Table:
+    """Also a process entity, a repository, a model or a bare System: `holds_data` tells."""
+
+    name: str
+    label: str
+    """The last part of its name, which may hold dots."""
+    type: str | None = None
+    description: str | None = None
+    action: str = ""
+    """The id of the action that builds or declares it."""
+    repository: str | None = None
+    """The resource name of the repository that builds it."""
+    unique_key: tuple[str, ...] = ()
+    partition_by: str | None = None
+    cluster_by: tuple[str, ...] = ()
+    is_inferred: bool = False
+    properties: Mapping[str, str] = field(default_factory=dict)
+    """As a catalog holds them, to be shown. No question rests on them."""
+    fields: dict[str, Field] = field(default_factory=dict)
+    """By folded name, in the table's order."""
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def holds_data(self) -> bool:
+        return self.type not in (*PROCESS_TYPES.values(), REPOSITORY_TYPE, SYSTEM, MODEL)
+
+    @property
+    def columns(self) -> list[Node]:
+        return [Node(self.name, column.name) for column in self.fields.values()]
