@@ -12,7 +12,7 @@ demo dev: export DAGSTER_HOME := $(CURDIR)
 
 demo: .venv/installed
 	$(BIN)/python -m dataform_catalog.orchestration.materialize
-	@$(BIN)/python -m dataform_catalog.cli.contents
+	@$(BIN)/python scripts/show_demo_catalog.py
 	$(BIN)/dataform-catalog impact bigquery-public-data.thelook_ecommerce.users.email
 	$(BIN)/dataform-catalog explore --output catalog.html
 

@@ -34,6 +34,7 @@ class Code(StrEnum):
     SYSTEM_PROJECT_MISMATCH = auto()
     DESCRIPTION_KEPT = auto()
     WRITE_REFUSED = auto()
+    WRITE_UNCONFIRMED = auto()
     CLEANUP_REFUSED = auto()
     POOL_UNLIMITED = auto()
     TARGET_COLLISION = auto()

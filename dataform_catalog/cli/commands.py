@@ -60,7 +60,29 @@ def sync(
     from dataform_catalog.publish.sweep import Options
 
     options = Options(repositories, dry_run, force_cleanup)
-    sys.exit(run_sync(sync_config(path, config, fail_on, overrides), options, report))
+    run_sync(sync_config(path, config, fail_on, overrides), options, report)
+
+
+@main.command()
+@click.argument("run_id", required=False)
+@config_option
+@click.option("--dry-run", is_flag=True, help="Print every change and write none.")
+@click.option("--list", "lists", is_flag=True, help="List the runs in the journal, newest first.")
+def revert(run_id: str | None, config: Path | None, dry_run: bool, lists: bool) -> None:
+    """Take back what a run changed: by default the newest run, from the command line or Dagster.
+
+    What someone has changed since stays, and so do the Systems, entities, fields and routines that
+    the run created.
+    """
+    from dataform_catalog.cli.inputs import reading_config
+    from dataform_catalog.cli.revert import list_runs, run_revert
+
+    if lists and (run_id or dry_run):
+        raise InputError("--list takes neither a RUN_ID nor --dry-run.")
+    if lists:
+        list_runs(reading_config(config))
+    else:
+        run_revert(reading_config(config), run_id, dry_run=dry_run)
 
 
 @main.command()

@@ -6,13 +6,15 @@ from typing import Any
 
 from rich.console import Console
 
+from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.cli.console import text
 from dataform_catalog.publish.report import RunReport, change_to_json
+from dataform_catalog.publish.spool import Spool
 
 _STYLES = {"create": "green", "update": "yellow", "remove": "red"}
 
 
-def print_changes(console: Console, report: RunReport) -> None:
+def print_dry_run(console: Console, report: RunReport) -> None:
     console.print("Systems", style="bold")
     for project, (system, is_new) in sorted(report.systems.items()):
         console.print(
@@ -28,8 +30,13 @@ def print_changes(console: Console, report: RunReport) -> None:
     if not replaced:
         console.print("  none")
 
-    console.print(f"\nChanges ({len(report.changes)})", style="bold")
-    for shown in map(change_to_json, report.changes):
+    console.print()
+    print_changes(console, report.changes)
+
+
+def print_changes(console: Console, changes: Spool[Change] | list[Change]) -> None:
+    console.print(f"Changes ({len(changes)})", style="bold")
+    for shown in map(change_to_json, changes):
         operation = shown["operation"]
         heading = text("  ", (operation, _STYLES[operation]), f" {shown['kind']} {shown['key']}")
         console.print(heading, *(text((f"      {line}", "dim")) for line in _differences(shown)), sep="\n")

@@ -23,7 +23,8 @@ def with_path(config: Config, path: Path, overrides: dict[str, Any], name: str |
     """`config`, with the path as its only repository."""
     environment = {"path": path, **{to_camel(key): value for key, value in overrides.items()}}
     repository = {"name": name or repository_id(path), "environments": {"default": environment}}
-    dataform = parse_config({"dataform": {"local": [repository]}}, Path.cwd(), "The command").dataform
+    settings = {"local": [repository], "retired": config.dataform.retired}
+    dataform = parse_config({"dataform": settings}, Path.cwd(), "The command").dataform
     return config.model_copy(update={"dataform": dataform})
 
 

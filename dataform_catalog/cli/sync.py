@@ -1,18 +1,16 @@
 """The `sync` command."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dataform_catalog.cli.console import console
-from dataform_catalog.cli.dry_run import print_changes
+from dataform_catalog.cli.console import console, text
+from dataform_catalog.cli.dry_run import print_dry_run
 from dataform_catalog.cli.inputs import explicit_config, with_path
 from dataform_catalog.cli.progress import ProgressBar
+from dataform_catalog.cli.stopping import stoppable
 from dataform_catalog.cli.summary import print_summary
 from dataform_catalog.config import Config, load_config, parse_code
-from dataform_catalog.errors import InputError
+from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.files import replacing
 from dataform_catalog.publish.sweep import Options, Sweep
 
@@ -37,36 +35,38 @@ def sync_config(
     return config.with_section("sync", fail_on=(*config.sync.fail_on, *codes))
 
 
-def run_sync(config: Config, options: Options, report_path: Path | None) -> int:
+def run_sync(config: Config, options: Options, report_path: Path | None) -> None:
     if report_path:
         _require_writable(report_path)
     messages = console(stderr=True)
     progress = ProgressBar(messages)
-    with progress.shown(), _interrupted_by_sigterm():
-        report = Sweep(config, options, progress).run()
-    if report_path:
-        with replacing(report_path) as file:
-            report.write_json(file)
+    sweep = Sweep(config, options, progress)
+    report, unwritten = sweep.report, None
+    with stoppable() as stopping:
+        with progress.shown():
+            stopping.run(sweep.run)
+        if stopping.was_stopped:
+            sweep.mark_interrupted()
+        try:
+            if report_path:
+                with replacing(report_path) as file:
+                    report.write_json(file)
+        except SyncError as error:
+            unwritten = error
     if report.repositories and all(repository.has_bad_input for repository in report.repositories):
         raise InputError("\n".join(repository.error or "" for repository in report.repositories))
-    if options.dry_run:
-        print_changes(console(), report)
+    if options.dry_run and not stopping.was_stopped:
+        print_dry_run(console(), report)
     print_summary(messages, report, config)
-    return 1 if report.status == "failed" else 0
-
-
-@contextmanager
-def _interrupted_by_sigterm() -> Iterator[None]:
-    """A scheduler's timeout must still leave the report of what was replaced."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    if sweep.journal and sweep.journal.has_changes:
+        messages.print(text((f"`dataform-catalog revert {report.run_id}` takes this run back.", "dim")))
+    if unwritten:
+        raise unwritten
+    stopping.exit(1 if report.status == "failed" else 0)
 
 
 def _require_writable(path: Path) -> None:
-    """Before the run, since the report is the only record of what the run replaces."""
+    """Before the run, so that a mistyped path does not cost its report."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         existed = path.exists()

@@ -16,6 +16,7 @@ from dagster import (
 
 from dataform_catalog.dataform.snapshot import Listing
 from dataform_catalog.errors import InputError, OutageError, SyncError
+from dataform_catalog.names import RepositoryName
 from dataform_catalog.orchestration.checks import CHECKS, evaluate_everywhere
 from dataform_catalog.orchestration.fail_on import assets_in_run
 from dataform_catalog.orchestration.keys import (
@@ -35,7 +36,7 @@ from dataform_catalog.orchestration.steps import Events, Step
 from dataform_catalog.patience import Patience
 from dataform_catalog.publish.gone import require_not_retired
 from dataform_catalog.publish.gone_cleanup import clean_gone_repositories
-from dataform_catalog.publish.outcome import Layer
+from dataform_catalog.publish.outcome import Layer, LayerOutcome
 from dataform_catalog.publish.repository import SHARED_LAYERS, RepositorySync
 
 _DESCRIPTIONS = {
@@ -169,15 +170,12 @@ def _clean_gone(step: Step) -> None:
         step.context.log.info("cleanup.enabled is off, so nothing is removed.")
         return
     step.warnings += run.listing.warnings
-    outcomes = {}
-    for name, outcome in clean_gone_repositories(
-        run.listing, run.config, run.open_publisher(), force=run.force_cleanup
-    ):
-        outcomes[str(name)] = outcome
-        step.warnings += outcome.warnings
+    outcomes: dict[RepositoryName, LayerOutcome] = {}
+    clean_gone_repositories(run.listing, run.config, run.open_publisher(), outcomes, force=run.force_cleanup)
+    step.warnings += (warning for outcome in outcomes.values() for warning in outcome.warnings)
     step.metadata = describe_counts(outcome.counts for outcome in outcomes.values()) | {
         "gone": len(outcomes),
-        "repositories": MetadataValue.json(list(outcomes)[:SAMPLES]),
+        "repositories": MetadataValue.json(list(map(str, outcomes))[:SAMPLES]),
     }
     _raise_failures(run.listing)
 

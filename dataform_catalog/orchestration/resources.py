@@ -13,8 +13,6 @@ from pydantic import Field
 
 from dataform_catalog.bigquery.metadata import MetadataSource
 from dataform_catalog.bigquery.sources import make_client, open_metadata
-from dataform_catalog.catalog.backends import open_catalog
-from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import Config, parse_config
 from dataform_catalog.dataform.repositories import Repositories
 from dataform_catalog.orchestration.keys import BIGQUERY_RESOURCE, CATALOG_RESOURCE, DATAFORM_RESOURCE
@@ -64,8 +62,10 @@ class BlindataResource(ConfigurableResource[Any]):
     routes: dict[str, str] = Field(description="The path of each kind of object.")
     attributes: dict[str, dict[str, str]] = Field(default={}, description="Its own names for attributes.")
 
-    def open(self, patience: Patience) -> Catalog:
-        return open_catalog(parse_config({"blindata": self.model_dump()}, Path.cwd()), patience)
+    def written_by(self, config: Config) -> Config:
+        """`config` with this catalog, which a run's configuration may have replaced."""
+        blindata = parse_config({"blindata": self.model_dump()}, Path.cwd()).blindata
+        return config.model_copy(update={"blindata": blindata})
 
 
 class EmbeddedCatalogResource(ConfigurableResource[Any]):
@@ -73,8 +73,9 @@ class EmbeddedCatalogResource(ConfigurableResource[Any]):
 
     path: str = Field(description="The SQLite file.")
 
-    def open(self, patience: Patience) -> Catalog:
-        return open_catalog(parse_config({"catalog": {"path": self.path}}, Path.cwd()), patience)
+    def written_by(self, config: Config) -> Config:
+        path = parse_config({"catalog": {"path": self.path}}, Path.cwd()).catalog.path
+        return config.with_section("catalog", path=path).model_copy(update={"blindata": None})
 
 
 def build_services(config: Config) -> dict[str, object]:

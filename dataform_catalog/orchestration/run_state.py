@@ -14,6 +14,7 @@ from dagster import (
     resource,
 )
 
+from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.presence import Presence
@@ -37,6 +38,7 @@ from dataform_catalog.publish.apply import Publisher
 from dataform_catalog.publish.claims import Claims
 from dataform_catalog.publish.gone import Gone, require_not_retired
 from dataform_catalog.publish.guard import Guard
+from dataform_catalog.publish.journal.writer import Journal
 from dataform_catalog.publish.outcome import Layer, Observer
 from dataform_catalog.publish.owners import Owners
 from dataform_catalog.publish.repository import RepositorySync
@@ -85,8 +87,9 @@ class RunState(Observer):
         return self._sync
 
     def open_publisher(self) -> Publisher:
-        catalog = self._service(CATALOG_RESOURCE).open(self._patience)
-        return Publisher(Stored(self._connections.enter_context(closing(catalog)), self.config), self)
+        config = self._service(CATALOG_RESOURCE).written_by(self.config)
+        catalog = self._connections.enter_context(closing(open_catalog(config, self._patience)))
+        return Publisher(Stored(catalog, config), self, Journal(config, self._run_id))
 
     def materializations(self, run_id: str) -> dict[str, AssetMaterialization]:
         """A run's so far, by the asset's plain name. Under another executor, other processes made them."""

@@ -1,27 +1,28 @@
 """The one place where a plan reaches the catalog."""
 
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
 
-from dataform_catalog.catalog.objects import CatalogObject, Check, Field, System
-from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.catalog.objects import CatalogObject, Entity, System
+from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnApplied
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import SyncError
-from dataform_catalog.publish.outcome import Counts, Layer, LayerOutcome, Observer
+from dataform_catalog.publish.journal.writer import Journal
+from dataform_catalog.publish.outcome import Counts, LayerOutcome, Observer
 from dataform_catalog.publish.plan import Plan, table_of
 from dataform_catalog.publish.stored import Stored
 
-# Suites, results and the marks that the fields layer clears are means, and would blur the counts.
-_COUNTED = {Layer.FIELDS: Field, Layer.QUALITY_CHECKS: Check}
 
-
-@dataclass(frozen=True)
+@dataclass
 class Publisher:
     stored: Stored
-    observer: Observer = field(default_factory=Observer)
+    observer: Observer
+    journal: Journal | None
+    """None in a dry run."""
+    has_written: bool = False
 
     def apply(
-        self, layer: Layer, plan: Plan, outcome: LayerOutcome, required: Collection[type[CatalogObject]] = ()
+        self, plan: Plan, outcome: LayerOutcome, required: Collection[type[CatalogObject]] = ()
     ) -> None:
         """`outcome` stays true if it is interrupted.
 
@@ -29,30 +30,49 @@ class Publisher:
         """
         outcome.counts = Counts(unchanged=plan.unchanged, skipped=plan.skipped)
         outcome.warnings += dict.fromkeys(plan.warnings)
-        self.observer.planned(layer, plan.size)
-        if plan.size:
-            self.stored.catalog.require(required)
-        refused: list[tuple[Change, Diagnostic]] = []
+        if not plan.size:
+            return
+        self.stored.catalog.require(required)
+        failed: list[tuple[Change, Diagnostic]] = []
 
         def on_applied(change: Change, refusal: str | None) -> None:
             if refusal is None:
+                self.has_written = True
                 self.stored.remember(change)
                 self.observer.applied(change)
-                if isinstance(change.subject, _COUNTED.get(layer, object)):
+                if isinstance(change.subject, plan.counted):
                     outcome.counts.count(change)
-            else:
-                outcome.warnings.append(_write_refused(change, refusal))
-                refused.append((change, outcome.warnings[-1]))
+                return
+            if refusal == UNCONFIRMED:
+                self.observer.unconfirmed(change)
+            outcome.warnings.append(_warning(change, refusal))
+            failed.append((change, outcome.warnings[-1]))
 
-        for _, changes in sorted(plan.stages.items()):
-            if blocked := {_chain(change) for change, _ in refused if change.operation != "update"}:
-                changes = [change for change in changes if _chain(change) not in blocked]
-            self.stored.catalog.apply(changes, on_applied)
+        try:
+            for _, changes in sorted(plan.stages.items()):
+                if blocked := {_chain(change) for change, _ in failed if change.operation != "update"}:
+                    changes = [change for change in changes if _chain(change) not in blocked]
+                self._send(changes, on_applied)
+        finally:
+            if self.journal and self.journal.unavailable:
+                outcome.warnings.append(self.journal.unavailable)
         # A refusal costs one object, unless all else needs it or the user may write nothing at all.
-        may_write_nothing = layer is Layer.ENTITIES and len(refused) == plan.size > 1 and not plan.unchanged
-        for change, warning in refused:
+        may_write_nothing = plan.counted is Entity and len(failed) == plan.size > 1 and not plan.unchanged
+        for change, warning in failed:
             if may_write_nothing or (isinstance(change.subject, System) and change.before is None):
                 raise SyncError(f"{warning.subject}: {warning.text}")
+
+    def _send(self, changes: Sequence[Change], on_applied: OnApplied) -> None:
+        if self.journal is None:
+            self.stored.catalog.apply(changes, on_applied)
+            return
+        with self.journal.saving(changes) as batch:
+
+            def on_settled(change: Change, refusal: str | None) -> None:
+                batch.settled(change, refusal)
+                on_applied(change, refusal)
+
+            self.stored.catalog.apply(changes, on_settled, batch.replacing)
 
 
 def _chain(change: Change) -> Hashable:
@@ -60,10 +80,11 @@ def _chain(change: Change) -> Hashable:
     return change.after is None, table_of(change.subject)
 
 
-def _write_refused(change: Change, reason: str) -> Diagnostic:
-    return Diagnostic(
-        Code.WRITE_REFUSED,
-        f"The catalog refused to {change.operation} this {change.subject.kind}: {reason.rstrip('.')}.",
-        "Check the user's permissions and team rules; the next sync tries again.",
-        subject=str(change.subject.key),
-    )
+def _warning(change: Change, refusal: str) -> Diagnostic:
+    asked, key = f"{change.operation} this {change.subject.kind}", str(change.subject.key)
+    if refusal == UNCONFIRMED:
+        message = f"The catalog was asked to {asked} and did not answer, so it may have."
+        return Diagnostic(Code.WRITE_UNCONFIRMED, message, "The next sync finishes it.", subject=key)
+    message = f"The catalog refused to {asked}: {refusal.rstrip('.')}."
+    remedy = "Check the user's permissions and team rules; the next sync tries again."
+    return Diagnostic(Code.WRITE_REFUSED, message, remedy, subject=key)

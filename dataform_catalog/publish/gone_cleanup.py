@@ -1,6 +1,6 @@
 """The optional cleanup of repositories that no longer exist."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from dataform_catalog.catalog import properties
@@ -12,7 +12,7 @@ from dataform_catalog.publish.apply import Publisher
 from dataform_catalog.publish.gone import Gone
 from dataform_catalog.publish.guard import allows_repository
 from dataform_catalog.publish.layers.cleanup import Remains, plan_gone_repository
-from dataform_catalog.publish.outcome import Layer, LayerOutcome
+from dataform_catalog.publish.outcome import LayerOutcome
 from dataform_catalog.publish.plan import Plan
 from dataform_catalog.publish.stored import Stored
 
@@ -21,14 +21,17 @@ def clean_gone_repositories(
     listing: Listing,
     config: Config,
     publisher: Publisher,
+    outcomes: dict[RepositoryName, LayerOutcome],
     *,
     force: bool = False,
     selects: Callable[[RepositoryName], bool] = lambda _: True,
-) -> Iterator[tuple[RepositoryName, LayerOutcome]]:
+) -> None:
+    """It fills `outcomes` as it goes, so they stay true if it is interrupted."""
     if not config.cleanup.enabled or not (listing.complete or config.dataform.retired):
         return
     stored = publisher.stored
-    cataloged = _cataloged_repositories(config, stored)
+    cataloged = cataloged_repositories(config, stored)
+    listing = with_known(listing, config, cataloged)
     present = {*listing.selected, *(name for name in cataloged if name not in Gone(config, listing.is_gone))}
     gone = {
         name: remains
@@ -37,12 +40,16 @@ def clean_gone_repositories(
         and any(remains := _remains(name, cataloged[name], config, stored))
     }
     for name in filter(selects, gone):
-        plan, outcome = Plan(), LayerOutcome()
+        plan = Plan()
         known = len(present) + len(gone)
         if allows_repository(plan, config, name, gone=len(gone), known=known, force=force):
             plan = plan_gone_repository(config, gone[name], stored.catalog.flows, datetime.now(UTC))
-        publisher.apply(Layer.CLEANUP, plan, outcome)
-        yield name, outcome
+        publisher.apply(plan, outcomes.setdefault(name, LayerOutcome()))
+
+
+def with_known(listing: Listing, config: Config, known: Iterable[RepositoryName]) -> Listing:
+    """A location that policy forbids hides something only if a repository was synced from there."""
+    return listing.knowing(name for name in known if not config.dataform.retires(name))
 
 
 def _may_clean(name: RepositoryName, listing: Listing, config: Config) -> bool:
@@ -53,7 +60,7 @@ def _may_clean(name: RepositoryName, listing: Listing, config: Config) -> bool:
     return not (is_unseen and config.dataform.selects(name))
 
 
-def _cataloged_repositories(config: Config, stored: Stored) -> dict[RepositoryName, list[Entity]]:
+def cataloged_repositories(config: Config, stored: Stored) -> dict[RepositoryName, list[Entity]]:
     """Each with its process entities. Only without those is it worth reading every flow to find them."""
     capabilities, catalog = config.capabilities, stored.catalog
     if not capabilities.process_layer:

@@ -61,6 +61,9 @@ class Observer:
 
     def applied(self, change: Change) -> None: ...
 
+    def unconfirmed(self, change: Change) -> None:
+        """It was sent and no answer came."""
+
 
 def failure_for(warnings: Iterable[Diagnostic], fail_on: Collection[Code]) -> str | None:
     """The error of a repository whose warnings the user chose to treat as failures."""

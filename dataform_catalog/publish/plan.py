@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from dataform_catalog.catalog import properties
+from dataform_catalog.catalog import oversize, properties
 from dataform_catalog.catalog.objects import CatalogObject, Field, Flow
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.diagnostics import Code, Diagnostic
@@ -22,6 +22,8 @@ def table_of(subject: CatalogObject) -> Hashable:
 
 @dataclass
 class Plan:
+    counted: type = object
+    """The kind that the report counts. Others, such as suites for checks, are only means."""
     stages: defaultdict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
     """A stage is applied after those with a lower number, so an interrupted run leaves no orphan.
     What depends on a refused change waits for the next run."""
@@ -43,6 +45,7 @@ class Plan:
         *,
         is_skipped: bool = False,
     ) -> None:
+        desired = oversize.fit(stored, desired)
         if stored is not desired and stored != desired:
             self.stages[stage].append(Change(stored, desired))
         elif is_skipped:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from typing import Any, TextIO
 
 from dataform_catalog.catalog.export import to_json
@@ -94,6 +95,7 @@ class RepositoryReport:
 
 @dataclass
 class RunReport:
+    run_id: str
     dry_run: bool
     run: RepositoryReport = field(default_factory=lambda: RepositoryReport(None))
     repositories: list[RepositoryReport] = field(default_factory=list)
@@ -102,6 +104,7 @@ class RunReport:
     systems: dict[str, tuple[str, bool]] = field(default_factory=dict)
     """For each project, its System and whether the run creates that."""
     changes: Spool[Change] = field(default_factory=Spool)
+    unconfirmed: list[Change] = field(default_factory=list)
     warnings: Spool[tuple[str | None, Diagnostic]] = field(default_factory=Spool)
 
     @property
@@ -132,9 +135,13 @@ class RunReport:
             "goneRepositories": (repository.to_json() for repository in self.gone),
             "warnings": warnings,
             "targetCollisions": map(asdict, sorted(self.collisions.values())),
-            "changes": map(change_to_json, self.changes),
+            "changes": chain(
+                map(change_to_json, self.changes),
+                (change_to_json(change) | {"confirmed": False} for change in self.unconfirmed),
+            ),
         }
-        file.write(json.dumps({"status": self.status, "error": self.run.error, "dryRun": self.dry_run})[:-1])
+        head = {"status": self.status, "error": self.run.error, "dryRun": self.dry_run, "runId": self.run_id}
+        file.write(json.dumps(head)[:-1])
         for key, items in lists.items():
             file.write(f',\n "{key}": [')
             for index, item in enumerate(items):

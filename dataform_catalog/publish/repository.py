@@ -73,7 +73,8 @@ class RepositorySync:
         try:
             plan = self._plan(layer, outcome)
             self._require_parents(layer, plan)
-            self._publisher.apply(layer, plan, outcome, _kinds_written(self.pipeline))
+            self._publisher.observer.planned(layer, plan.size)
+            self._publisher.apply(plan, outcome, _kinds_written(self.pipeline))
         except Exception:
             self._stored.forget()  # A write may have landed unseen.
             raise

@@ -1,6 +1,6 @@
 """Syncs many repositories in one process: reads all for their claims, then syncs one at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
@@ -18,9 +18,10 @@ from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.claims import Claims
 from dataform_catalog.publish.connections import Connections
 from dataform_catalog.publish.gone import Gone, require_not_retired
-from dataform_catalog.publish.gone_cleanup import clean_gone_repositories
+from dataform_catalog.publish.gone_cleanup import cataloged_repositories, clean_gone_repositories, with_known
 from dataform_catalog.publish.guard import Guard
-from dataform_catalog.publish.outcome import Layer, Observer, failure_for
+from dataform_catalog.publish.journal.writer import Journal, new_run_id
+from dataform_catalog.publish.outcome import Layer, LayerOutcome, Observer, failure_for
 from dataform_catalog.publish.owners import Owners
 from dataform_catalog.publish.report import RepositoryReport, RunReport
 from dataform_catalog.publish.repository import RepositorySync
@@ -50,35 +51,40 @@ class Sweep(Observer):
         progress: Progress | None = None,
         patience: Patience = PATIENCE,
     ) -> None:
-        self._report = RunReport(options.dry_run)
+        self.report = RunReport(new_run_id(), options.dry_run)
+        self.journal = None if options.dry_run else Journal(config, self.report.run_id)
         self._config = config
         self._options = options
         self._globs = Globs(include=tuple(options.repositories) or ("*",))
         self._progress = progress or Progress()
         self._repositories = Repositories(config, patience)
         self._metadata = SharedMetadata(open_metadata(config, patience))
-        self._connections = Connections(config, patience, self, dry_run=options.dry_run)
+        self._connections = Connections(config, patience, self, self.journal)
         self._claims: dict[RepositoryName, Claims] = {}
         self._unread: set[RepositoryName] = set()
         self._unfinished: dict[RepositoryName, RepositoryReport] = {}
 
     def run(self) -> RunReport:
         """Raises only `InputError`, and only before any write. Other failures are in the report."""
-        try:
-            with closing(self._connections):
-                self._run()
-        except KeyboardInterrupt:
-            for report in (self._report.run, *self._unfinished.values()):
-                report.error = report.error or INTERRUPTED
-        return self._report
+        with closing(self._connections):
+            self._run()
+        return self.report
+
+    def mark_interrupted(self) -> None:
+        for report in (self.report.run, *self._unfinished.values()):
+            report.error = report.error or INTERRUPTED
 
     def planned(self, layer: Layer, changes: int) -> None:
         self._progress.planned(layer, changes)
 
     def applied(self, change: Change) -> None:
         if change.before is not None or self._options.dry_run:
-            self._report.changes.append(change)
+            self.report.changes.append(change)
         self._progress.applied(change)
+
+    def unconfirmed(self, change: Change) -> None:
+        if change.before is not None:
+            self.report.unconfirmed.append(change)
 
     def _run(self) -> None:
         listing = self._list()
@@ -90,7 +96,7 @@ class Sweep(Observer):
             del self._unfinished[pipeline.repository]
             self._metadata.release(pipeline.tables)
         self._clean_gone(listing)
-        if self._options.repositories and not (self._report.repositories or self._report.gone):
+        if self._options.repositories and not (self.report.repositories or self.report.gone):
             known = ", ".join(repository.id for repository in listing.selected[:10]) or "none"
             globs = ", ".join(self._options.repositories)
             raise InputError(f"No repository matches {globs}. The configuration selects: {known}.")
@@ -100,8 +106,13 @@ class Sweep(Observer):
         require_not_retired(listing.selected, self._config)
         for name, error in listing.failures.items():
             if name in self._config.dataform.projects or self._globs.may_select(name):
-                self._report.add(name).fail(error)
-        self._finish(self._report.run, list(listing.warnings))
+                self.report.add(name).fail(error)
+        if listing.forbidden:
+            with self.report.run.guarded(), self._connections.open() as publisher:
+                listing = with_known(
+                    listing, self._config, cataloged_repositories(self._config, publisher.stored)
+                )
+        self._finish(self.report.run, {}, listing.warnings)
         return listing
 
     def _read_all(self, listing: Listing) -> Spool[Pipeline]:
@@ -110,7 +121,7 @@ class Sweep(Observer):
         self._unread = set(listing.selected) - set(selected)
         for index, name in enumerate(selected):
             self._progress.began("Reading", name, index, len(selected))
-            report = self._unfinished[name] = self._report.add(str(name))
+            report = self._unfinished[name] = self.report.add(str(name))
             with report.guarded():
                 pipeline = self._read(name)
                 report.describe(pipeline)
@@ -135,39 +146,49 @@ class Sweep(Observer):
                 self._read(name)
 
     def _sync(self, pipeline: Pipeline, owners: Owners, report: RepositoryReport) -> None:
-        warnings = list(pipeline.snapshot.warnings)
-        with report.guarded(), self._connections.open() as publisher:
-            sync = RepositorySync(pipeline, self._guard(pipeline), self._metadata, publisher, lambda: owners)
-            report.coverage = coverage(sync.project)
-            systems = publisher.stored.systems()
-            for cloud_project in sync.project.cloud_projects:
-                name = systems.name(cloud_project)
-                self._report.systems.setdefault(cloud_project, (name, name not in systems.stored))
-            try:
+        outcomes: dict[Layer, LayerOutcome] = {}
+        try:
+            with report.guarded(), self._connections.open() as publisher:
+                sync = RepositorySync(
+                    pipeline, self._guard(pipeline), self._metadata, publisher, lambda: owners
+                )
+                outcomes = sync.outcomes
+                report.coverage = coverage(sync.project)
+                systems = publisher.stored.systems()
+                for cloud_project in sync.project.cloud_projects:
+                    name = systems.name(cloud_project)
+                    self.report.systems.setdefault(cloud_project, (name, name not in systems.stored))
                 for layer in Layer:
-                    sync.run(layer)
-            finally:
-                for layer, outcome in sync.outcomes.items():
-                    report.counts[layer] = outcome.counts
-                    warnings += outcome.warnings
-                    self._report.collisions |= {found.table: found for found in outcome.collisions}
-        self._finish(report, warnings)
+                    with self._connections.watching(publisher):
+                        sync.run(layer)
+        finally:
+            self._finish(report, outcomes, pipeline.snapshot.warnings)
 
     def _clean_gone(self, listing: Listing) -> None:
         if not self._config.cleanup.enabled:
             return
-        with self._report.run.guarded(), self._connections.open() as publisher:
-            for name, outcome in clean_gone_repositories(
-                listing,
-                self._config,
-                publisher,
-                force=self._options.force_cleanup,
-                selects=self._globs.selects_repository,
-            ):
-                self._report.gone.append(report := RepositoryReport(str(name)))
-                report.counts[Layer.CLEANUP] = outcome.counts
-                self._finish(report, outcome.warnings)
+        outcomes: dict[RepositoryName, LayerOutcome] = {}
+        try:
+            with self.report.run.guarded(), self._connections.open() as publisher:
+                force, selects = self._options.force_cleanup, self._globs.selects_repository
+                clean_gone_repositories(
+                    listing, self._config, publisher, outcomes, force=force, selects=selects
+                )
+        finally:
+            for name, outcome in outcomes.items():
+                self.report.gone.append(report := RepositoryReport(str(name)))
+                self._finish(report, {Layer.CLEANUP: outcome})
 
-    def _finish(self, report: RepositoryReport, warnings: list[Diagnostic]) -> None:
-        self._report.warn(report, warnings)
-        report.error = report.error or failure_for(set(warnings), self._config.sync.fail_on)
+    def _finish(
+        self,
+        report: RepositoryReport,
+        outcomes: Mapping[Layer, LayerOutcome],
+        of_read: Iterable[Diagnostic] = (),
+    ) -> None:
+        warnings = set(of_read)
+        for layer, outcome in outcomes.items():
+            report.counts[layer] = outcome.counts
+            warnings.update(outcome.warnings)
+            self.report.collisions |= {found.table: found for found in outcome.collisions}
+        self.report.warn(report, warnings)
+        report.error = report.error or failure_for(warnings, self._config.sync.fail_on)

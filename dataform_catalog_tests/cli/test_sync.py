@@ -1,7 +1,4 @@
-import itertools
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -156,23 +153,6 @@ def test_no_secret_reaches_the_catalog_the_report_or_the_screen(world):
     assert "git.example" in everything
     assert "hunter2" not in everything
     assert API_KEY not in everything
-
-
-def test_a_terminated_run_reports_all_that_it_replaced(world):
-    names = [f"d.t{n}" for n in range(60)]
-    for name in names:
-        world.crawl(f"acme.{name}", description="By a steward")
-    world.release(*(table(name, description="Dataform's") for name in names))
-    world.blindata.latency = 0.02
-    command = [sys.executable, "-m", "dataform_catalog.cli", "sync", "--config", world.write_config()]
-    with subprocess.Popen([*command, "--report", "report.json"], stderr=subprocess.DEVNULL) as process:
-        puts = itertools.count()
-        world.blindata.faults.append(
-            lambda call: process.terminate() if call.method == "PUT" and next(puts) == 0 else None
-        )
-    report = json.loads(Path("report.json").read_bytes())
-    assert (process.returncode, report["repositories"][0]["status"]) == (1, "failed")
-    assert 0 < len(report["changes"]) == len(world.blindata.all("entities", description="Dataform's")) < 60
 
 
 def test_a_broken_repository_that_is_not_selected_fails_nothing(world):

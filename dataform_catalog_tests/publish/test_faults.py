@@ -163,3 +163,16 @@ def test_a_catalog_whose_writes_stall_is_not_tried_for_every_repository(world):
     report = world.sync(may_fail=True)
     assert "create the system acme" in report.repository("f")["error"]
     assert len(world.blindata.writes) == 2
+
+
+def test_a_column_flow_that_always_fails_costs_only_itself(world):
+    world.tables("raw.a", "d.t", id="INT64", x="INT64")
+    world.release(table("d.t", "select id from raw.a"))
+    world.release(table("d.later"), repository="zoo")
+    world.sync()
+    world.release(table("d.t", "select x from raw.a"))
+    world.blindata.fail(500, lambda call: call.method == "POST" and b"raw.a.x" in call.body)
+    report = world.sync()
+    assert len(report.warnings("WRITE_REFUSED")) == 1
+    export = world.export()
+    assert (set(export.table_flows), export.column_flows) == ({"a > t"}, {})

@@ -1,6 +1,6 @@
 import pytest
 
-from dataform_catalog_tests.graphs import declaration, operation, table
+from dataform_catalog_tests.graphs import declaration, notebook, operation, table
 from dataform_catalog_tests.standins.blindata import properties
 from dataform_catalog_tests.standins.server import Answer
 
@@ -142,3 +142,23 @@ def test_a_project_id_is_found_although_lists_show_empty_properties(world):
 def test_an_empty_project_id_counts_as_none(world):
     world.blindata.seed("systems", name="acme", additionalProperties=properties(bigQueryProjectId=""))
     assert systems(world.settle())["acme"]["properties"] == {"bigQueryProjectId": "acme"}
+
+
+@pytest.mark.parametrize("edits", [{}, {"technology": "Other", "description": "Ours"}])
+@pytest.mark.parametrize("configured", ["Google Dataform", "Pipelines"])
+def test_a_renamed_dataform_system_is_reused(world, configured, edits):
+    world.configure(systems={"dataformSystem": configured}, cleanup={"enabled": True, "graceDays": 0})
+    world.release(table("mart.orders"), notebook("nb.n", "x = 1", dependencies=["mart.orders"]))
+    world.sync()
+    world.edit("systems", configured, name="Renamed", **edits)
+    world.sync()
+    assert world.blindata.writes == []
+    world.release(table("mart.other"), repository="another")
+    assert set(systems(world.settle("another"))) == {"acme", "Renamed"}
+
+
+def test_a_configuration_that_names_its_own_dataform_system_does_not_take_anothers(world):
+    world.sync()
+    world.release(table("mart.other"), repository="another")
+    world.configure(dataform={"repositories": {"exclude": ["shop"]}}, systems={"dataformSystem": "Team B"})
+    assert world.settle().entity("acme.another")["system"] == "Team B"

@@ -44,7 +44,7 @@ def plan_entities(project: Project, guard: Guard, systems: SystemMap, subjects: 
 
 class _Entities:
     def __init__(self, project: Project, guard: Guard) -> None:
-        self.plan = Plan()
+        self.plan = Plan(Entity)
         self._pipeline = project.pipeline
         self._guard = guard
         self._actions = ActionProperties(project)

@@ -47,7 +47,7 @@ class _Docs:
 
 
 def plan_fields(pipeline: Pipeline, guard: Guard, subjects: list[Subject], stored: StoredFields) -> Plan:
-    plan = Plan()
+    plan = Plan(Field)
     for subject in subjects:
         if subject.facts is None:
             continue

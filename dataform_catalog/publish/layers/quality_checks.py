@@ -45,7 +45,7 @@ def plan_quality_checks(
 
 class _Checks:
     def __init__(self, project: Project, guard: Guard, cataloged: Cataloged) -> None:
-        self._plan = Plan()
+        self._plan = Plan(Check)
         self._project = project
         self._pipeline = project.pipeline
         self._guard = guard

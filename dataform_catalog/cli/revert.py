@@ -1,0 +1,82 @@
+"""The `revert` command."""
+
+from collections import Counter
+
+from rich.console import Console
+
+from dataform_catalog.cli.console import console, text
+from dataform_catalog.cli.dry_run import print_changes
+from dataform_catalog.cli.stopping import stoppable
+from dataform_catalog.config import Config
+from dataform_catalog.diagnostics import Code
+from dataform_catalog.errors import SyncError
+from dataform_catalog.publish.journal.runs import Run, all_runs, explained
+from dataform_catalog.publish.revert import Revert
+
+_PLURALS = {"system": "Systems", "entity": "entities", "qualitySuite": "quality suites"}
+_SINGULARS = {"system": "System", "qualitySuite": "quality suite"}
+
+
+def list_runs(config: Config) -> None:
+    output, is_empty = console(), True
+    with explained("read", config):
+        for run in all_runs(config):
+            try:
+                summary = _summary(run) if run.is_of(config) else None
+            except SyncError as error:
+                summary = str(error)
+            if summary:
+                is_empty = False
+                output.print(text((run.id, "bold"), f"  {run.began:%Y-%m-%d %H:%M:%S} UTC  {summary}"))
+    if is_empty:
+        console(stderr=True).print(text(f"The journal at {config.journal.path} has no run of this catalog."))
+
+
+def _summary(run: Run) -> str:
+    counts, header = Counter(change.operation for change in run.changes()), run.header()
+    listed = ", ".join(f"{counts[verb]:,} {verb}d" for verb in ("create", "update", "remove"))
+    return f"{listed}  (reverts {header.reverts})" if header and header.reverts else listed
+
+
+def run_revert(config: Config, run_id: str | None, *, dry_run: bool) -> None:
+    revert, failure = Revert(config, run_id, dry_run=dry_run), None
+    with stoppable() as stopping:
+        try:
+            stopping.run(revert.run)
+        except SyncError as error:
+            failure = error
+    if dry_run and not stopping.was_stopped:
+        print_changes(console(), revert.changes)
+    for kept in revert.undoing.kept:
+        console().print(text(("Kept ", "yellow"), f"{kept.kind} {kept.key}: {kept.why}"))
+    is_refused = any(warning.code is not Code.JOURNAL_UNAVAILABLE for warning in revert.outcome.warnings)
+    is_whole = not (failure or stopping.was_stopped or is_refused)
+    _print_summary(console(stderr=True), revert, config, is_whole=is_whole)
+    if failure:
+        raise failure
+    stopping.exit(0 if is_whole else 1)
+
+
+def _print_summary(messages: Console, revert: Revert, config: Config, *, is_whole: bool) -> None:
+    for warning in revert.outcome.warnings:
+        messages.print(text((warning.code, "yellow"), " ", (warning.subject, "cyan"), f"  {warning.text}"))
+    if created := revert.undoing.created:
+        listed = ", ".join(
+            f"1 {_SINGULARS.get(kind, kind)}" if count == 1 else f"{count:,} {_PLURALS.get(kind, f'{kind}s')}"
+            for kind, count in sorted(created.items())
+        )
+        messages.print(text(f"Created by that run, and staying: {listed}."))
+    counts, run_id = revert.outcome.counts, revert.reverted.id
+    done = (
+        f"{counts.updated:,} updated, {counts.created:,} put back, {counts.removed:,} removed, "
+        f"{len(revert.undoing.kept):,} kept as changed since"
+    )
+    if revert.journal is None:
+        ending = f"Dry run of reverting {run_id}: {done}. Nothing was written to {config.catalog_place}."
+    elif is_whole:
+        ending = f"Reverted {run_id} in {config.catalog_place}: {done}."
+    else:
+        ending = f"Reverted only part of {run_id}: {done}. `dataform-catalog revert {run_id}` does the rest."
+    messages.print(text((ending, "bold green" if is_whole else "bold red")))
+    if revert.journal and revert.journal.has_changes:
+        messages.print(text(f"This is run {revert.journal.run_id}."))

@@ -1,0 +1,1 @@
+"""What each run changed in the catalog, saved before it was sent, so that `revert` can take it back."""

@@ -1,0 +1,136 @@
+"""The runs in a journal: a folder for each, whose files are named by the time they were begun."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.config import Config
+from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.publish.journal.lines import VERSION, Header, read_line
+
+FILE_NAME = "%Y%m%dT%H%M%S.%fZ.jsonl"
+
+
+def journal_root(config: Config) -> Path:
+    if isinstance(config.journal.path, Path):
+        return config.journal.path
+    from upath import UPath  # Only users of a bucket wait for fsspec to be imported.
+
+    return cast(Path, UPath(config.journal.path))
+
+
+def catalog_id(config: Config) -> str:
+    """Catalogs can share a journal. The id survives a new address, or a move of the whole folder."""
+    if config.blindata:
+        return f"blindata:{config.blindata.tenant}"
+    journal, file = config.journal.path, config.catalog.path
+    if not isinstance(journal, Path):
+        return f"embedded:{file.name}"
+    return f"embedded:{Path(os.path.relpath(file.resolve(), journal.resolve())).as_posix()}"
+
+
+@contextmanager
+def explained(verb: str, config: Config) -> Iterator[None]:
+    """A bucket's library can raise anything."""
+    try:
+        yield
+    except SyncError:
+        raise
+    except Exception as error:
+        cause = (error.strerror if isinstance(error, OSError) else None) or str(error) or type(error).__name__
+        raise SyncError(f"Cannot {verb} the journal at {config.journal.path}: {cause.rstrip('.')}.") from None
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    began: datetime
+    files: tuple[Path, ...]
+
+    def header(self) -> Header | None:
+        """None if it was killed before its first line was whole."""
+        with self.files[0].open(encoding="utf-8", errors="replace") as file:
+            line = file.readline()
+        return _header(self.files[0], line) if line.endswith("\n") else None
+
+    def changes(self) -> list[Change]:
+        """In the order in which they were sent. After a kill, the last ones may not have been."""
+        changes: dict[tuple[str, int], Change] = {}
+        for path in self.files:
+            with path.open(encoding="utf-8", errors="replace") as file:
+                # Nothing is sent before its line is whole.
+                lines = (line for line in file if line.endswith("\n"))
+                for first in lines:
+                    writer = _header(path, first).writer
+                    for number, line in enumerate(lines, start=2):
+                        try:
+                            read_line(line, writer, changes)
+                        except (ValueError, KeyError, TypeError):
+                            raise _damaged(path, number) from None
+        return list(changes.values())
+
+    def is_of(self, config: Config) -> bool:
+        header = self.header()
+        return header is not None and header.catalog == catalog_id(config)
+
+
+def all_runs(config: Config) -> list[Run]:
+    """Newest first, of whichever catalog. Files of other names are not the journal's."""
+    found: defaultdict[str, list[tuple[datetime, Path]]] = defaultdict(list)
+    for path in journal_root(config).glob("*/*.jsonl"):
+        with suppress(ValueError):
+            began = datetime.strptime(path.name, FILE_NAME).replace(tzinfo=UTC)
+            found[path.parent.name].append((began, path))
+    runs = []
+    for run_id, files in found.items():
+        files.sort(key=lambda file: file[0])
+        runs.append(Run(run_id, files[0][0], tuple(path for _, path in files)))
+    return sorted(runs, key=lambda run: run.began, reverse=True)
+
+
+def find_run(config: Config, run_id: str | None) -> Run:
+    """The newest run, or the one whose id starts so: Dagster shows only the start of an id."""
+    runs = all_runs(config)
+    if run_id is None:
+        named = runs
+    else:
+        named = [run for run in runs if run.id == run_id] or [
+            run for run in runs if run.id.startswith(run_id)
+        ]
+        if len(named) > 1:
+            raise InputError(f"The ids of {len(named)} runs start with {run_id!r}. Give more of it.")
+    if found := next((run for run in named if run.is_of(config)), None):
+        return found
+    which = f"no run {run_id}" if run_id else "no run"
+    raise InputError(
+        f"The journal at {config.journal.path} has {which} that changed {config.catalog_place}. "
+        "`dataform-catalog revert --list` shows those that it has."
+    )
+
+
+def delete(files: tuple[Path, ...]) -> None:
+    for path in reversed(files):
+        path.unlink(missing_ok=True)
+    with suppress(OSError):  # It holds other files, or a bucket has no folders.
+        files[0].parent.rmdir()
+
+
+def _header(path: Path, line: str) -> Header:
+    try:
+        header = json.loads(line)
+        if header["version"] > VERSION:
+            raise InputError(f"{path} was written by a newer dataform-catalog. Upgrade this one.")
+        return Header.model_validate(header)
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path, 1) from None
+
+
+def _damaged(path: Path, line: int) -> InputError:
+    return InputError(f"Line {line} of {path} is damaged. Mend or delete that line, or delete the file.")
