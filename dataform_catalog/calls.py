@@ -67,6 +67,46 @@ class _Ended:
     error: BaseException | None = None
 
 
+_Ending = SimpleQueue[_Ended | None]
+_Job = tuple[Callable[[], Any], _Ending]
+
+
+class _Threads:
+    """Unlike an executor's, they do not hold up the exit. They are reused, as starting one is slow."""
+
+    IDLE_SECONDS = 1
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._idle: SimpleQueue[bool] = SimpleQueue()  # A semaphore's lock can be left held by Ctrl-C.
+
+    def run(self, send: Callable[[], Any], ending: _Ending) -> None:
+        if not self._claim_idle():
+            threading.Thread(target=self._work, daemon=True).start()
+        self._jobs.put((send, ending))
+
+    def _claim_idle(self) -> bool:
+        with suppress(Empty):
+            return self._idle.get_nowait()
+        return False
+
+    def _work(self) -> None:
+        while True:
+            try:
+                self._do(*self._jobs.get(timeout=self.IDLE_SECONDS))
+            except Empty:
+                if self._claim_idle():  # Otherwise a job is on its way.
+                    return
+
+    def _do(self, send: Callable[[], Any], ending: _Ending) -> None:
+        try:
+            ended = _Ended(send())
+        except BaseException as error:
+            ended = _Ended(error=error)
+        self._idle.put(True)
+        ending.put(ended)
+
+
 class Calls:
     """One client's calls to one service. Its threads share it."""
 
@@ -84,8 +124,9 @@ class Calls:
         self._pace = pace or Pace()
         self._given_up = threading.Event()
         self._grace = 0.0
+        self._threads = _Threads()
         self._last_success = 0.0
-        self._under_way: set[SimpleQueue[_Ended | None]] = set()
+        self._under_way: set[_Ending] = set()
         self._backoff = tenacity.wait_exponential(patience.backoff) + tenacity.wait_random(
             0, patience.backoff
         )
@@ -155,18 +196,11 @@ class Calls:
 
     def _within_timeout(self, send: Callable[[], T]) -> T:
         """A socket's timeout restarts with each byte, so the call gets a thread that can be left behind."""
-        ending: SimpleQueue[_Ended | None] = SimpleQueue()
-
-        def run() -> None:
-            try:
-                ending.put(_Ended(send()))
-            except BaseException as error:
-                ending.put(_Ended(error=error))
-
+        ending: _Ending = SimpleQueue()
         self._under_way.add(ending)
         try:
             self.raise_failure()
-            threading.Thread(target=run, daemon=True).start()
+            self._threads.run(send, ending)
             ended = ending.get(timeout=self.patience.timeout)
             while ended is None:
                 ended = ending.get(timeout=self._grace)

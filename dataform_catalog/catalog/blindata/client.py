@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 from dataform_catalog.calls import Pace
 from dataform_catalog.catalog.blindata.attributes import AttributeNames
 from dataform_catalog.catalog.blindata.auth import credentials, header_value, masked
-from dataform_catalog.catalog.blindata.transport import PassingError, Reply, Transport, outage
+from dataform_catalog.catalog.blindata.transport import Digest, PassingError, Reply, Transport, outage, whole
 from dataform_catalog.catalog.blindata.wire import ONE_ROW, PREFIX, RESOURCES, Json
 from dataform_catalog.catalog.objects import System
 from dataform_catalog.config import Blindata
@@ -65,15 +65,17 @@ class Client:
         route = PREFIX + str(getattr(self.settings.routes, RESOURCES[kind].route))
         return route if uuid is None else f"{route}/{quote(uuid, safe='')}"
 
-    def get(self, path: str, query: Query | None = None) -> Reply:
+    def get(self, path: str, query: Query | None = None, digest: Digest = whole) -> Reply:
         target = f"{path}?{urlencode(query, errors='replace')}" if query else path
-        return self.transport.retrying(lambda: self.once("GET", target))
+        return self.transport.retrying(lambda: self.once("GET", target, digest=digest))
 
-    def page(self, kind: type, query: Query) -> Reply:
-        reply = self.get(self.path(kind), self.names.query(kind, query))
-        if isinstance(reply.body, dict) and isinstance(rows := reply.body.get("content"), list):
-            reply.body["content"] = self.names.received(kind, rows)
-        return reply
+    def page(self, kind: type, query: Query, read_row: Digest = whole) -> Reply:
+        def digest(body: Any) -> Any:
+            if isinstance(body, dict) and isinstance(body.get("content"), list):
+                body["content"] = list(map(read_row, self.names.received(kind, body["content"])))
+            return body
+
+        return self.get(self.path(kind), self.names.query(kind, query), digest)
 
     def copy(self, kind: type, uuid: str) -> Copy | None:
         """One try. None if it is gone, which a refusal does not prove."""
@@ -98,7 +100,14 @@ class Client:
     def content(self, kind: type, body: Json) -> Content:
         return Content(json.dumps(self.names.sent(kind, body)).encode(), "application/json")
 
-    def once(self, method: str, path: str, content: Content | None = None, etag: str | None = None) -> Reply:
+    def once(
+        self,
+        method: str,
+        path: str,
+        content: Content | None = None,
+        etag: str | None = None,
+        digest: Digest = whole,
+    ) -> Reply:
         """One try, with a new token if the old one has expired. It may raise `PassingError`."""
         headers = self._headers | ({"Content-Type": content.type} if content else {})
         if etag and not etag.startswith("W/"):  # A weak one never matches.
@@ -107,7 +116,7 @@ class Client:
         while True:
             signature, tokens = self.credentials.headers(refused=signature), tokens + 1
             reply = self.transport.send(
-                method, self.host + path, headers | signature, content and content.data
+                method, self.host + path, headers | signature, content and content.data, digest
             )
             if reply.status != 401:
                 self._was_accepted = True

@@ -55,7 +55,7 @@ def to_row(kind: type, raw: Json, directory: Directory) -> Row:
     elif kind is Check:
         values.append(to_time(get(wire.LAST_RUN)))
     return Row(
-        raw["uuid"],
+        raw["uuid"] if kind is Flow else intern(raw["uuid"]),  # Links repeat it.
         tuple([str(get(name) or "") for name in resource.key]),
         tuple(values),
         tuple([directory.link(linked, get(name)) for name, linked in resource.links.items()]),

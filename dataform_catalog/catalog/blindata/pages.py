@@ -91,23 +91,25 @@ class Pages:
         self._fetch(kind, lambda row: False, {}, 0)
 
     def _fetch(self, kind: type, keep: Keep, filters: Filters, number: int) -> _Page:
-        path = self._client.path(kind)
+        def read_row(raw: object) -> Row | None:
+            if isinstance(raw, dict) and isinstance(raw.get("uuid"), str):
+                return to_row(kind, raw, self._directory)
+            return None
+
         query = {**filters, **wire.WITH_PROPERTIES, "page": str(number), "size": str(PAGE_SIZE)}
         is_sorted = kind not in self._unsortable
-        reply = self._client.page(kind, query | wire.STABLE_ORDER if is_sorted else query)
+        reply = self._client.page(kind, query | wire.STABLE_ORDER if is_sorted else query, read_row)
         if reply.status == 400 and is_sorted:
             self._unsortable.add(kind)
-            reply = self._client.page(kind, query)
+            reply = self._client.page(kind, query, read_row)
         if not is_page(reply):
             raise unlistable(self._client, kind, reply)
-        content, total = reply.body.get("content") or [], reply.body["totalElements"]
-        has_uuids = all(isinstance(raw, dict) and isinstance(raw.get("uuid"), str) for raw in content)
-        if not has_uuids or reply.body.get("number", number) != number:
+        rows, total = reply.body.get("content") or [], reply.body["totalElements"]
+        if not all(rows) or reply.body.get("number", number) != number:
             raise SyncError(
-                f"GET {path} gave another page than was asked for, or rows without a uuid. "
-                "Check blindata.routes and blindata.attributes, and run `dataform-catalog doctor`."
+                f"GET {self._client.path(kind)} gave another page than was asked for, or rows without "
+                "a uuid. Check blindata.routes and blindata.attributes, and run `dataform-catalog doctor`."
             )
-        rows = [to_row(kind, raw, self._directory) for raw in content]
         if any(row.properties for row in rows):
             self.carry_properties.add(kind)
         count = reply.body.get("totalPages") or ceil(total / (reply.body.get("size") or len(rows) or 1))

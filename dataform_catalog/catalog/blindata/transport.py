@@ -2,6 +2,8 @@
 
 import json
 import ssl
+import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -17,9 +19,16 @@ from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.patience import Patience
 
 T = TypeVar("T")
+Digest = Callable[[Any], Any]
+"""Reduces a large body to what is needed of it."""
 
 GRACE_SECONDS = 3
 """How long the calls under way may still take after a failure or a signal."""
+_CHUNK_BYTES = 2**20
+
+
+def whole(body: Any) -> Any:
+    return body
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,26 +60,32 @@ class PassingError(Exception):
 class Transport:
     def __init__(self, connections: int, patience: Patience, pace: Pace) -> None:
         self.calls = Calls(patience, _passing, pace)
+        self._parsing = threading.Lock()
+        """A parsed page is many times its size, so only one is held at a time."""
         self._http = requests.Session()
         for scheme in ("http://", "https://"):
             self._http.mount(scheme, HTTPAdapter(pool_maxsize=connections + 1))
         self._http.cookies.set_policy(DefaultCookiePolicy(allowed_domains=()))
         # Reading the proxy and the CA bundle from the environment takes longer than a call.
         self._environment = cache(
-            lambda origin: self._http.merge_environment_settings(origin, {}, None, None, None)
+            lambda origin: self._http.merge_environment_settings(origin, {}, True, None, None)
         )
 
-    def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
+    def send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, digest: Digest = whole
+    ) -> Reply:
         """One try. A call that was sent and got no answer always raises `PassingError`."""
         was_sent = False
 
-        def exchange() -> Reply:
+        def exchange() -> tuple[requests.Response, bytes]:
             nonlocal was_sent
             was_sent = True
-            return _reply(url, self._exchange(method, url, headers, body))
+            response, content = self._exchange(method, url, headers, body)
+            _raise_passing(url, response, content)
+            return response, content
 
         try:
-            return self.calls.bounded(exchange)
+            response, content = self.calls.bounded(exchange)
         except (OSError, ValueError) as error:
             # The error's own text can hold a proxy's password.
             raise _explained(url, error) from None
@@ -78,6 +93,8 @@ class Transport:
             if was_sent:
                 raise PassingError(url, "had not answered yet") from None
             raise
+        with self._parsing:
+            return Reply(response.status_code, digest(_parse(url, response, content)), response.headers)
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         try:
@@ -98,16 +115,21 @@ class Transport:
 
     def _exchange(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None
-    ) -> requests.Response:
+    ) -> tuple[requests.Response, bytes]:
         # Prepared apart from the session, so that no `.netrc` replaces a token.
         request = requests.Request(method, url, headers, data=body).prepare()
         scheme, host, *_ = urlsplit(url)
-        return self._http.send(
-            request,
-            allow_redirects=False,  # One would carry the secret along.
-            timeout=self.calls.patience.timeout,
-            **self._environment(f"{scheme}://{host}/"),
-        )
+        timeout = self.calls.patience.timeout
+        deadline = time.monotonic() + timeout
+        settings = self._environment(f"{scheme}://{host}/")
+        # A redirect would carry the secret along.
+        with self._http.send(request, allow_redirects=False, timeout=timeout, **settings) as response:
+            chunks = []
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                chunks.append(chunk)
+                if time.monotonic() > deadline:  # Nobody waits for it any more, and it may never end.
+                    raise TimeoutError
+        return response, b"".join(chunks)
 
 
 def outage(error: PassingError, task: str = "") -> OutageError:
@@ -129,18 +151,21 @@ def _passing(error: BaseException) -> Passing | None:
     return Passing(error.status == 429, retry_after(error.reply.headers) if error.reply else None)
 
 
-def _reply(url: str, response: requests.Response) -> Reply:
-    status, content = response.status_code, response.content
-    try:
-        body = json.loads(content)
-    except (ValueError, RecursionError):
-        if status < 300 and content.lstrip().startswith((b"{", b"[")):
-            raise PassingError(url, "sent an answer that was cut short") from None
-        body = None
-    reply = Reply(status, body, response.headers)
+def _raise_passing(url: str, response: requests.Response, content: bytes) -> None:
+    status = response.status_code
     if status in (408, 429) or (status >= 500 and status != 501):
-        raise PassingError(url, f"answered {status}", reply)
-    return reply
+        raise PassingError(
+            url, f"answered {status}", Reply(status, _parse(url, response, content), response.headers)
+        )
+
+
+def _parse(url: str, response: requests.Response, content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        if response.status_code < 300 and content.lstrip().startswith((b"{", b"[")):
+            raise PassingError(url, "sent an answer that was cut short") from None
+        return None
 
 
 def _explained(url: str, error: Exception) -> Exception:
