@@ -120,3 +120,8 @@ def test_of_twin_entities_the_same_one_is_always_used(blindata, connect):
     (key,) = crawl(blindata, "raw", tables=1)
     blindata.seed("entities", **blindata.one("entities") | {"uuid": "0", "description": "First"})
     assert [entity.description for entity in connect().entities([key])] == ["First"]
+
+
+def test_a_description_that_was_cut_within_an_emoji_does_not_spoil_its_page(blindata, connect):
+    blindata.seed("systems", name="acme", description="Sales \ud83d")
+    assert [system.description for system in connect().systems()] == ["Sales \ud83d"]

@@ -5,6 +5,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from http.cookiejar import DefaultCookiePolicy
@@ -12,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlsplit
 
 import requests
+from pydantic_core import from_json
 from requests.adapters import HTTPAdapter
 
 from dataform_catalog.calls import Calls, Pace, Passing, retry_after
@@ -160,8 +162,10 @@ def _raise_passing(url: str, response: requests.Response, content: bytes) -> Non
 
 
 def _parse(url: str, response: requests.Response, content: bytes) -> Any:
+    with suppress(ValueError):
+        return from_json(content)  # It shares repeated strings, of which a page is mostly made.
     try:
-        return json.loads(content)
+        return json.loads(content)  # It also reads half an emoji, as Java leaves when it cuts a text.
     except (ValueError, RecursionError):
         if response.status_code < 300 and content.lstrip().startswith((b"{", b"[")):
             raise PassingError(url, "sent an answer that was cut short") from None
