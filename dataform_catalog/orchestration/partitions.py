@@ -15,6 +15,8 @@ from dataform_catalog.orchestration.keys import Keys
 class Roster:
     """What a listing means for the partitions."""
 
+    listing: Listing
+    """With a warning for each known repository that a location policy hides."""
     partition_set: str
     to_sync: list[str]
     added: list[str]
@@ -33,10 +35,12 @@ def take_roster(instance: DagsterInstance, listing: Listing, config: Config) -> 
     existing = set(instance.get_dynamic_partitions(partition_set))
     listed = [name.partition_key for name in listing.selected]
     unlisted = {key: parse_key(key) for key in sorted(existing.difference(listed))}
+    listing = listing.knowing(filter(None, unlisted.values()))
     kept = {key: name for key, name in unlisted.items() if name and not has_left(name, listing, config)}
     # One whose file broke or whose project was not listed is still run: it syncs, or shows the failure.
     listed_under = {key: name.id if name.is_local else name.project for key, name in kept.items()}
     return Roster(
+        listing,
         partition_set,
         to_sync=listed + [key for key in kept if listed_under[key] in listing.failures],
         added=[key for key in listed if key not in existing],

@@ -29,9 +29,8 @@ def build_schedules(config: Config, patience: Patience, jobs: Jobs) -> list[Sche
 
     def sweep(context: ScheduleEvaluationContext) -> list[RunRequest] | SkipReason:
         """Syncs every repository that is not being synced already."""
-        listing = list_in_time(config, patience)
-        problems = report_problems(listing, context.log)
-        roster = take_roster(context.instance, listing, config)
+        roster = take_roster(context.instance, list_in_time(config, patience), config)
+        problems = report_problems(roster.listing, context.log)
         roster.apply(context.instance)  # The sensor may be stopped.
         busy = History(context.instance, keys).busy()
         requests = [RunRequest(key, partition_key=key) for key in roster.to_sync if key not in busy]

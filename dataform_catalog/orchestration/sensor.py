@@ -14,12 +14,13 @@ from dagster import (
 )
 
 from dataform_catalog.config import Config
-from dataform_catalog.dataform.snapshot import Listing
+from dataform_catalog.dataform.presence import is_hosted
 from dataform_catalog.orchestration import ticks
 from dataform_catalog.orchestration.history import History, LastRuns
 from dataform_catalog.orchestration.jobs import Jobs
 from dataform_catalog.orchestration.keys import CLEANUP_JOB, DISCOVERY_JOB, SYNC_JOB, Keys
 from dataform_catalog.orchestration.partitions import take_roster
+from dataform_catalog.orchestration.releases import look_in_turns, request_for_release
 from dataform_catalog.patience import Patience
 
 MAX_REQUESTS_PER_TICK = 25
@@ -55,15 +56,14 @@ class _Tick:
         self._history = History(context.instance, self._keys)
         self._interval = config.sync.interval_minutes * 60
         self._deadline = time.monotonic() + ticks.DATAFORM_SECONDS
-        self._listing: Listing = ticks.list_in_time(config, patience)
-        self._roster = take_roster(context.instance, self._listing, config)
+        self._roster = take_roster(context.instance, ticks.list_in_time(config, patience), config)
         self._busy = self._history.busy()
 
     def result(self) -> SensorResult:
         roster, partitions = self._roster, self._keys.partitions
-        problems = ticks.report_problems(self._listing, self._context.log)
+        problems = ticks.report_problems(roster.listing, self._context.log)
         idle = {key: self._history.of_repository(key) for key in roster.to_sync if key not in self._busy}
-        released = dict[str, RunRequest]()
+        released = self._released(idle) if self._config.sync.on_release else {}
         waiting = [last for key, last in idle.items() if key not in released]
         requests = [*self._discovery(), *released.values(), *self._due(waiting)][:MAX_REQUESTS_PER_TICK]
         nothing = "No repository is due." if roster.to_sync else "The configuration selects no repository."
@@ -84,6 +84,25 @@ class _Tick:
         for job, last in sorted(candidates, key=lambda candidate: candidate[1].due_at(self._interval)):
             if self._is_due(last):
                 yield self._request(job, last)
+
+    def _released(self, idle: dict[str, LastRuns]) -> dict[str, RunRequest]:
+        context = self._context
+        hosted = (
+            name.partition_key for name in self._roster.listing.selected if is_hosted(name, self._config)
+        )
+        found = look_in_turns(
+            ticks.hasty_repositories(self._config, self._patience),
+            # A first sync is due whatever its commits.
+            [key for key in hosted if key in idle and idle[key].whole],
+            context.cursor or "",
+            self._deadline,
+            context.log,
+        )
+        if found:
+            context.update_cursor(next(reversed(found)))
+        job = self._keys.name(SYNC_JOB)
+        requests = {key: request_for_release(context.instance, job, idle[key], found[key]) for key in found}
+        return {key: request for key, request in requests.items() if request}
 
     def _discovery(self) -> Iterator[RunRequest]:
         """Its run turns red for a failure that no partition shows, and green once that is mended."""

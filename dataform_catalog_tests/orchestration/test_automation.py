@@ -4,9 +4,10 @@ from types import SimpleNamespace
 import pytest
 from dagster import DagsterError, DagsterInstance, DagsterRunStatus, build_schedule_context
 
-from dataform_catalog.orchestration import history, sensor, ticks
+from dataform_catalog.orchestration import history, releases, sensor, ticks
 from dataform_catalog_tests.graphs import graph, table, write_graph
-from dataform_catalog_tests.orchestration.support import Location, deploy, error_shown, failures, key
+from dataform_catalog_tests.orchestration.support import LAYERS, Location, deploy, error_shown, failures, key
+from dataform_catalog_tests.standins.server import STALL
 from dataform_catalog_tests.world import resource_name
 
 
@@ -233,6 +234,75 @@ def test_a_schedule_with_nothing_but_a_mistyped_path_fails(world, location):
     with pytest.raises(DagsterError) as failure:
         schedule_tick(location)
     assert "typo.json" in str(failure.value.__cause__)
+
+
+class TestOnRelease:
+    @pytest.fixture(autouse=True)
+    def on_release(self, world):
+        world.configure(sync={"onRelease": True})
+
+    def record_sync(self, location, repository):
+        location.record_run(repository, tags={"dataform_catalog/commits": '{"production": "c0ffee"}'})
+
+    @pytest.fixture
+    def synced(self, location):
+        for name in ("lake", "shop"):
+            self.record_sync(location, name)
+
+    def test_a_new_commit_is_requested_until_a_whole_sync_has_read_it(self, world, location):
+        self.record_sync(location, "lake")
+        location.sync(only=LAYERS)
+        assert location.requested() == []
+        world.release(table("mart.shop"), commit="beef")
+        location.sync(only=["repository_snapshot"])
+        assert location.requested() == [key("shop")]
+        location.sync()
+        assert location.requested() == []
+
+    def test_a_commit_is_requested_once_even_if_its_run_fails(self, world, location, synced):
+        world.release(table("mart.shop"), commit="beef")
+        (request,) = location.tick().run_requests
+        location.record_run("shop", DagsterRunStatus.FAILURE, tags=request.tags)
+        assert location.requested() == []
+        world.release(table("mart.shop"), commit="mended")
+        assert location.requested() == [key("shop")]
+
+    def test_a_new_environment_counts_unless_it_is_filtered_out(self, world, location, synced):
+        world.release(table("mart.shop"), environment="dev")
+        assert location.requested() == [key("shop")]
+        world.configure(dataform={"environments": {"exclude": ["dev"]}})
+        assert location.requested() == []
+
+    def test_it_costs_no_call_when_switched_off(self, world, location, synced):
+        world.configure(sync={"onRelease": False})
+        world.release(table("mart.shop"), commit="beef")
+        assert location.requested() == []
+        assert all(call.path.endswith("/repositories") for call in world.dataform.calls)
+
+    @pytest.mark.parametrize("status", [403, 503])
+    def test_a_failed_look_stops_neither_others_nor_the_interval(self, world, location, synced, wait, status):
+        world.dataform.fail(status, lambda call: "/lake" in call.path)
+        world.release(table("mart.shop"), commit="beef")
+        assert location.requested() == [key("shop")]
+        wait(61)
+        assert location.requested() == [key("shop"), key("lake")]
+
+    def test_looks_take_turns(self, monkeypatch, world, location, synced):
+        monkeypatch.setattr(releases, "MAX_LOOKS_PER_TICK", 1)
+        for name in ("lake", "shop"):
+            world.release(table("mart.new"), repository=name, commit="beef")
+        assert [location.requested() for _ in range(3)] == [[key("lake")], [key("shop")], [key("lake")]]
+
+    def test_a_look_that_hangs_costs_neither_the_tick_nor_the_next_turn(
+        self, monkeypatch, world, location, synced
+    ):
+        assert location.requested() == []
+        monkeypatch.setattr(ticks, "DATAFORM_SECONDS", 2)
+        monkeypatch.setattr(releases, "_CONCURRENCY", 1)
+        world.dataform.stall_seconds = 3
+        world.dataform.fail(STALL, lambda call: "/lake" in call.path)
+        assert location.requested() == []
+        assert location.cursor == key("lake")
 
 
 def test_cleanup_is_requested_at_the_interval_when_enabled(world, location, wait):
