@@ -19,14 +19,19 @@ class TableName(NamedTuple):
 
     @classmethod
     def parse(cls, dotted: str, default_project: str | None = None) -> Self:
-        """Reads `[project.]dataset.table`, dropping a partition decorator."""
-        # From the right, since a domain-scoped project (`example.com:p`) holds a dot.
-        parts = dotted.partition("$")[0].rsplit(".", 2)
+        """Reads `[project.]dataset.table`, dropping a partition decorator.
+
+        In a lakehouse table's `project.catalog.namespace.table`, the two middle parts are the dataset.
+        """
+        parts = dotted.partition("$")[0].split(".")
+        # A domain-scoped project (`example.com:p`) holds dots.
+        scoped = next((at for at, part in enumerate(parts[:-2]) if ":" in part), 0)
+        parts[: scoped + 1] = [".".join(parts[: scoped + 1])]
         if len(parts) == 2 and default_project:
             parts.insert(0, default_project)
-        if len(parts) != 3 or not all(parts):
+        if len(parts) not in (3, 4) or not all(parts):
             raise ValueError(f"{dotted!r} is not a table name of the form project.dataset.table")
-        return cls(parts[0].lower(), parts[1], parts[2])
+        return cls(parts[0].lower(), ".".join(parts[1:-1]), parts[-1])
 
     @property
     def is_wildcard(self) -> bool:

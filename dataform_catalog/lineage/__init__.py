@@ -2,7 +2,7 @@
 
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.lineage.routines import definitions
-from dataform_catalog.lineage.tracer import trace, trace_script
+from dataform_catalog.lineage.tracer import trace, trace_body, trace_script
 from dataform_catalog.sql.masking import mask_literals
 
-__all__ = ["Trace", "definitions", "mask_literals", "trace", "trace_script"]
+__all__ = ["Trace", "definitions", "mask_literals", "trace", "trace_body", "trace_script"]

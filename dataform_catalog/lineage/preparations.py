@@ -1,17 +1,20 @@
 """Lineage of a data preparation written in YAML: nodes that each take a source through a list of steps."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import yaml
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from dataform_catalog.diagnostics import Code, Diagnostic
-from dataform_catalog.lineage.result import UNKNOWN, TableEdge, Tables, Trace
-from dataform_catalog.lineage.tracer import trace_script
+from dataform_catalog.diagnostics import Code, Diagnostic, Span
+from dataform_catalog.lineage.resolving.resolver import Resolver
+from dataform_catalog.lineage.resolving.script import OwnQuery
+from dataform_catalog.lineage.result import UNKNOWN, Routines, TableEdge, Tables, Trace
+from dataform_catalog.lineage.tracer import trace_statements
 from dataform_catalog.names import TableName, fold
-from dataform_catalog.sql.tokens import is_too_long
+from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.reader import read_expression
+from dataform_catalog.sql.tokens import SqlError, is_too_long
 
 _MAX_DEPTH = 100
 _MAX_ALIASES = 50
@@ -85,12 +88,19 @@ class _NotTracedError(Exception):
 
 
 def trace_preparation(
-    contents: str, tables: Tables, *, default_project: str, target: TableName, max_sql_bytes: int
+    contents: str,
+    tables: Tables,
+    *,
+    default_project: str,
+    target: TableName,
+    max_sql_bytes: int,
+    formulas: bool = False,
+    routines: Routines | None = None,
 ) -> Trace:
-    """Columns are traced by writing the steps as SQL. Where that cannot be done, the table edges remain."""
+    """Each step is traced as a pipe operator. Where that cannot be done, the table edges remain."""
     try:
         preparation = _parse(contents, max_sql_bytes)
-        return _Tracer(preparation, tables, default_project, max_sql_bytes).trace(target)
+        return _Tracer(preparation, tables, default_project, max_sql_bytes, formulas, routines).trace(target)
     except _NotTracedError as why:
         return Trace(gaps=[Diagnostic(Code.SQL_NOT_ANALYZED, f"The data preparation {why}")])
 
@@ -123,6 +133,8 @@ class _Tracer:
     tables: Tables
     default_project: str
     max_sql_bytes: int
+    formulas: bool
+    routines: Routines | None
 
     def __post_init__(self) -> None:
         self._nodes = {node.id: node for node in self.preparation.nodes}
@@ -200,41 +212,46 @@ class _Tracer:
                 gaps=[Diagnostic(Code.COLUMNS_UNAVAILABLE, message, target=destination, table=source)]
             )
         columns = {fold(column.name) for column in schema.columns}
-        queries = [f"step_0 AS (SELECT * FROM {_quoted([str(source)])})"]
-        for number, step in enumerate(steps):
-            queries.append(f"step_{number + 1} AS ({_as_sql(step, f'step_{number}', columns)})")
-        sql = f"WITH {', '.join(queries)} SELECT * FROM step_{len(steps)}"
-        return trace_script(
-            (),
-            sql,
-            (),
-            self.tables,
-            default_project=self.default_project,
-            target=destination,
-            max_sql_bytes=self.max_sql_bytes,
+        operators = [_operator(step, columns) for step in steps]
+        span = _whole(str(source))
+        query = s.Query(None, [s.Join(s.Path([span.sql], span=span), span=span)], operators, span=span)
+        texts = [(f"step {number}", one.span.sql) for number, one in enumerate(operators, start=1)]
+        resolver = Resolver(
+            self.tables, self.routines, self.default_project, self.max_sql_bytes, self.formulas
         )
+        return trace_statements([query], texts, OwnQuery(span.sql, destination), resolver)
 
 
-def _as_sql(step: _Step, previous: str, columns: set[str]) -> str:
-    """Also brings `columns` up to date. An expression may end in a comment, hence the line breaks."""
+def _operator(step: _Step, columns: set[str]) -> s.QueryOperator:
+    """The pipe operator that does the same. Also brings `columns` up to date."""
     match step:
         case _Step(column_step=_Operation(column_name=str(name), expression=_Expression(sql=str(sql)))):
-            column = f"({sql}\n) AS {_quoted([name])}"
-            selected = f"* REPLACE ({column})" if fold(name) in columns else f"*, {column}"
+            span = _whole(sql)
+            item = s.Item(_expression(sql), name, span=span)
+            if fold(name) in columns:
+                return s.Star(None, replaced=[item], span=span)
             columns.add(fold(name))
-            return f"SELECT {selected} FROM {previous}"
+            return s.Extend(s.Select([item], span=span), span=span)
         case _Step(filter_step=_Operation(expression=_Expression(sql=str(sql)))):
-            return f"SELECT * FROM {previous} WHERE ({sql}\n)"
+            return s.Filter("WHERE", [_expression(sql)], span=_whole(sql))
         case _Step(drop_columns_step=_Operation(columns=[_, *_] as names)):
             columns.difference_update(map(fold, names))
-            return f"SELECT * EXCEPT ({_quoted(names)}) FROM {previous}"
+            return s.Star(None, dropped=names, span=_whole(", ".join(names)))
         case _Step(keep_columns_step=_Operation(columns=[_, *_] as names)):
             columns.intersection_update(map(fold, names))
-            return f"SELECT {_quoted(names)} FROM {previous}"
+            kept = [s.Path([name], span=_whole(name)) for name in names]
+            return s.Select([s.Item(one, one.parts[0], span=one.span) for one in kept], span=kept[0].span)
     raise _NotTracedError(
         "has a step of an unknown kind, so its columns were not traced. Save it as SQLX to have them."
     )
 
 
-def _quoted(names: Iterable[str]) -> str:
-    return ", ".join("`{}`".format(name.replace("\\", "\\\\").replace("`", "\\`")) for name in names)
+def _expression(sql: str) -> s.Expression:
+    try:
+        return read_expression(sql)
+    except SqlError as error:
+        raise _NotTracedError(f"has an expression that was not analyzed: {error.reason}. Check it.") from None
+
+
+def _whole(text: str) -> Span:
+    return Span(text, 0, len(text))

@@ -35,6 +35,11 @@ class Tables(Protocol):
         """The table that a name in SQL means, such as a shard's wildcard, and its columns."""
 
 
+class Routines(Protocol):
+    def look_up(self, name: TableName) -> str | None:
+        """The CREATE statement of a stored routine, if it is at hand. It never waits."""
+
+
 class Transformation(IntEnum):
     """Ordered: along a path, and among several paths, the greatest holds."""
 

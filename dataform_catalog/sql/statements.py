@@ -22,11 +22,12 @@ class StatementParser(QueryParser):
         return c.Other(span=self.span(self.first))
 
     def inner_query(self) -> s.Query:
-        """The grammar of a query is known, also in a statement whose grammar is not."""
+        """The query that ends a statement. Its grammar is known, even if the statement's is not."""
         self.skip_hint()
         self.knows_grammar = True
         query = self.query()
-        self.knows_grammar = False
+        if self.peek() != ";":
+            self.fail()
         return query
 
     def options(self) -> c.Options:

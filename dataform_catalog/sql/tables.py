@@ -52,9 +52,6 @@ def _clause(parser: StatementParser, table: c.Create) -> None:
         table.options = parser.options()
     elif parser.take("AS"):
         table.query = parser.inner_query()
-        parser.knows_grammar = True
-        if parser.peek() != ";":
-            parser.fail()
     else:
         parser.skip_one()
 
@@ -144,7 +141,9 @@ def _alteration(parser: StatementParser, change: c.Alter) -> None:
         change.added.append(_column(parser))
     elif parser.take_all("DROP", "COLUMN"):
         change.dropped.append(_altered_column(parser, change))
-    elif parser.take_all("RENAME", "COLUMN"):
+    elif parser.take_all("RENAME", "COLUMN") or (
+        change.renamed and parser.peek(1) == "TO" and parser.peek() != "RENAME"
+    ):
         old = _altered_column(parser, change)
         parser.expect("TO")
         change.renamed.append((old, parser.name()))

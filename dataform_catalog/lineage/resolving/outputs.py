@@ -1,6 +1,8 @@
 """Follows what a script writes back to the tables it reads."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -66,8 +68,20 @@ class Outputs:
         self.written: defaultdict[TableName, Written] = defaultdict(Written)
         self.created: set[TableName] = set()
         self.exports: list[tuple[str, Value]] = []
-        self.conditional = False
-        """Whether the statement is inside a branch, a loop or an exception handler."""
+        self.branches = 0
+        """How many branches, loops and exception handlers the statement is inside."""
+
+    @property
+    def conditional(self) -> bool:
+        return self.branches > 0
+
+    @contextmanager
+    def conditionally(self, applies: bool = True) -> Iterator[None]:
+        self.branches += applies
+        try:
+            yield
+        finally:
+            self.branches -= applies
 
     def trace(self, usage: Usage, problems: Problems, with_formulas: bool) -> Trace:
         edges = _Edges()

@@ -5,6 +5,7 @@ from dataform_catalog.lineage.resolving.creating import Creating
 from dataform_catalog.lineage.resolving.expressions import Expressions
 from dataform_catalog.lineage.resolving.joins import Joins
 from dataform_catalog.lineage.resolving.labels import Labels
+from dataform_catalog.lineage.resolving.library import Library
 from dataform_catalog.lineage.resolving.lookup import Lookup
 from dataform_catalog.lineage.resolving.outputs import Outputs
 from dataform_catalog.lineage.resolving.problems import Problems
@@ -15,19 +16,29 @@ from dataform_catalog.lineage.resolving.selects import Selects
 from dataform_catalog.lineage.resolving.stars import Stars
 from dataform_catalog.lineage.resolving.table_functions import TableFunctions
 from dataform_catalog.lineage.resolving.tables import ScriptTables
-from dataform_catalog.lineage.resolving.temp_functions import TempFunctions
 from dataform_catalog.lineage.resolving.usage import Usage
+from dataform_catalog.lineage.resolving.user_functions import UserFunctions
+from dataform_catalog.lineage.resolving.user_table_functions import UserTableFunctions
 from dataform_catalog.lineage.resolving.values import Relation, Value
 from dataform_catalog.lineage.resolving.variables import Variables
 from dataform_catalog.lineage.resolving.writing import Writer
-from dataform_catalog.lineage.result import Tables, Trace
+from dataform_catalog.lineage.result import Routines, Tables, Trace
 from dataform_catalog.sql import syntax as s
 
 
 class Resolver:
     """Of one script."""
 
-    def __init__(self, known: Tables, default_project: str, with_formulas: bool) -> None:
+    def __init__(
+        self,
+        known: Tables,
+        routines: Routines | None,
+        default_project: str,
+        max_sql_bytes: int,
+        with_formulas: bool,
+    ) -> None:
+        self.max_sql_bytes = max_sql_bytes
+
         # What the statements build up.
         variables = self.variables = Variables()
         usage = self.usage = Usage()
@@ -35,13 +46,17 @@ class Resolver:
         outputs = self.outputs = Outputs()
         labels = self.labels = Labels(with_formulas)
         tables = self.tables = ScriptTables(known, default_project, variables, usage, problems)
+        library = self.library = Library(routines, max_sql_bytes, tables, variables, problems, labels)
 
         # Expressions and queries.
         query, table = self.query, self.table
         lookup = Lookup(variables, usage, problems, labels)
-        self.functions = TempFunctions(self.value, lookup, labels)
+        self.functions = UserFunctions(self.value, library, lookup, usage, labels)
         expressions = self.expressions = Expressions(lookup, usage, labels, query, self.functions.call)
-        table_call = TableFunctions(query, table, expressions, lookup, usage, problems, labels).call
+        user_call = UserTableFunctions(query, table, expressions, library, lookup, variables, usage).call
+        table_call = TableFunctions(
+            query, table, user_call, expressions, lookup, tables, usage, problems, labels
+        ).call
         reshaping = Reshaping(expressions, usage, problems, labels)
         joins = Joins(query, table, table_call, expressions, reshaping, lookup, usage, problems, labels)
         stars = Stars(expressions, lookup, usage, labels)

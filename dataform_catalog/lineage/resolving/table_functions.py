@@ -1,151 +1,114 @@
-"""The columns of BigQuery's table functions, as far as their definitions tell."""
+"""Calls in a FROM clause: BigQuery's own table functions here, and users' in `user_table_functions`."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 
-from dataform_catalog.diagnostics import Code
+from dataform_catalog.diagnostics import Code, Span
+from dataform_catalog.lineage.resolving import built_in_tables as built_in
 from dataform_catalog.lineage.resolving.expressions import Expressions, ResolveQuery
-from dataform_catalog.lineage.resolving.joins import ResolveTable
+from dataform_catalog.lineage.resolving.joins import ResolveTable, ResolveTableCall
 from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.lookup import Lookup
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.tables import ScriptTables
 from dataform_catalog.lineage.resolving.usage import Usage
-from dataform_catalog.lineage.resolving.values import (
-    CONSTANT,
-    TRANSFORMATION,
-    UNTRACED,
-    Hole,
-    Relation,
-    Rest,
-    Row,
-    Value,
-)
+from dataform_catalog.lineage.resolving.values import UNTRACED, Hole, Relation, Rest, Row, Value
+from dataform_catalog.names import TableName
 from dataform_catalog.sql import syntax as s
 
-_ADDED = {
-    "APPENDS": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
-    "CHANGES": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP", "_CHANGE_IS_FOR_UPDATE"),
-    "EXTERNAL_OBJECT_TRANSFORM": (),
-}
-# The input column that feeds whatever a function adds to its input. Options and the model decide what
-# that is, so the added columns can be picked by name, and a star leaves a gap.
-_PROMPTS = {
-    **dict.fromkeys(("ML.GENERATE_TEXT", "AI.GENERATE_TEXT", "AI.GENERATE_TABLE"), "prompt"),
-    **dict.fromkeys(
-        ("ML.GENERATE_EMBEDDING", "ML.GENERATE_TEXT_EMBEDDING", "AI.GENERATE_EMBEDDING"), "content"
-    ),
-    **dict.fromkeys(("ML.TRANSLATE", "ML.UNDERSTAND_TEXT"), "text_content"),
-}
-_KEEP_THEIR_INPUT = frozenset(
-    {"ML.PREDICT", "ML.EXPLAIN_PREDICT", "ML.DETECT_ANOMALIES", "ML.RECONSTRUCTION_LOSS", "ML.RECOMMEND"}
-    | {"ML.ANNOTATE_IMAGE", "ML.TRANSCRIBE", "ML.PROCESS_DOCUMENT"}
-)
-
-
-@dataclass
-class Arguments:
-    """By name where they have one, and always by position."""
-
-    tables: list[Row] = field(default_factory=list)
-    written: dict[str | int, s.Expression] = field(default_factory=dict)
-
-    def strings(self, name: str, place: int) -> list[str]:
-        """The column names that an argument gives as literals."""
-        return _strings(self.written.get(name) or self.written.get(place))
-
-
-def _strings(expression: s.Expression | None) -> list[str]:
-    if isinstance(expression, s.ArrayOf):
-        return [text for element in expression.elements for text in _strings(element)[:1]]
-    if isinstance(expression, s.StructOf) and expression.fields:
-        return _strings(expression.fields[0].expression)
-    if isinstance(expression, s.Constant) and expression.kind == "STRING" and expression.text:
-        return [expression.text]
-    return []
+_SUMMARIES = ("ML.DESCRIBE_DATA", "ML.TFDV_DESCRIBE", "ML.TFDV_VALIDATE", "ML.VALIDATE_DATA_DRIFT")
+_GRAPHS = ("GRAPH_TABLE", "GRAPH_EXPAND")
+_OTHERS = frozenset({*_SUMMARIES, *_GRAPHS, "EXTERNAL_QUERY"})
 
 
 @dataclass(slots=True)
 class TableFunctions:
     _query: ResolveQuery
     _table: ResolveTable
+    _user_call: ResolveTableCall
     _expressions: Expressions
     _lookup: Lookup
+    _tables: ScriptTables
     _usage: Usage
     _problems: Problems
     _labels: Labels
 
     def call(self, call: s.TableCall, scope: Scope, piped: Row | None) -> Relation:
-        arguments = Arguments([piped] if piped else [])
-        for place, argument in enumerate(call.arguments, start=len(arguments.tables)):
-            if isinstance(argument.table, s.Path):
-                arguments.tables.append(self._table(argument.table, scope).row)
-            elif argument.table:
-                arguments.tables.append(self._query(argument.table, scope).row)
-            elif argument.value:
-                self._expressions.value(argument.value, scope)
-                arguments.written[argument.name or place] = argument.value
+        name = call.name.upper()
+        takes_model = any(argument.model for argument in call.arguments)
+        if not (takes_model or name in built_in.FUNCTIONS or name in _OTHERS):
+            return self._user_call(call, scope, piped)
+        arguments = self._arguments(call, scope, piped)
         self._labels.clause(self._usage.rows, call, call.span)
-        row = self._columns(call, arguments)
-        if not row.rests:
+        if function := built_in.FUNCTIONS.get(name):
             self._problems.doubt()  # Its options, or a later BigQuery, may give it other columns.
-        return Relation(row)
+            with suppress(built_in.UnknownColumnsError):
+                return Relation(function(arguments))
+        self._usage.shown += arguments.tables
+        if not arguments.tables and name.startswith(("ML.", "AI.")):
+            return Relation(Row.open(UNTRACED))  # It tells of a model, and of no table.
+        hole = self._unknown_columns(name, call.span)
+        if arguments.tables and name in built_in.KEEP_THEIR_INPUT:
+            return Relation(arguments.table().among(Rest(hole)))
+        if name == "EXTERNAL_QUERY":
+            self._usage.rows.append(hole)
+        return Relation(Row.open(hole))
 
-    def _columns(self, call: s.TableCall, arguments: Arguments) -> Row:
-        name, tables = call.name.upper(), arguments.tables
-
-        def picked(row: Row, names: list[str]) -> list[Value]:
-            with self._problems.doubting():
-                values = [self._lookup.field(row, column.partition(".")[0], call.span) for column in names]
-            self._usage.named += values
-            return values
+    def _arguments(self, call: s.TableCall, scope: Scope, piped: Row | None) -> built_in.Call:
+        def column(table: Row, name: str) -> Value:
+            if name.lower() not in table.index:
+                self._problems.literal_names.update(name.lower().split("."))
+            value: Value = table
+            for part in name.split("."):
+                value = self._lookup.field(value, part, call.span)
+            self._usage.named.append(value)
+            return value
 
         def computed(inputs: list[Value]) -> Value:
             return self._labels.label(Value(inputs), (call, inputs), call.span)
 
-        if not tables:
-            is_about_model = name.startswith("ML.")
-            return Row.open(UNTRACED) if is_about_model else self._stored(call)
-        first = tables[0]
-        if name in _ADDED:
-            return _with(first, list(_ADDED[name]), [CONSTANT] * len(_ADDED[name]))
-        if name == "RANGE_SESSIONIZE":
-            keys = arguments.strings("range_column", 1) + arguments.strings("partitioning_columns", 2)
-            return _with(first, ["session_range"], [computed(picked(first, keys))])
-        if name == "GAP_FILL":
-            keys = arguments.strings("ts_column", 1) + arguments.strings("partitioning_columns", 3)
-            named = keys + (filled := arguments.strings("value_columns", 4))
-            values = picked(first, named)
-            return Row(list(named), values) if filled else first
-        if name == "VECTOR_SEARCH":
-            column = arguments.strings("column_to_search", 1)
-            searched = picked(first, column)
-            if len(tables) == 1:
-                return Row(["base", "distance"], [first, computed(searched)])
-            searched += picked(tables[1], arguments.strings("query_column_to_search", 3) or column)
-            return Row(["query", "base", "distance"], [tables[1], first, computed(searched)])
-        if name in _PROMPTS:
-            added = Value(picked(first, [_PROMPTS[name]]), TRANSFORMATION, None)
-            return first.among(Rest(self._labels.label(added, (call, added), call.span)))
-        self._usage.shown += tables
-        if not name.startswith(("ML.", "AI.")):
-            return self._stored(call)
-        message = (
-            f"The columns that {name} computes at {self._problems.places.of(call.span)} depend on its model, "
-            "which is not analyzed."
-        )
-        hole = Hole.at(call.span, Code.ROUTINE_NOT_ANALYZED, message, "They have table lineage only.")
-        return first.among(Rest(hole)) if name in _KEEP_THEIR_INPUT else Row.open(hole)
+        found = built_in.Call([piped] if piped else [], {}, {}, column, computed)
+        for place, argument in enumerate(call.arguments, start=len(found.tables)):
+            key = argument.name or place
+            if argument.model:
+                self._use_model(argument.model.parts, argument.span)
+            elif isinstance(argument.table, s.Path):
+                found.tables.append(self._table(argument.table, scope).row)
+            elif argument.table and _takes_scalar(call, key):
+                found.values[key] = self._query(argument.table, scope).single()
+            elif argument.table:
+                found.tables.append(self._query(argument.table, scope).row)
+            elif argument.value:
+                found.written[key] = argument.value
+                found.values[key] = self._expressions.value(argument.value, scope)
+        if call.name.upper() == "GRAPH_EXPAND":
+            with suppress(built_in.UnknownColumnsError):
+                self._use_model(found.names("graph_name", 0), call.span)
+        return found
 
-    def _stored(self, call: s.TableCall) -> Row:
-        message = (
-            f"The table function {call.name} at {self._problems.places.of(call.span)} is not analyzed, "
-            "so what it reads and returns is unknown."
-        )
-        remedy = "To trace it, write its query in the action or in a view."
-        hole = Hole.at(call.span, Code.ROUTINE_NOT_ANALYZED, message, remedy)
-        self._usage.rows.append(hole)
-        return Row.open(hole)
+    def _use_model(self, parts: list[str], span: Span) -> None:
+        if isinstance(name := self._tables.full_name(".".join(parts), span), TableName):
+            self._usage.models.add(name)
+
+    def _unknown_columns(self, name: str, span: Span) -> Hole:
+        if name == "EXTERNAL_QUERY":
+            why = "come from another database, whose SQL is not analyzed"
+        elif name in _GRAPHS:
+            why = "come from a graph query, which is not analyzed"
+        elif name in _SUMMARIES:
+            why = "describe all the columns of its input"
+        elif name in built_in.FUNCTIONS:
+            why = "depend on arguments that are not literals"
+        else:
+            why = "depend on its model, which is not analyzed"
+        places = self._problems.places
+        message = f"The columns that {places.name(name, span)} gives at {places.of(span)} {why}."
+        return Hole.at(span, Code.ROUTINE_NOT_ANALYZED, message, "They have no column lineage.")
 
 
-def _with(row: Row, names: list[str | None], values: list[Value]) -> Row:
-    return Row(row.names + names, row.values + values, row.rests, row.tables)
+def _takes_scalar(call: s.TableCall, key: str | int) -> bool:
+    """Whether a subquery in this place gives one value, and not a table."""
+    if isinstance(key, str):
+        return key in ("query_value", "lexical_search_query_value", "time")
+    return (call.name.upper(), key) in (("AI.SEARCH", 2), ("ML.FEATURES_AT_TIME", 1))

@@ -50,23 +50,27 @@ class ScriptTables:
         bindings, temp = self._variables.bindings, Temp.named(path.parts)
         if words[0] == "_SESSION" or (len(words) == 1 and temp.key in bindings):
             return temp if temp.key in bindings else self._not_found(dotted, path.span)
-        if len(words) == 2 and ":" in dotted:
-            dotted = dotted.replace(":", ".")
-        for count, variable in ((1, "@@dataset_id"), (2, "@@dataset_project_id")):
-            if dotted.count(".") == count - 1 and (default := bindings.get(variable)):
-                if not default.texts or len(default.texts) > 1:
-                    return self._unknown_default(variable, path.span)
-                dotted = f"{default.texts[0]}.{dotted}"
-        try:
-            name = TableName.parse(dotted, self._default_project)
-        except ValueError:
-            return self._not_found(dotted, path.span)
-        if "." in name.project and ":" not in name.project:
-            return self._not_found(dotted, path.span)
+        name = self.full_name(dotted, path.span)
+        if isinstance(name, Hole):
+            return name
         table = self.look_up(name)[0]
         if table != name:
             self.doubtful.add(table)  # An old shard need not have the newest one's columns.
         return table
+
+    def full_name(self, dotted: str, span: Span) -> TableName | Hole:
+        """Of a table, routine or model, with the script's default project and dataset filled in."""
+        if dotted.count(".") == 1 and ":" in dotted:
+            dotted = dotted.replace(":", ".")
+        for count, variable in ((1, "@@dataset_id"), (2, "@@dataset_project_id")):
+            if dotted.count(".") == count - 1 and (default := self._variables.bindings.get(variable)):
+                if not default.texts or len(default.texts) > 1:
+                    return self._unknown_default(variable, span)
+                dotted = f"{default.texts[0]}.{dotted}"
+        try:
+            return TableName.parse(dotted, self._default_project)
+        except ValueError:
+            return self._not_found(dotted, span)
 
     def _not_found(self, dotted: str, span: Span) -> Hole:
         message = (

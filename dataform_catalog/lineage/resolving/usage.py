@@ -1,7 +1,8 @@
 """What a script reads, whether or not that gives an edge."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from dataform_catalog.lineage.resolving.origins import sources
 from dataform_catalog.lineage.resolving.scope import Scope
@@ -22,7 +23,17 @@ class Usage:
         self.filters: defaultdict[Indirect, list[Value]] = defaultdict(list)
         self.aggregating: set[Scope] = set()
         """The scopes in which an aggregate is called."""
+        self.models: set[TableName] = set()
         self._scans: dict[TableName, Scan] = {}
+
+    @contextmanager
+    def apart(self) -> Iterator[Value]:
+        """Gives what leads to the tables read meanwhile, which count only where that is used."""
+        outer, self.rows = self.rows, []
+        try:
+            yield Value(self.rows)
+        finally:
+            self.rows = outer
 
     def scan(self, table: TableName) -> None:
         if table not in self._scans:
@@ -38,6 +49,7 @@ class Usage:
             trace.filters.update((end.name(path), role) for end, path in found if isinstance(end, Source))
         named = whole | sources(self.named)
         taken_apart = {(end, path[:length]) for end, path in named for length in range(len(path))} - whole
+        trace.models = self.models
         trace.reads = {table: set() for table in self._scans}
         for end, path in named - taken_apart:
             if isinstance(end, Source):

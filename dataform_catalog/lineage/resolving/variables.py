@@ -1,6 +1,7 @@
 """What the names of a script hold as it runs: variables, parameters, temp tables and temp functions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from dataform_catalog.lineage.resolving.merging import by_name, by_position, either
@@ -51,6 +52,24 @@ class Variables:
             self.bindings.pop(key, None)
         if is_temp(key):
             self.temps.add(key)
+
+    @contextmanager
+    def frame(self, shares_session: bool) -> Iterator[None]:
+        """For a routine's body. A procedure shares temp tables, temp functions and system variables."""
+        outer, start = self.bindings, len(self.history)
+        self.bindings = {key: one for key, one in outer.items() if _is_shared(key)} if shares_session else {}
+        try:
+            yield
+        finally:
+            changes = [change for change in self.history[start:] if shares_session and _is_shared(change.key)]
+            self.bindings = outer
+            del self.history[start:]
+            for change in changes:
+                self.bind(change.key, change.new)
+
+
+def _is_shared(key: str) -> bool:
+    return key.startswith((_TEMP, "@@")) or key.endswith("()")
 
 
 def is_temp(key: str) -> bool:

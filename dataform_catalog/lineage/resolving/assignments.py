@@ -1,0 +1,95 @@
+"""What statements put into variables."""
+
+from collections.abc import Callable
+
+from dataform_catalog.lineage.resolving.constants import Constants
+from dataform_catalog.lineage.resolving.merging import aligned, retyped
+from dataform_catalog.lineage.resolving.resolver import Resolver
+from dataform_catalog.lineage.resolving.user_functions import function_key
+from dataform_catalog.lineage.resolving.values import NULL, Hole, Row
+from dataform_catalog.lineage.resolving.variables import Binding, Temp
+from dataform_catalog.lineage.shapes import is_known
+from dataform_catalog.sql import commands as c
+from dataform_catalog.sql import syntax as s
+
+UNSET = Binding(NULL, texts=())
+
+
+class Assignments:
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+        self._variables = resolver.variables
+        self._constants = Constants(resolver.max_sql_bytes)
+        self.declared: list[str] = []
+        """The variables of the innermost block, which end with it."""
+
+    def binding(self, expression: s.Expression) -> Binding:
+        """As a statement of its own, so that it holds only the tables that it reads itself."""
+        value = self._resolver.expressions.labelled(expression, self._resolver.begin())
+        texts = self._constants.texts(expression, self._variables.bindings)
+        return Binding(value, self._resolver.writer.all_rows(), texts)
+
+    def declare(self, declare: c.Declare) -> None:
+        binding = self.binding(declare.value) if declare.value else UNSET
+        for name in declare.names:
+            self.declared.append(name.lower())
+            self._variables.bind(name.lower(), binding._replace(value=retyped(binding.value, declare.type)))
+
+    def for_each(self, loop: c.ForEach) -> None:
+        self.declared.append(loop.name.lower())
+        relation = self._resolver.query(loop.query, self._resolver.begin())
+        binding = Binding(relation.value or relation.row, self._resolver.writer.all_rows())
+        self._variables.bind(loop.name.lower(), binding)
+
+    def assign(self, assign: c.Assign) -> None:
+        names, expression = assign.names, assign.value
+        if len(names) == 1:
+            self.set(names[0], self.binding(expression))
+        elif isinstance(expression, s.StructOf) and len(expression.fields) == len(names):
+            bindings = [self.binding(item.expression) for item in expression.fields]
+            for name, binding in zip(names, bindings, strict=True):
+                self.set(name, binding)
+        else:
+            self.spread(names, self.binding(expression))
+
+    def set(self, name: str, binding: Binding) -> None:
+        old = self._variables.bindings.get(name.lower())
+        value = retyped(binding.value, old.value.type if old and is_known(old.value.type) else None)
+        self._variables.bind(name.lower(), binding._replace(value=value))
+
+    def spread(self, names: list[str], binding: Binding) -> None:
+        """A struct's fields, or a row's columns, go to as many variables."""
+        row, count = binding.value.row(), len(names)
+        values = aligned(Row([None] * count, [NULL] * count), row) if row else [binding.value] * count
+        for name, value in zip(names, values, strict=True):
+            self.set(name, Binding(value, binding.rows))
+
+    def spoil(self, filled: c.Filled, hole: Hole) -> None:
+        """Marks what a statement that could not be traced fills, so that its readers report it too."""
+        resolver = self._resolver
+        if isinstance(filled, c.CreateRoutine):
+            resolver.library.create(filled, is_read=False)
+            filled = [function_key(filled)] if filled.temporary else None
+        if isinstance(filled, list):
+            for name in filled:
+                self._variables.bind(name.lower(), Binding(hole, hole))
+        elif isinstance(filled, c.Create | s.Path):
+            table = resolver.writer.destination(filled)
+            if not isinstance(table, Temp):
+                resolver.writer.add_to(table, [])
+                resolver.tables.doubtful.add(table)
+            elif isinstance(filled, c.Create):
+                self._variables.bind(table.key, Binding(Row.open(hole), hole))
+            else:
+                resolver.writer.add_to(table, [(name, hole) for name in resolver.tables.read(table).names])
+
+
+def changed_in(loop: c.Block, by_call: Callable[[c.CallProcedure], list[str]]) -> set[str]:
+    """The variables that a loop may change, which are no constants in it."""
+    names: list[str] = []
+    for statement in c.simple_statements([loop]):
+        if isinstance(statement, c.CallProcedure):
+            names += by_call(statement)
+        elif isinstance(filled := c.filled_by(statement), list) and not isinstance(statement, c.Declare):
+            names += filled
+    return {name.lower() for name in names}

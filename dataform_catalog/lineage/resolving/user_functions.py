@@ -1,0 +1,115 @@
+"""Scalar and aggregate functions that users define: a script's temp functions, and stored ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from dataform_catalog.lineage.resolving.labels import Labels
+from dataform_catalog.lineage.resolving.library import Library, Routine, matched
+from dataform_catalog.lineage.resolving.lookup import Lookup
+from dataform_catalog.lineage.resolving.merging import either, retyped
+from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.usage import Usage
+from dataform_catalog.lineage.resolving.values import AGGREGATION, IDENTITY, TRANSFORMATION, UNTRACED, Value
+from dataform_catalog.lineage.resolving.variables import Binding
+from dataform_catalog.lineage.shapes import struct_in
+from dataform_catalog.sql import commands as c
+from dataform_catalog.sql import syntax as s
+
+_MAX_TEMPLATE_TEXT = 1_000_000
+"""How much of ANY TYPE functions' bodies is resolved again for their calls, which can nest exponentially."""
+_BUILT_IN = frozenset(
+    {
+        "AEAD",
+        "AI",
+        "BQ",
+        "D3A_COUNT",
+        "HLL_COUNT",
+        "KEYS",
+        "KLL_QUANTILES",
+        "ML",
+        "NET",
+        "OBJ",
+        "VECTOR_INDEX",
+    }
+)
+"""The namespaces of BigQuery's own functions, which look like datasets."""
+KINDS = ("FUNCTION", "AGGREGATE FUNCTION")
+
+
+def function_key(function: c.CreateRoutine) -> str:
+    """Among a script's variables."""
+    return f"{'.'.join(function.name.parts).lower()}()"
+
+
+@dataclass(slots=True)
+class UserFunctions:
+    """Arguments feed every call, so a body adds only its shape and what it selects from tables."""
+
+    _value: Callable[[s.Expression, Scope], Value]
+    _library: Library
+    _lookup: Lookup
+    _usage: Usage
+    _labels: Labels
+    _stored: dict[int, Binding] = field(default_factory=dict)
+    """By the id of the definition."""
+    _budget: int = _MAX_TEMPLATE_TEXT
+
+    def define(self, function: c.CreateRoutine) -> Value:
+        return self._body(function, [Value((), IDENTITY, one.type) for one in function.parameters])
+
+    def call(self, call: s.Call, arguments: list[Value], keys: list[Value]) -> Value | None:
+        if "." not in call.name:
+            if not (body := self._lookup.variable(f"{call.name.lower()}()")):
+                return None
+            routine = self._library.find(call.name, call.span)
+        elif self._library.is_on and call.name.rpartition(".")[0] not in _BUILT_IN:
+            routine = self._library.find(call.spelled, call.span)
+            body = self._stored_body(call, routine)
+        else:
+            return None
+        self._labels.refer(call, body, call.spelled)
+        if routine and routine.definition.kind in KINDS:
+            body = self._for_arguments(routine, call, arguments) or body
+        is_aggregate = routine and routine.definition.kind == "AGGREGATE FUNCTION"
+        return either([body], arguments + keys, AGGREGATION if is_aggregate else TRANSFORMATION)
+
+    def _stored_body(self, call: s.Call, routine: Routine | None) -> Value:
+        if not routine or routine.definition.kind not in KINDS:
+            hole = self._library.unknown("function", call.spelled, call.span, routine)
+            binding = Binding(UNTRACED, hole)
+        elif known := self._stored.get(id(routine.definition)):
+            binding = known
+        elif refusal := self._library.refusal("function", routine, call.span):
+            binding = Binding(UNTRACED, refusal)
+        else:
+            with self._library.entering(routine), self._usage.apart() as rows:
+                binding = self._stored[id(routine.definition)] = Binding(
+                    self.define(routine.definition), rows
+                )
+        self._usage.rows.append(binding.rows)
+        return binding.value
+
+    def _for_arguments(self, routine: Routine, call: s.Call, arguments: list[Value]) -> Value | None:
+        """The body of an ANY TYPE function, whose result may have the fields of a struct that it is given."""
+        function, pairs = routine.definition, matched(routine, arguments, call.argument_names) or []
+        if function.returns or not any(one.type is None and struct_in(value.type) for one, value in pairs):
+            return None
+        self._budget -= function.span.end - function.span.start
+        if self._budget < 0 or routine in self._library.entered:
+            return None
+        if function.temporary:
+            return self._body(function, [value for _, value in pairs])
+        with self._library.entering(routine):
+            return self._body(function, [value for _, value in pairs])
+
+    def _body(self, function: c.CreateRoutine, arguments: list[Value]) -> Value:
+        labels, body = self._labels, function.body
+        if isinstance(body, s.Query | c.Block | None):
+            # Code in another language sees its arguments, and no table.
+            text = function.span.sql[function.span.start : function.span.end]
+            return labels.label(retyped(UNTRACED, function.returns), text.split())
+        scope = Scope(None)
+        for place, (parameter, value) in enumerate(zip(function.parameters, arguments, strict=True)):
+            scope.ranges[parameter.name.lower()] = labels.label(retyped(value, parameter.type), place)
+        with labels.afresh():
+            return labels.expression(retyped(self._value(body, scope), function.returns), body)
