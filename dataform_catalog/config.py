@@ -70,6 +70,7 @@ Url = Annotated[str, AfterValidator(_plain_url)]
 Name = Annotated[str, Field(min_length=1)]
 Positive = Annotated[int, Field(gt=0)]
 FormulaSetting = Literal["none", "masked", "full"]
+EventKind = Literal["job", "run"]
 
 
 class Section(BaseModel):
@@ -315,6 +316,7 @@ class Capabilities(Section):
     routine_lineage: bool = False
     runtime_lineage: bool = False
     formulas: FormulaSetting = "none"
+    open_lineage: bool = False
 
 
 class Runtime(Section):
@@ -322,6 +324,10 @@ class Runtime(Section):
 
     last_runs: Positive = 3
     days: Annotated[float, Field(gt=0, le=36500)] | None = None
+
+
+class OpenLineage(Section):
+    events: EventKind = "job"
 
 
 class Cleanup(Section):
@@ -373,6 +379,7 @@ class Config(Section):
     systems: Systems = Systems()
     capabilities: Capabilities = Capabilities()
     runtime: Runtime = Runtime()
+    open_lineage: OpenLineage = OpenLineage()
     cleanup: Cleanup = Cleanup()
     sync: Sync = Sync()
     dagster: Dagster = Dagster()

@@ -57,7 +57,7 @@ def test_the_readmes_first_steps_run(tmp_path, monkeypatch):
 
 
 def test_every_setting_is_documented():
-    for section, field in Config.model_fields.items():
+    for field in Config.model_fields.values():
         model = next(
             one
             for one in (field.annotation, *getattr(field.annotation, "__args__", ()))
@@ -65,7 +65,9 @@ def test_every_setting_is_documented():
         )
         assert issubclass(model, BaseModel)
         for setting in model.model_fields.values():
-            assert re.search(rf"`({section})?\.{setting.alias}\b", page("configuration.md")), setting.alias
+            assert re.search(rf"`({field.alias})?\.{setting.alias}\b", page("configuration.md")), (
+                setting.alias
+            )
 
 
 def test_every_warning_code_is_documented():

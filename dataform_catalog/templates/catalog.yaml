@@ -43,6 +43,7 @@ dataform:
 #   inferColumns: false
 #   routineLineage: false
 #   formulas: none                                # or masked, or full
+#   openLineage: false                            # sends events to OPENLINEAGE_URL after each sync
 
 # cleanup: {enabled: false, graceDays: 7, maxRemovedShare: 0.5}
 

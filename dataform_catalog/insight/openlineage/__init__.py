@@ -1,0 +1,1 @@
+"""A graph's lineage as OpenLineage events, and sending them."""
