@@ -4,12 +4,7 @@ import json
 import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +12,14 @@ import yaml
 
 from dataform_catalog.config import LocalEnvironment, Overrides
 from dataform_catalog.dataform.graph_file import Graph, parse_graph
+from dataform_catalog.dataform.programs import COMPILE_ELSEWHERE, cli_command, has_legacy_core, printed, run
 from dataform_catalog.dataform.redaction import excerpt
 from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog.files import read_bytes
 
-PINNED_CLI = "@dataform/cli@3.0.69"
 COMPILE_SECONDS = 120
-COMMAND_SECONDS = 300
-"""The CLI's own timeout leaves out its downloads."""
 
-# What Node and npm need to start and to reach a registry. All else may be a secret.
-_PASSED_ON = re.compile(
-    r"PATH|HOME|USER|LANG|LC_\w+|TZ|(HTTPS?|NO|ALL)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
-    r"|NODE_OPTIONS|NPM_CONFIG_.+|VOLTA_HOME|ASDF_(DATA_)?DIR"
-    r"|SYSTEMROOT|COMSPEC|PATHEXT|USERPROFILE|(LOCAL)?APPDATA",
-    re.IGNORECASE,
-)
+_LEGACY_FLAGS = ("--schema-suffix=", "--vars=")
 _READ_AS_A_NUMBER = re.compile(r"0|[1-9]\d*(e\d+)?|0x[\da-fA-F]+")
 _NOISE = re.compile(
     r"^npm (warn|notice|error A complete log).*"
@@ -41,7 +28,6 @@ _NOISE = re.compile(
     re.MULTILINE,
 )
 _REGISTRY_OUTAGE = re.compile(r"\b(ENOTFOUND|EAI_AGAIN|ECONN[A-Z]+|ETIMEDOUT|ENETUNREACH|E429|E50[0234])\b")
-_COMPILE_ELSEWHERE = "or give the file that `dataform compile --json` writes"
 
 
 def project_settings(folder: Path) -> dict[str, Any]:
@@ -88,31 +74,24 @@ def override_arguments(environment: LocalEnvironment) -> list[str]:
     return arguments
 
 
-def cli_command() -> list[str]:
-    if dataform := shutil.which("dataform"):
-        return [os.path.abspath(dataform)]  # noqa: PTH100 (a shim needs its own name, so links stay)
-    if npx := shutil.which("npx"):
-        return [os.path.abspath(npx), "--yes", PINNED_CLI]  # noqa: PTH100
-    raise SyncError(
-        "Compiling a folder needs Node.js, and neither `dataform` nor `npx` is on the PATH. "
-        f"Install Node.js 20 or later, {_COMPILE_ELSEWHERE}."
-    )
-
-
 def compile_folder(environment: LocalEnvironment, max_bytes: int) -> Graph:
     folder = environment.path
     settings = project_settings(folder)
-    arguments = ["--json", f"--timeout={COMPILE_SECONDS}s", *override_arguments(environment)]
-    command = cli_command()
+    arguments = override_arguments(environment)
     with tempfile.TemporaryDirectory(prefix="dataform-catalog-", ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         # The CLI copies the project, and would copy a link to it as a link.
         project = folder.resolve()
         if not settings.get("dataformCoreVersion") and _needs_install(folder):
             project = _copy(folder, scratch / "project")
-            if _run([*command, "install", str(project)], scratch):
+            if run([*cli_command(legacy=has_legacy_core(project)), "install", str(project)], scratch):
                 raise _failure(folder, scratch, "install the packages of")
-        status = _run([*command, "compile", str(project), *arguments], scratch)
+        # Asked again, since only an install tells what a range such as `latest` means.
+        if legacy := not settings.get("dataformCoreVersion") and has_legacy_core(project):
+            arguments = [one for one in arguments if one.startswith(_LEGACY_FLAGS)]
+            project = _with_legacy_overrides(project, environment, settings, scratch / "project")
+        command = [*cli_command(legacy=legacy), "compile", str(project)]
+        status = run([*command, "--json", f"--timeout={COMPILE_SECONDS}s", *arguments], scratch)
         output = read_bytes(scratch / "stdout", max_bytes)
         try:
             graph = parse_graph(output, f"What the Dataform CLI printed for {folder}")
@@ -126,82 +105,54 @@ def compile_folder(environment: LocalEnvironment, max_bytes: int) -> Graph:
         raise _failure(folder, scratch, "compile")
 
 
-def version_of(program: str) -> str:
-    with tempfile.TemporaryDirectory(prefix="dataform-catalog-") as name:
-        if _run([program, "--version"], Path(name)):
-            raise SyncError(f"{program} does not run: {excerpt(_text(Path(name, 'stderr')))}. Reinstall it.")
-        return excerpt(_text(Path(name, "stdout")))
-
-
 def _needs_install(folder: Path) -> bool:
     return (folder / "package.json").exists() and not (folder / "node_modules/@dataform/core").exists()
 
 
-def _copy(folder: Path, copy: Path) -> Path:
-    """An install writes into the project, so it gets a copy."""
-    left_out = shutil.ignore_patterns(".git", ".venv", "node_modules", ".df-credentials.json")
+def _with_legacy_overrides(
+    project: Path, environment: LocalEnvironment, settings: dict[str, Any], copy: Path
+) -> Path:
+    """CLI 2 has flags for two overrides. The others go into the `dataform.json` of a copy."""
+    if environment.disable_assertions:
+        raise InputError(
+            f"Disabling assertions needs Dataform core 3, and {environment.path} has an older one."
+        )
+    names = Overrides.model_fields.keys() - {"schema_suffix", "vars"}
+    if not (overrides := environment.model_dump(include=names, by_alias=True, exclude_none=True)):
+        return project
+    if project != copy:
+        _copy(project, copy, with_packages=True)
+    (copy / "dataform.json").write_text(json.dumps(settings | overrides), encoding="utf-8")
+    return copy
+
+
+def _copy(folder: Path, copy: Path, *, with_packages: bool = False) -> Path:
+    """Nothing is ever written into the user's project."""
+    left_out = (".git", ".venv", ".df-credentials.json", *(() if with_packages else ("node_modules",)))
     try:
         shutil.copytree(
-            folder, copy, ignore=left_out, copy_function=shutil.copyfile, ignore_dangling_symlinks=True
+            folder,
+            copy,
+            ignore=shutil.ignore_patterns(*left_out),
+            copy_function=shutil.copyfile,
+            ignore_dangling_symlinks=True,
         )
         # A project on a read-only volume passes its folders' modes on.
         copy.chmod(0o700)
     except OSError:
         raise InputError(
-            f"The packages of {folder} are not installed, and some of its files cannot be copied to install "
-            "them elsewhere. Run `dataform install` in it."
+            f"{folder} is compiled in a copy, and some of its files cannot be copied. "
+            f"Run `dataform install` in it, {COMPILE_ELSEWHERE}."
         ) from None
     return copy
 
 
-def _run(command: Sequence[str], scratch: Path) -> int:
-    """Leaves `stdout` and `stderr` in `scratch`, which also takes the copies that a failed CLI abandons."""
-    variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-    variables |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch))
-    with (scratch / "stdout").open("wb") as stdout, (scratch / "stderr").open("wb") as stderr:
-        try:
-            process = subprocess.Popen(
-                command,
-                cwd=scratch,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise SyncError(f"Cannot start {command[0]}: {error.strerror}. Reinstall it.") from None
-    try:
-        return process.wait(COMMAND_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise OutageError(
-            f"The Dataform CLI did not finish in {COMMAND_SECONDS} seconds. "
-            f"Check that npm reaches its registry, {_COMPILE_ELSEWHERE}."
-        ) from None
-    finally:
-        if process.returncode is None:
-            _kill_with_children(process)
-
-
-def _kill_with_children(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-
-
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8", errors="replace")
-
-
 def _failure(folder: Path, scratch: Path, step: str) -> SyncError:
-    said = _text(scratch / "stderr").replace(str(scratch / "project"), str(folder))
+    said = printed(scratch / "stderr").replace(str(scratch / "project"), str(folder))
     said = "\n".join(dict.fromkeys(_NOISE.sub("", said).splitlines()))
     cause = f"The Dataform CLI could not {step} {folder}: {excerpt(said) or 'it gave no reason'}."
     if _REGISTRY_OUTAGE.search(said):
-        return OutageError(f"{cause} Check that npm reaches its registry, {_COMPILE_ELSEWHERE}.")
+        return OutageError(f"{cause} Check that npm reaches its registry, {COMPILE_ELSEWHERE}.")
     if not shutil.which("node"):
-        return InputError(f"{cause} Check that Node.js is installed, {_COMPILE_ELSEWHERE}.")
+        return InputError(f"{cause} Check that Node.js is installed, {COMPILE_ELSEWHERE}.")
     return InputError(f"{cause} Mend the project until `dataform compile` passes.")

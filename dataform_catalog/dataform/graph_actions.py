@@ -17,12 +17,14 @@ from dataform_catalog.dataform.compilation_errors import compilation_error
 from dataform_catalog.dataform.snapshot import Action, CompilationError, Kind
 
 _RELATIONS = {"TABLE": Kind.TABLE, "VIEW": Kind.VIEW, "INCREMENTAL": Kind.INCREMENTAL_TABLE}
+_INLINE = "inline"
+"""A query that cores 1 and 2 paste into those that refer to it. It is no table."""
 
 
 def translate_graph(graph: cli.Graph, project: str) -> Compilation:
     return Compilation(
         actions=[
-            *(_relation(node, project) for node in graph.tables),
+            *(_relation(node, project) for node in graph.tables if node.type != _INLINE),
             *(_operation(node, project) for node in graph.operations),
             *(_assertion(node, project) for node in graph.assertions),
             *(_declaration(node, project) for node in graph.declarations),

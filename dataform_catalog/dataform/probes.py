@@ -4,14 +4,9 @@ import shutil
 from collections.abc import Iterator
 
 from dataform_catalog.config import Config, LocalEnvironment, LocalRepository
-from dataform_catalog.dataform.compiler import (
-    PINNED_CLI,
-    cli_command,
-    override_arguments,
-    project_settings,
-    version_of,
-)
+from dataform_catalog.dataform.compiler import override_arguments, project_settings
 from dataform_catalog.dataform.local import is_folder, local_name, read_graph
+from dataform_catalog.dataform.programs import cli_command, has_legacy_core, version_of
 from dataform_catalog.errors import SyncError
 from dataform_catalog.patience import PATIENCE, Patience
 from dataform_catalog.verdicts import Status, Verdict
@@ -24,13 +19,15 @@ def checks(config: Config, patience: Patience = PATIENCE) -> Iterator[Verdict]:
         if is_selected:
             local.append(repository)
             yield from _local_repository(repository, naming_error, config)
-    if any(
-        is_folder(environment.path) and config.dataform.environments.selects(name)
+    folders = [
+        environment.path
         for each in local
         for name, environment in each.environments.items()
-    ):
+        if is_folder(environment.path) and config.dataform.environments.selects(name)
+    ]
+    if folders:
         yield _node()
-        yield _dataform_cli()
+        yield from map(_dataform_cli, sorted(set(map(has_legacy_core, folders))))
     if config.dataform.projects:
         # Google's client takes seconds to import.
         from dataform_catalog.dataform.permissions import permission_checks
@@ -81,12 +78,12 @@ def _node() -> Verdict:
         return Verdict(Status.FAIL, "Node.js", str(error))
 
 
-def _dataform_cli() -> Verdict:
-    subject = "Dataform CLI"
+def _dataform_cli(legacy: bool) -> Verdict:
+    subject = "Dataform CLI for cores 1 and 2" if legacy else "Dataform CLI"
     try:
-        command = cli_command()
-        if PINNED_CLI in command:
-            return Verdict(Status.UNKNOWN, subject, f"It is not installed, so npx will fetch {PINNED_CLI}.")
+        command = cli_command(legacy=legacy)
+        if len(command) > 1:
+            return Verdict(Status.UNKNOWN, subject, f"It is not installed, so npx will fetch {command[-1]}.")
         return Verdict(Status.PASS, subject, version_of(command[0]))
     except SyncError as error:
         return Verdict(Status.FAIL, subject, str(error))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dataform_catalog.dataform import compiler
+from dataform_catalog.dataform import programs
 from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog_tests.dataform.support import codes, read_path, tables
 from dataform_catalog_tests.graphs import graph, table
@@ -46,7 +46,7 @@ def test_the_cli_gets_what_npm_needs_and_no_secret(cli, folder, monkeypatch):
 def test_without_the_cli_npx_runs_the_pinned_one(bare_path, folder):
     bare_path.install("npx")
     assert tables(read_path(folder)) == {"production": ["orders"]}
-    assert bare_path.calls[0]["arguments"][:3] == ["--yes", compiler.PINNED_CLI, "compile"]
+    assert bare_path.calls[0]["arguments"][:3] == ["--yes", programs.PINNED_CLI, "compile"]
 
 
 def test_without_node_the_error_says_what_to_install(bare_path, folder):
@@ -88,7 +88,7 @@ def test_an_unreachable_registry_may_pass_and_shows_no_token(cli, folder):
 
 
 def test_a_cli_that_hangs_is_stopped(cli, folder, monkeypatch):
-    monkeypatch.setattr(compiler, "COMMAND_SECONDS", 1)
+    monkeypatch.setattr(programs, "COMMAND_SECONDS", 1)
     cli.reply(sleep=60)
     with pytest.raises(OutageError, match="did not finish"):
         read_path(folder)
@@ -113,6 +113,52 @@ def test_installed_packages_are_used_in_place(cli, folder):
     (folder / "node_modules/@dataform/core").mkdir(parents=True)
     read_path(folder)
     assert [call["arguments"][:2] for call in cli.calls] == [["compile", str(folder)]]
+
+
+def on_core(folder, version):
+    (folder / "workflow_settings.yaml").unlink()
+    settings = {
+        "warehouse": "bigquery",
+        "defaultDatabase": "acme",
+        "defaultSchema": "d",
+        "defaultLocation": "EU",
+    }
+    (folder / "dataform.json").write_text(json.dumps(settings))
+    (folder / "package.json").write_text(json.dumps({"dependencies": {"@dataform/core": version}}))
+
+
+@pytest.mark.parametrize(
+    ("core", "installed", "fetched"),
+    [
+        ("2.9.0", "3.0.62", programs.LEGACY_CLI),
+        ("^1.20.2", "3.0.62", programs.LEGACY_CLI),
+        ("2.9.0", "2.9.0", None),
+        ("3.0.62", "2.9.0", programs.PINNED_CLI),
+        ("3.0.62", "3.0.62", None),
+    ],
+)
+def test_the_installed_cli_is_used_only_if_it_fits_the_core(cli, folder, core, installed, fetched):
+    cli.install("npx")
+    (cli.folder / "package.json").write_text(json.dumps({"name": "@dataform/cli", "version": installed}))
+    on_core(folder, core)
+    read_path(folder)
+    assert [call["arguments"][1] if "--yes" in call["arguments"] else None for call in cli.calls] == [
+        fetched
+    ] * 2
+
+
+@pytest.mark.stack
+@pytest.mark.parametrize("core", ["1.22.0", "2.9.0"])
+def test_the_real_cli_compiles_an_old_core_with_overrides_and_leaves_the_folder(folder, core):
+    on_core(folder, core)
+    (folder / "definitions/one.sqlx").write_text('config { type: "inline" }\nselect 1 as id')
+    (folder / "definitions/orders.sqlx").write_text('config { type: "view" }\nselect id from ${ref("one")}')
+    before = {file: file.read_bytes() for file in folder.rglob("*.*")}
+    snapshot = read_path(folder, schemaSuffix="dev", tablePrefix="x", defaultDatabase="other")
+    [orders] = snapshot.environments[0].actions
+    assert (str(orders.target), orders.canonical_target[1:]) == ("other.d_dev.x_orders", ("d", "orders"))
+    assert not snapshot.warnings
+    assert {file: file.read_bytes() for file in folder.rglob("*.*")} == before
 
 
 def test_a_folder_that_is_no_project_is_refused(cli, folder):
