@@ -1,6 +1,7 @@
 """Translates a REST table resource, from the API or from a file, into metadata with GoogleSQL types."""
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -87,7 +88,10 @@ def table_metadata(resource: object) -> TableMetadata:
 
 def _column(field: _Field) -> ColumnMetadata:
     tags = tuple(_policy_tags(field, ()))
-    return ColumnMetadata(field.name, _whole_type(field), field.description or None, tags)
+    # A project has far fewer names and types than columns.
+    return ColumnMetadata(
+        sys.intern(field.name), sys.intern(_whole_type(field)), field.description or None, tags
+    )
 
 
 def _policy_tags(field: _Field, path: tuple[str, ...]) -> Iterator[PolicyTag]:

@@ -1,6 +1,7 @@
 """The rules that both readers share, so that a project gives the same actions from either."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Protocol
 
 import yaml
@@ -31,10 +32,16 @@ def table_name(target: Target, project: str) -> TableName:
 
 def column_docs(columns: Iterable[Column]) -> tuple[ColumnDoc, ...]:
     return tuple(
-        ColumnDoc(tuple(column.path), column.description or None, tuple(column.bigquery_policy_tags))
+        ColumnDoc(_shared(tuple(column.path)), column.description or None, tuple(column.bigquery_policy_tags))
         for column in columns
         if column.path
     )
+
+
+@lru_cache(maxsize=4096)
+def _shared(path: tuple[str, ...]) -> tuple[str, ...]:
+    """A project has far fewer names of columns than columns."""
+    return path
 
 
 def script(query: str, before: Iterable[str] = (), after: Iterable[str] = ()) -> Script:

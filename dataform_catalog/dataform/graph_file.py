@@ -14,7 +14,8 @@ _REMEDY = "Write that file again with the output of `dataform compile --json`."
 _OBJECT_ON_A_NEW_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 _MAX_OBJECTS_AFTER_THE_GRAPH = 20
 # In protobuf's JSON, null means absent.
-_DECODER = json.JSONDecoder(object_pairs_hook=lambda pairs: {k: v for k, v in pairs if v is not None})
+_WITHOUT_NULLS = json.JSONDecoder(object_pairs_hook=lambda pairs: {k: v for k, v in pairs if v is not None})
+_NULL = re.compile(r'"\s*:\s*null')
 
 
 class Shape(BaseModel):
@@ -166,12 +167,14 @@ def parse_graph(content: bytes, source: str) -> Graph:
 
 def _find_graph(text: str) -> dict[str, Any] | None:
     """Project code may log anything ahead of the graph, even JSON, so the search runs from the end."""
+    # The CLI prints no nulls, and looking for them in every object is slow.
+    decoder = _WITHOUT_NULLS if _NULL.search(text) else json.JSONDecoder()
     try:
-        document = _DECODER.decode(text)
+        document = decoder.decode(text)
     except json.JSONDecodeError:
         starts = [match.start() for match in _OBJECT_ON_A_NEW_LINE.finditer(text)]
         for start in reversed(starts[-_MAX_OBJECTS_AFTER_THE_GRAPH:]):
-            if _is_graph(document := _DECODER.raw_decode(text, start)[0]):
+            if _is_graph(document := decoder.raw_decode(text, start)[0]):
                 return dict(document)
         return None
     return document if _is_graph(document) else None

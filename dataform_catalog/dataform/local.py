@@ -1,5 +1,6 @@
 """Repositories on disk: project folders and compiled graphs."""
 
+import hashlib
 import os
 import re
 import unicodedata
@@ -15,6 +16,24 @@ from dataform_catalog.errors import InputError
 from dataform_catalog.files import read_bytes
 from dataform_catalog.names import LOCAL, RepositoryName, environment_order
 
+_MAX_BYTES_KEPT = 10_000_000
+
+
+class ParsedGraphs:
+    """Naming a repository parses its graph. This keeps the first few for their read, which comes later."""
+
+    def __init__(self) -> None:
+        self._graphs: dict[bytes, Graph] = {}
+        self._bytes_kept = 0
+
+    def parse(self, content: bytes, path: Path, *, keep: bool = False) -> Graph:
+        key = hashlib.sha256(content).digest()  # The file may have changed since.
+        graph = self._graphs.pop(key, None) or parse_graph(content, str(path))
+        if keep and self._bytes_kept < _MAX_BYTES_KEPT:
+            self._graphs[key] = graph
+            self._bytes_kept += len(content)
+        return graph
+
 
 def repository_id(path: Path) -> str:
     """A valid id from a folder's name, or a file's without its extension."""
@@ -28,14 +47,16 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises for a path that cannot be reached)
 
 
-def local_name(repository: LocalRepository, config: Config) -> RepositoryName:
+def local_name(
+    repository: LocalRepository, config: Config, parsed: ParsedGraphs | None = None
+) -> RepositoryName:
     """Never compiles."""
     if "/" in repository.name:
         return RepositoryName.parse(repository.name)
     # Always the same environment, even if it is filtered out or unreadable. Another may have
     # another project, and a repository that changed its name would be cataloged twice.
     environment = repository.environments[min(repository.environments, key=environment_order)]
-    project = _default_project(environment, config.limits.max_file_bytes)
+    project = _default_project(environment, config.limits.max_file_bytes, parsed or ParsedGraphs())
     if not isinstance(project, str) or not re.fullmatch(r"[^/|]+", project):
         raise InputError(
             f"{environment.path} names no valid default project. Set defaultProject in the project's "
@@ -45,37 +66,44 @@ def local_name(repository: LocalRepository, config: Config) -> RepositoryName:
     return RepositoryName(project.lower(), LOCAL, repository.name)
 
 
-def _default_project(environment: LocalEnvironment, max_bytes: int) -> object:
+def _default_project(environment: LocalEnvironment, max_bytes: int, parsed: ParsedGraphs) -> object:
     if is_folder(environment.path):
         if environment.default_database:
             return environment.default_database
         settings = project_settings(environment.path)
         return settings.get("defaultProject") or settings.get("defaultDatabase")
-    graph = read_graph(environment, max_bytes)
+    graph = parsed.parse(_graph_file(environment, max_bytes), environment.path, keep=True)
     built = (*graph.tables, *graph.operations, *graph.data_preparations, *graph.assertions, *graph.notebooks)
     projects = (node.target.database for node in built)
     return graph.project_config.default_database or next(filter(None, projects), None)
 
 
-def read_graph(environment: LocalEnvironment, max_bytes: int) -> Graph:
+def read_graph(environment: LocalEnvironment, max_bytes: int, parsed: ParsedGraphs | None = None) -> Graph:
     if is_folder(environment.path):
         return compile_folder(environment, max_bytes)
+    return (parsed or ParsedGraphs()).parse(_graph_file(environment, max_bytes), environment.path)
+
+
+def _graph_file(environment: LocalEnvironment, max_bytes: int) -> bytes:
     content = read_bytes(environment.path, max_bytes)
     if overrides := [argument.partition("=")[0] for argument in override_arguments(environment)]:
         raise InputError(
             f"{environment.path} is already compiled, so it cannot take overrides ({', '.join(overrides)}). "
             "Give them to `dataform compile`, or name the project's folder instead."
         )
-    return parse_graph(content, str(environment.path))
+    return content
 
 
-def read_local(name: RepositoryName, repository: LocalRepository, config: Config) -> Snapshot:
+def read_local(
+    name: RepositoryName, repository: LocalRepository, config: Config, parsed: ParsedGraphs | None = None
+) -> Snapshot:
     reading = Reading()
     reading.read_all(
         list(repository.environments),
         config.dataform.environments.selects,
         lambda environment: translate_graph(
-            read_graph(repository.environments[environment], config.limits.max_file_bytes), name.project
+            read_graph(repository.environments[environment], config.limits.max_file_bytes, parsed),
+            name.project,
         ),
     )
     return Snapshot(
