@@ -9,13 +9,15 @@ from dataform_catalog.lineage import mask_literals
 from dataform_catalog.names import RepositoryName, TableName, shorten
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
+from dataform_catalog.sql.tokens import NUMBER, STRING, Tokens
 
 AssertionKind = Literal["uniqueKey", "rowConditions", "manual"]
 
 # Dataform keeps a built-in assertion's settings nowhere but in the name and SQL that it generates.
 _BUILT_IN = re.compile(r"_assertions_(?:(uniqueKey)_\d+|(rowConditions))$")
-_KEY = re.compile(r"SELECT\s+\*\s+FROM\s*\(\s*SELECT\s(.*?),\s*COUNT\(1\) AS index_row_count", re.DOTALL)
-_CONDITION = re.compile(r"SELECT\s+'((?:[^'\\]|\\.)*+)'\s+AS failing_row_condition", re.DOTALL)
+_BEFORE_KEY = ["SELECT", "*", "FROM", "(", "SELECT"]
+_AFTER_KEY = [",", "COUNT", "(", NUMBER, ")", "AS", "INDEX_ROW_COUNT"]
+_CONDITION = ["SELECT", STRING, "AS", "FAILING_ROW_CONDITION"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +35,17 @@ def kind_of(instance: ActionInstance) -> AssertionKind:
 
 
 def row_conditions(instance: ActionInstance) -> list[str]:
-    return [
-        re.sub(r"\\(.)", r"\1", literal, flags=re.DOTALL) for literal in _CONDITION.findall(_sql(instance))
-    ]
+    tokens = Tokens([_sql(instance)])
+    return [tokens.texts[at + 1] for at in tokens.find(_CONDITION)]
+
+
+def _unique_key(sql: str) -> str | None:
+    """From tokens, so that a check keeps its name while its SQL is invalid."""
+    tokens, first = Tokens([sql]), len(_BEFORE_KEY)
+    end = next(tokens.find(_AFTER_KEY), None)
+    if tokens.keys[:first] != _BEFORE_KEY or end is None:
+        return None
+    return mask_literals(sql[tokens.starts[first] : tokens.starts[end]]).replace("`", "")
 
 
 def find_assertions(project: Project) -> list[Assertion]:
@@ -74,8 +84,7 @@ def _assertion(project: Project, instance: ActionInstance) -> Assertion:
 
     name = f"{action.canonical_target.dataset}.{action.canonical_target.name}"
     rule = "The assertion's query returns no rows."
-    if kind == "uniqueKey" and action.parent and (key := _KEY.match(_sql(instance).lstrip())):
-        columns = mask_literals(key[1]).replace("`", "")
+    if kind == "uniqueKey" and action.parent and (columns := _unique_key(_sql(instance))):
         parent_instance = project.pipeline.find(instance.environment, action.parent)
         table = parent_instance.action.canonical_target if parent_instance else action.parent
         # Dataform numbers unique keys, and the numbers shift when one is deleted.

@@ -142,12 +142,19 @@ def _graph_element(parser: StatementParser) -> s.Query:
 def _properties(parser: StatementParser) -> list[s.Item | s.Star]:
     first = parser.at
     if parser.peek() == "(":
-        return [*parser.bracketed(lambda: _column_use(parser))]
+        return [item for each in parser.bracketed(lambda: _column_use(parser)) for item in _measured(each)]
     parser.take("ARE")
     parser.expect("ALL")
     parser.expect("COLUMNS")
     dropped = parser.bracketed(parser.name) if parser.take("EXCEPT") else []
     return [s.Star(None, dropped, span=parser.span(first))]
+
+
+def _measured(item: s.Item) -> list[s.Item]:
+    """The columns of a MEASURE, which aggregates them only when the graph is queried."""
+    if not isinstance(item.expression, s.Call) or item.expression.name != "MEASURE":
+        return [item]
+    return [s.Item(node, None, span=node.span) for node in s.walk(item) if isinstance(node, s.Path)]
 
 
 def _column_use(parser: StatementParser) -> s.Item:

@@ -1,7 +1,7 @@
 """SQL text as tokens. sqlglot's tokenizer finds them, and decodes strings and quoted names."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from sqlglot.dialects.bigquery import BigQuery
@@ -98,6 +98,11 @@ class Tokens:
 
     def ends_text(self, at: int) -> bool:
         return self.starts[at] == self.ends[at]
+
+    def find(self, keys: list[str]) -> Iterator[int]:
+        """Each place where these keys follow one another."""
+        starts = (at for at, key in enumerate(self.keys) if key == keys[0])
+        return (at for at in starts if self.keys[at : at + len(keys)] == keys)
 
     def _add(self, key: str, start: int, end: int) -> None:
         self.keys.append(key)

@@ -6,25 +6,34 @@ from functools import partial
 
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.notebooks.python_values import Thing, Value
-from dataform_catalog.lineage.result import UNKNOWN, Schema, TableEdge, Tables, Trace
+from dataform_catalog.lineage.result import UNKNOWN, Routines, Schema, TableEdge, Tables, Trace
 from dataform_catalog.lineage.tracer import trace_script
 from dataform_catalog.names import TableName
 
 _UNKNOWN_PROJECT = "project-unknown-until-it-runs"
 _RESULT = TableName(_UNKNOWN_PROJECT, "notebook", "result")
-_TABLE = re.compile(r"(?:((?:[a-z0-9.-]+:)?[\w-]+)[.:])?(\w+)\.([\w -]+\*?)(?:\$\w+)?")
+_TABLE = re.compile(r"(?:((?:[a-z0-9.-]+:)?[\w-]+)[.:])?([\w-]+\.\w+|\w+)\.([\w -]+\*?)(?:\$\w+)?")
 
 
 class Jobs:
     """Every method takes what is known of the code's values, and reports what is not known as a gap."""
 
-    def __init__(self, tables: Tables, default_project: str, max_sql_bytes: int) -> None:
+    def __init__(
+        self,
+        tables: Tables,
+        default_project: str,
+        max_sql_bytes: int,
+        formulas: bool,
+        routines: Routines | None,
+    ) -> None:
         self.place = ""
         """Where in the notebook the code is, for gaps."""
         self.is_conditional = False
         self._tables = tables
         self.default_project = default_project
-        self._max_sql_bytes = max_sql_bytes
+        self._trace_script = partial(
+            trace_script, max_sql_bytes=max_sql_bytes, formulas=formulas, routines=routines
+        )
         self._traces: list[Trace] = []
         self._results: dict[tuple[object, ...], frozenset[TableName]] = {}
 
@@ -72,9 +81,7 @@ class Jobs:
 
     def _trace_sql(self, sql: str, project: str, target: TableName | None) -> frozenset[TableName]:
         tables = _WatchedTables(self._tables)
-        into = partial(
-            trace_script, (), sql, (), tables, default_project=project, max_sql_bytes=self._max_sql_bytes
-        )
+        into = partial(self._trace_script, (), sql, (), tables, default_project=project)
         trace = into(target=target)
         is_script = bool(trace.writes.keys() - {target})
         if tables.homeless:

@@ -16,17 +16,16 @@ from dataform_catalog.lineage.notebooks.python_values import (
     Thing,
     Value,
 )
+from dataform_catalog.sql.tokens import QUOTED, Tokens
 
 MOVES_DATA = re.compile(r"\w*_gbq\w*|query|query_and_wait|load_table_from_\w+|copy_table|insert_rows\w*")
 """Names of calls that may hide lineage where code cannot be followed."""
 
 _COLAB_SQL_CELL = "google.colab.sql.bigquery.run"
-_STARTS_AS_SQL = re.compile(
-    r"(?:\s|\(|--.*+|#.*+|/\*(?s:.*?)\*/)*+"
-    r"(?:SELECT|WITH|FROM|INSERT|MERGE|UPDATE|DELETE|CREATE|TRUNCATE|DECLARE|BEGIN|CALL|EXPORT)\s",
-    re.IGNORECASE,
+_STARTS_OF_SQL = frozenset(
+    {"SELECT", "WITH", "FROM", "INSERT", "MERGE", "UPDATE", "DELETE", "CREATE", "TRUNCATE"}
+    | {"DECLARE", "BEGIN", "CALL", "EXPORT"}
 )
-_QUOTED_TABLE = re.compile(r"`[\w:.-]+\.\w+\.[\w*-]+`")
 _NAMED_AS_A_CLIENT = re.compile("client|bq|bigquery", re.IGNORECASE)
 # The parameters that take the rows and the table, each with its position.
 _LOADS = {
@@ -164,10 +163,13 @@ class Libraries:
             return True
         if not isinstance(sql, str):
             return _may_be_a_client(call) and not self._state.sources(call.owner)
-        if not _STARTS_AS_SQL.match(sql):
+        tokens = Tokens([sql])
+        if next(key for key in tokens.keys if key != "(") not in _STARTS_OF_SQL:
             return False
-        if _QUOTED_TABLE.search(sql):
-            return True
+        if any(
+            key == QUOTED and text.count(".") > 1 for key, text in zip(tokens.keys, tokens.texts, strict=True)
+        ):
+            return True  # Only BigQuery quotes a table's whole name so.
         self._jobs.gap(
             Code.NOTEBOOK_NOT_ANALYZED,
             "SQL is given to an object that may not be a BigQuery client. "

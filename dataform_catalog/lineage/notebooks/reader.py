@@ -12,7 +12,7 @@ from dataform_catalog.lineage.notebooks.jobs import Jobs
 from dataform_catalog.lineage.notebooks.python_cells import PythonCells
 from dataform_catalog.lineage.notebooks.python_expressions import TooIntricateError
 from dataform_catalog.lineage.notebooks.python_values import Thing, Value
-from dataform_catalog.lineage.result import Tables, Trace
+from dataform_catalog.lineage.result import Routines, Tables, Trace
 
 # Loops and calls are followed, so a short cell could ask for endless work.
 _STEPS_PER_NOTEBOOK = 50_000
@@ -45,9 +45,17 @@ _ASSIGNED_NAMES = re.compile(
 )
 
 
-def trace_notebook(contents: str, tables: Tables, *, default_project: str, max_sql_bytes: int) -> Trace:
+def trace_notebook(
+    contents: str,
+    tables: Tables,
+    *,
+    default_project: str,
+    max_sql_bytes: int,
+    formulas: bool = False,
+    routines: Routines | None = None,
+) -> Trace:
     """`contents` is the notebook's JSON. Whatever cannot be followed costs its own cell, with a gap."""
-    jobs = Jobs(tables, default_project, max_sql_bytes)
+    jobs = Jobs(tables, default_project, max_sql_bytes, formulas, routines)
     reader = _Reader(jobs, max_sql_bytes)
     jobs.place = "The notebook"
     for number, source in _code_cells(contents, jobs):

@@ -15,7 +15,7 @@ _Columns = dict[str, Value]
 
 
 class UnknownColumnsError(Exception):
-    """An argument that names columns is no literal, or a table is missing."""
+    """The call alone does not tell the columns, as when an argument that names some is no literal."""
 
 
 @dataclass(slots=True)
@@ -93,6 +93,12 @@ def _sessions(call: Call) -> Row:
     return _row({"session_range": call.computed(keys)}, call.table())
 
 
+def _windows(call: Call) -> Row:
+    return _row(
+        _each("window_start window_end", call.computed(call.inputs("timestamp_column", 1))), call.table()
+    )
+
+
 def _gap_fill(call: Call) -> Row:
     keys = (
         call.columns("ts_column", 1)
@@ -111,9 +117,10 @@ def _search(call: Call) -> Row:
     if len(call.tables) == 1:
         searched += call.scalar("query_value", 2) + call.scalar("lexical_search_query_value", -1)
         return _row({"base": call.table(), "distance": call.computed(searched)})
-    queried = call.columns("query_column_to_search", 3, 1) or call.columns("column_to_search", 1, 1)
-    distance = call.computed([*searched, *queried.values()])
-    return _row({"query": call.table(1), "base": call.table(), "distance": distance})
+    query, names = call.table(1), call.names("query_column_to_search", 3) or call.names("column_to_search", 1)
+    is_only_column = len(query.values) == 1 and not query.rests
+    searched += query.values if is_only_column else [call.column(query, name) for name in names]
+    return _row({"query": query, "base": call.table(), "distance": call.computed(searched)})
 
 
 def _features(call: Call) -> Row:
@@ -203,6 +210,8 @@ def _generated(prompt: str, result: str, call: Call) -> Row:
     """The model decides what else it adds, so that can be picked by name, and a star leaves a gap."""
     if not call.tables:
         return Row.open(UNTRACED)  # The embeddings that a model has learnt.
+    if prompt not in call.table().index and not call.table().rests:
+        raise UnknownColumnsError  # It takes a model's features, or the files of an object table.
     made = Value([call.computed([call.column(call.table(), prompt)])], type_=None)
     if result == "ml_generate_text_result" and call.is_true("flatten_json_output"):
         result = "ml_generate_text_llm_result"
@@ -222,13 +231,14 @@ _GENERATORS = {
 }
 KEEP_THEIR_INPUT = (
     *("ML.PREDICT", "ML.EXPLAIN_PREDICT", "ML.DETECT_ANOMALIES", "ML.RECONSTRUCTION_LOSS", "ML.RECOMMEND"),
-    *("ML.ANNOTATE_IMAGE", "ML.TRANSCRIBE", "ML.PROCESS_DOCUMENT"),
+    *("ML.ANNOTATE_IMAGE", "ML.TRANSCRIBE", "ML.PROCESS_DOCUMENT", *_GENERATORS),
 )
 FUNCTIONS: dict[str, Callable[[Call], Row]] = {
     "APPENDS": partial(_changes, "_CHANGE_TYPE _CHANGE_TIMESTAMP"),
     "CHANGES": partial(_changes, "_CHANGE_TYPE _CHANGE_TIMESTAMP _CHANGE_IS_FOR_UPDATE"),
     "EXTERNAL_OBJECT_TRANSFORM": _signed_urls,
     "RANGE_SESSIONIZE": _sessions,
+    "TUMBLE": _windows,
     "GAP_FILL": _gap_fill,
     "VECTOR_SEARCH": _search,
     "AI.SEARCH": _search,

@@ -98,7 +98,7 @@ class TableFunctions:
             why = "come from a graph query, which is not analyzed"
         elif name in _SUMMARIES:
             why = "describe all the columns of its input"
-        elif name in built_in.FUNCTIONS:
+        elif name in built_in.FUNCTIONS and name not in built_in.KEEP_THEIR_INPUT:
             why = "depend on arguments that are not literals"
         else:
             why = "depend on its model, which is not analyzed"
