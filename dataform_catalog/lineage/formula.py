@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,8 @@ class Formula:
     """Each with the name that the expression calls it by. A branch has none."""
     passes: str | None = None
     """The folded name of the column that it only passes on, if that is all it does."""
+    fields: Mapping[str, Formula] | None = None
+    """By folded name, when it is a STRUCT(...) or passes one on, so that a field can change alone."""
 
     @classmethod
     def any_of(cls, formulas: Sequence[Formula]) -> Formula:

@@ -79,7 +79,8 @@ def common(first: Type | None, second: Type | None) -> Type | None:
         return array_of(common(first.element, second.element))
     if first and (structs := matched(first, second)):
         one, other = structs
-        struct = struct_of(list(map(StructField, one.names, map(common, one.types, other.types))))
+        pairs = zip(one.fields or (), other.types, strict=True)
+        struct = struct_of([StructField(name, common(own, theirs)) for (name, own), theirs in pairs])
         return struct if first is one else array_of(struct)
     if is_flat(first) or is_flat(second):
         return None if struct_in(first) or struct_in(second) else PLAIN

@@ -4,13 +4,25 @@ A digest covers the syntax tree, with each name replaced by the digest of what i
 and a change to a CTE's column changes the digest of every column that rests on it.
 """
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.formula import Formula
 from dataform_catalog.lineage.resolving.labels import FieldOf, Label, Labelled
-from dataform_catalog.lineage.resolving.values import Hole, OpenTable, Pick, Rest, Row, Scan, Source, Value
+from dataform_catalog.lineage.resolving.values import (
+    CONSTANT,
+    NULL,
+    Hole,
+    OpenTable,
+    Pick,
+    Rest,
+    Row,
+    Scan,
+    Source,
+    Value,
+)
 from dataform_catalog.names import digest, fold
 from dataform_catalog.sql import syntax as s
 
@@ -38,6 +50,7 @@ class _Draft:
     rests_on: list[tuple[str | None, Value]] = field(default_factory=list)
     expression: str | None = None
     passes: str | None = None
+    fields: dict[str, Value] = field(default_factory=dict)
 
 
 class Formulas:
@@ -59,27 +72,32 @@ class Formulas:
         return self._made[value]
 
     def _formula(self, value: Value, draft: _Draft) -> Formula:
-        words = [word if isinstance(word, str) else self._digest(*word) for word in draft.words]
-        words = [word for word in words if word != _NOTHING.digest]
-        is_passed = len(words) == 1 and not any(isinstance(word, str) for word in draft.words)
-        total = words[0] if is_passed else digest("\0".join(words))
+        parts = [word if isinstance(word, str) else self._picked(*word) for word in draft.words]
+        parts = [part for part in parts if isinstance(part, str) or part.digest != _NOTHING.digest]
+        if len(parts) == 1 and isinstance(parts[0], Formula):
+            total, fields = parts[0].digest, parts[0].fields
+        else:
+            total = digest("\0".join(part if isinstance(part, str) else part.digest for part in parts))
+            fields = {name: self._made[part] for name, part in draft.fields.items()} or None
         if isinstance(value, Labelled) and isinstance(value.label, FieldOf):
             struct, name = self._made.get(value.label.struct, _NOTHING), value.label.name
             if struct.expression is not None:
-                return Formula(
-                    total, f"{struct.expression}.{name}", struct.rests_on, struct.passes and fold(name)
-                )
+                passes = struct.passes and fold(name)
+                return Formula(total, f"{struct.expression}.{name}", struct.rests_on, passes, fields)
         rests_on = [(name, self._made[inner]) for name, inner in draft.rests_on if inner in self._made]
-        return Formula(total, draft.expression, rests_on, draft.passes)
+        rests_on += [below for part in draft.fields.values() for below in self._made[part].rests_on]
+        return Formula(total, draft.expression, rests_on, draft.passes, fields)
 
-    def _digest(self, value: Value, picked: Sequence[str]) -> str:
-        total = self._made.get(value, _NOTHING).digest
-        for name in picked:
-            total = digest(f"{total}.{fold(name)}")
-        return total
+    def _picked(self, value: Value, names: Sequence[str]) -> Formula:
+        formula = self._made.get(value, _NOTHING)
+        for key in map(fold, names):
+            formula = (formula.fields or {}).get(key) or Formula(digest(f"{formula.digest}.{key}"))
+        return formula
 
 
 def _draft(value: Value) -> _Draft:
+    if value is NULL:
+        return _Draft(["NULL"], [], "NULL")
     match value:
         case Labelled(label=Label() as label):
             return _of_label(label)
@@ -104,6 +122,12 @@ def _draft(value: Value) -> _Draft:
 def _of_label(label: Label) -> _Draft:
     text = "".join(part if isinstance(part, str) else part.sql[part.start : part.end] for part in label.text)
     draft = _Draft(expression=text or None, passes=label.passes)
+    if isinstance(label.meaning, s.StructOf) and _has_names(label.meaning):
+        for item in label.meaning.fields:
+            member = Labelled(CONSTANT, Label(item.expression, (item.expression.span,), label.references))
+            draft.words += [fold(item.name or ""), (member, ())]
+            draft.fields[fold(item.name or "")] = member
+        return draft
     pending = [label.meaning]
     while pending:
         part = pending.pop()
@@ -127,12 +151,16 @@ def _of_label(label: Label) -> _Draft:
     return draft
 
 
+def _has_names(struct: s.StructOf) -> bool:
+    return len({fold(item.name) for item in struct.fields if item.name}) == len(struct.fields) > 0
+
+
 def _parts(node: s.Node) -> list[object]:
     if isinstance(node, s.Constant):
         return [node.kind, (node.text or "").encode(errors="replace").hex()]
     parts: list[object] = [type(node).__name__]
     aliases = _ALIASES.get(type(node), ())
-    for one in fields(node):
+    for one in dataclasses.fields(node):
         if one.compare and one.name not in aliases and (part := getattr(node, one.name)):
             parts += (one.name, part)
     if isinstance(node, s.StructOf):

@@ -6,7 +6,7 @@ from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.merging import either
 from dataform_catalog.lineage.resolving.problems import Problems
-from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.scope import PSEUDO_COLUMNS, Scope
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
     AMBIGUOUS,
@@ -23,11 +23,6 @@ from dataform_catalog.lineage.resolving.variables import Variables
 from dataform_catalog.sql.syntax import Path
 from dataform_catalog.sql.types import Type
 
-PSEUDO_COLUMNS = frozenset(
-    {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "_change_type", "_change_timestamp"}
-    | {"_change_is_for_update", "_change_sequence_number"}
-    | {"current_date", "current_datetime", "current_time", "current_timestamp"}
-)
 _PAIR_FIELDS = ("key", "value")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.lineage.resolving.labels import Labelled
 from dataform_catalog.lineage.resolving.values import (
     AMBIGUOUS,
     HIDDEN,
@@ -119,6 +120,8 @@ def retyped(value: Value, type_: Type | None, kind: int = IDENTITY) -> Value:
         return value
     if type_.is_flat:
         return Value((value,), kind, type_)
+    if isinstance(value, Labelled):
+        return Labelled(retyped(value.bare, type_, kind), value.label)
     fields = type_.fields
     if isinstance(value, Row) and fields and not value.rests and len(fields) == len(value.values):
         parts = [retyped(part, field.type, kind) for part, field in zip(value.values, fields, strict=True)]

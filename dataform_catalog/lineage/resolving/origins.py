@@ -23,7 +23,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.lineage.result import Indirect
-from dataform_catalog.lineage.shapes import Path, follow, have_same_leaves, matched
+from dataform_catalog.lineage.shapes import Path, follow, have_same_leaves, is_flat, matched
 from dataform_catalog.sql.types import Type
 
 # How the leaves of what is wanted feed those of the target.
@@ -51,16 +51,16 @@ names differ. Then the target's fields, how they are fed, the greatest kind so f
 
 class Origins:
     def __init__(self) -> None:
-        self._of_whole: dict[Value, set[Origin]] = {}
+        self._of_whole: dict[Value, Iterable[Origin]] = {}
 
     def of(self, value: Value, kind: int) -> Iterable[Origin]:
         """Where each part of a written value comes from."""
         if type(value) is Source:
-            return (Origin(value, (), (), True, kind, None),)
+            return (Origin(value, (), (), not is_flat(value.type), kind, None),)
         return self._walk((value, (), 0, (), _COPIED, kind, None))
 
-    def _walk(self, start: _State) -> set[Origin]:
-        found: set[Origin] = set()
+    def _walk(self, start: _State) -> Iterable[Origin]:
+        found: list[Origin] = []
         pending, seen = [start], set()
         for state in pending:
             if state in seen:
@@ -72,10 +72,10 @@ class Origins:
             if type(value) is Source:
                 if picks or mode == _SOME:
                     kind = max(kind, TRANSFORMATION)
-                path = wanted and follow(value.type, wanted)[0]
-                found.add(Origin(value, path, target, mode == _COPIED, kind, role))
+                path, type_ = follow(value.type, wanted) if wanted else ((), value.type)
+                found.append(Origin(value, path, target, mode == _COPIED and not is_flat(type_), kind, role))
             elif target and mode == _ALL and not wanted:
-                found.update(self._feeding_all(value, target, kind, role))
+                found.extend(self._feeding_all(value, target, kind, role))
             elif type(value) is Value or type(value) is Key:
                 if not role and type(value) is Key:
                     role = value.role
@@ -92,10 +92,10 @@ class Origins:
             elif isinstance(value, Row):
                 pending += _fields(value, target, mode, max(kind, TRANSFORMATION), role)
             elif isinstance(value, Hole):
-                found.add(Origin(value, (), (), False, 0, None))
+                found.append(Origin(value, (), (), False, 0, None))
             else:
                 pending += [(inner, wanted, picks, target, mode, kind, role) for inner in value.inputs]
-        return found
+        return dict.fromkeys(found)
 
     def _feeding_all(self, value: Value, target: Path, kind: int, role: Indirect | None) -> list[Origin]:
         """Many fields of a struct can share one input, such as a window's keys, so it is followed once."""

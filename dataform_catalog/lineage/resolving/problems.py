@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from dataform_catalog.diagnostics import Code, Diagnostic, Span
 from dataform_catalog.lineage.resolving.origins import sources
+from dataform_catalog.lineage.resolving.scope import PSEUDO_COLUMNS
 from dataform_catalog.lineage.resolving.values import Hole, Row, Scan, Source, Starred, Value, ends_of
 from dataform_catalog.names import FieldName, fold
 from dataform_catalog.sql.places import Places
@@ -87,9 +88,13 @@ class Problems:
         meant = set(_could_mean(name, rows))
         self.unresolved |= meant
         key = fold(name)
-        if not self._reports(span) or key.startswith(_RESERVED):
+        if not self._reports(span):
             return
         valid = {fold(other): other for other in (*aliases, *(n for row in rows for n in row.names)) if other}
+        if key.startswith(_RESERVED):
+            valid = {other: other.upper() for other in get_close_matches(key, PSEUDO_COLUMNS - {key}, 1, 0.9)}
+            if not valid:
+                return
         nearest = next(iter(get_close_matches(key, valid, 1, 0.5)), None)
         if nearest in self._misspelt or any(self._misspelt.get(other) == key for other in valid):
             return  # An earlier mistake gave the column another name.
@@ -113,7 +118,7 @@ class Problems:
     def require(self, row: Row, names: Iterable[str], span: Span) -> None:
         """Columns that a statement names without reading them."""
         for name in names:
-            if fold(name) not in row.index and not row.rests:
+            if fold(name) not in row.index and not row.rests and fold(name) not in PSEUDO_COLUMNS:
                 self.unknown(name, span, [row])
 
     def ambiguous(self, name: str, span: Span) -> None:
@@ -124,7 +129,10 @@ class Problems:
             self.error(Diagnostic(Code.AMBIGUOUS_COLUMN, message, remedy, span=span, name=name))
 
     def duplicate(self, name: str, span: Span) -> None:
-        if self._reports(span) and fold(name) not in self._misspelt.values():
+        is_told = (
+            fold(name) in self._misspelt.values() or (Code.AMBIGUOUS_COLUMN, fold(name), None) in self._errors
+        )
+        if self._reports(span) and not is_told:
             message = f"The result has more than one column named {self._name(name)}."
             remedy = "Give one another name, or leave it out with EXCEPT."
             shown = None if fold(name) in self.literal_names else name

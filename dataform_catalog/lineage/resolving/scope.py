@@ -10,6 +10,11 @@ from dataform_catalog.names import fold
 from dataform_catalog.sql.syntax import Query, Window
 from dataform_catalog.sql.tokens import SqlError
 
+PSEUDO_COLUMNS = frozenset(
+    {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "_change_type", "_change_timestamp"}
+    | {"_change_is_for_update", "_change_sequence_number"}
+    | {"current_date", "current_datetime", "current_time", "current_timestamp"}
+)
 MAX_COLUMNS = 100_000
 """Ten times what BigQuery allows in a table. Stars that double at each step would otherwise never end."""
 

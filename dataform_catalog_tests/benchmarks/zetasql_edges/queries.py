@@ -158,8 +158,7 @@ class Query:
             self.visit(node.input_scan)
         (array,) = map(self.visit, node.array_expr_list)
         self._bind(node.element_column_list, [array])
-        if not array.fields:
-            self.filters |= array.sources
+        self.filters |= array.sources
         if node.array_offset_column:
             self._bind([node.array_offset_column.column], [Value(optional(array.sources))])
         self.filter(node.join_expr)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from .values import Source, Value
+from .values import Source, Value, stored
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Table:
 
     @classmethod
     def stored(cls, name, types):
-        values = {column: Value(frozenset([Source(name, column)])) for column in types}
+        values = {column: stored(name, column, type_) for column, type_ in types.items()}
         return cls(types, values, frozenset([Source(name)]))
 
     def __or__(self, other):

@@ -7,7 +7,7 @@ from zetasql.wasi._pb2.zetasql.proto import function_pb2
 from .analyzer import DEFAULT_PROJECT, analyze
 from .queries import Query
 from .state import Function, State, Table, Variable
-from .values import Value, optional, struct_of
+from .values import Value, leaves, optional, struct_of
 
 _NO_LINEAGE = (
     "BeginStmt",
@@ -24,6 +24,8 @@ class Statements:
         self.state = State({name: Table.stored(name, types) for name, types in tables.items()})
         self.edges = set()
         """(source, target table, target column or None)"""
+        self.field_edges = set()
+        """(source, target table, the dotted name of a leaf of it)"""
         self.conditions = frozenset()
         """Tables read by the conditions passed so far."""
 
@@ -47,13 +49,16 @@ class Statements:
 
     def create(self, name, table):
         if "." in name:
-            self.write(name, table.values.items(), table.reads)
+            self.write(name, table.values.items(), table.reads, table.types)
         self.state.tables[name] = Table.stored(name, table.types) if "." in name else table
 
-    def write(self, name, assignments, reads):
+    def write(self, name, assignments, reads, types):
         if "." in name:
             self.edges |= {(source, name, None) for source in reads | self.conditions}
             self.edges |= {(s, name, column) for column, value in assignments for s in value.sources}
+            for column, value in assignments:
+                for path, sources in leaves(value, types[column]):
+                    self.field_edges |= {(s, name, ".".join((name, column, *path))) for s in sources}
             return
         for column, value in assignments:
             self.state.tables[name] |= Table({}, {column: value}, frozenset())
@@ -73,7 +78,8 @@ class Statements:
                 self._create_function(node, query)
             case "InsertStmt" | "UpdateStmt" | "DeleteStmt" | "MergeStmt":
                 query.visit(node.table_scan)
-                self.write(node.table_scan.table.name, list(_assignments(node, query)), query.reads)
+                name = node.table_scan.table.name
+                self.write(name, list(_assignments(node, query)), query.reads, self.state.tables[name].types)
             case "TruncateStmt":
                 name = node.table_scan.table.name
                 self.create(name, Table(self.state.tables[name].types, {}, frozenset()))

@@ -9,6 +9,8 @@ class Source(NamedTuple):
     table: str
     column: str | None = None
     required: bool = True
+    path: tuple = ()
+    """The fields down to a leaf of the column."""
 
 
 def optional(sources):
@@ -37,6 +39,27 @@ class Value:
     def __or__(self, other):
         fields = tuple(a | b for a, b in zip_longest(self.fields, other.fields, fillvalue=Value()))
         return Value(self.own | other.own, fields, self.order | other.order)
+
+
+def stored(table, column, type_, path=()):
+    """A table's column, where each leaf is its own source."""
+    if fields := struct_of(type_):
+        return Value(
+            fields=tuple(stored(table, column, inner, (*path, name)) for name, inner in _named(fields))
+        )
+    return Value(frozenset([Source(table, column, path=path)]))
+
+
+def leaves(value, type_, path=()):
+    """The sources of each leaf of a value that is stored with this type."""
+    if not (fields := struct_of(type_)):
+        yield path, value.sources
+    for index, (name, inner) in enumerate(_named(fields)):
+        yield from leaves(value.pick(index), inner, (*path, name))
+
+
+def _named(fields):
+    return [(f.field_name or f"_field_{place}", f.field_type) for place, f in enumerate(fields, start=1)]
 
 
 def struct_of(type_):
