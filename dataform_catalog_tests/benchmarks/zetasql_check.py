@@ -1,7 +1,8 @@
 """Compares the labels of lineage case files with edges derived from ZetaSQL's resolved AST.
 
-    python -m dataform_catalog_tests.benchmarks.zetasql_check CASES.json...
+    python -m dataform_catalog_tests.benchmarks.zetasql_check [--write] CASES.json...
 
+With --write, the derived edges become the labels of each case that is checked by the analyzer.
 Needs `pip install zetasql`, and nothing else of this project.
 """
 
@@ -14,6 +15,8 @@ from zetasql.core.exceptions import ServerError
 from .zetasql_edges.analyzer import parse_type
 from .zetasql_edges.scripts import Script
 
+LABELS = ("table_edges", "column_edges", "field_edges", "optional")
+
 
 def run(case, tables):
     script = Script(
@@ -25,40 +28,83 @@ def run(case, tables):
     return script
 
 
-def edges(script):
-    """The required and the optional edges, with dotted ends."""
-    required, optional = set(), set()
-    for source, table, column in script.edges:
+def derived(case, tables):
+    """A case's labels, each a set of edges with dotted ends."""
+    script = run(case, tables)
+    found = [
+        ("column_edges", source, table, f"{source.table}.{source.column}", f"{table}.{column}")
+        if column
+        else ("table_edges", source, table, source.table, table)
+        for source, table, column in script.edges
+    ]
+    found += [
+        ("field_edges", source, table, ".".join((source.table, source.column, *source.path)), leaf)
+        for source, table, leaf in script.field_edges
+    ]
+    labels = {key: set() for key in LABELS}
+    for key, source, table, *edge in found:
         if source.table != table:
-            edge = (
-                (f"{source.table}.{source.column}", f"{table}.{column}") if column else (source.table, table)
-            )
-            (required if source.required else optional).add(edge)
-    return required, optional - required
+            labels[key if source.required else "optional"].add(tuple(edge))
+    labels["optional"] -= labels["table_edges"] | labels["column_edges"] | labels["field_edges"]
+    return labels
 
 
 def disagreements(case, tables):
     try:
-        required, optional = edges(run(case, tables))
+        labels = derived(case, tables)
     except (ServerError, NotImplementedError) as error:
         return [f"not analyzed: {error}"]
     if case["checked"] == "valid":
         return []
-    labelled = {tuple(edge) for edge in case["table_edges"] + case["column_edges"]}
-    tolerated = {tuple(edge) for edge in case["optional"]}
-    differences = {
-        "derived, not labelled": required - labelled,
-        "labelled, not derived": labelled - required,
-        "labelled optional, not derived": tolerated - optional,
-        "derived as optional, not labelled so": optional - tolerated,
-    }
-    return [f"{what}: {a} -> {b}" for what, found in differences.items() for a, b in sorted(found)]
+    problems = []
+    for key, edges in labels.items():
+        labelled = set(map(tuple, case.get(key, case["column_edges"])))
+        problems += [f"{key}: derived, not labelled: {a} -> {b}" for a, b in sorted(edges - labelled)]
+        problems += [f"{key}: labelled, not derived: {a} -> {b}" for a, b in sorted(labelled - edges)]
+    return problems
 
 
-def main(paths):
+def relabelled(case, tables):
+    if case["checked"] != "analyzer":
+        return case
+    labels = derived(case, tables)
+    if labels["field_edges"] == labels["column_edges"]:
+        del labels["field_edges"]
+    rest = {key: value for key, value in case.items() if key not in LABELS}
+    return rest | {key: sorted(edges) for key, edges in labels.items()}
+
+
+def laid_out(content):
+    """A line for each table and each edge, so that a change of labels can be read."""
+
+    def members(pairs):
+        return [f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in pairs]
+
+    def block(lines, indent, brackets):
+        inner = ",\n".join(f"{' ' * (indent + 2)}{line}" for line in lines)
+        return f"{brackets[0]}\n{inner}\n{' ' * indent}{brackets[1]}" if lines else brackets
+
+    def case_text(case):
+        head = ("id", "topic", "kind", "checked")
+        lines = [", ".join(members((key, case[key]) for key in head))]
+        lines += members(pair for pair in case.items() if pair[0] not in head + LABELS)
+        for key in filter(case.__contains__, LABELS):
+            lines.append(f'"{key}": {block([json.dumps(e, ensure_ascii=False) for e in case[key]], 6, "[]")}')
+        return block(lines, 4, "{}")
+
+    tables = block(members(content["tables"].items()), 2, "{}")
+    cases = block(list(map(case_text, content["cases"])), 2, "[]")
+    return block([f'"tables": {tables}', f'"cases": {cases}'], 0, "{}") + "\n"
+
+
+def main(arguments):
     failed = False
-    for path in paths:
-        content = json.loads(Path(path).read_text(encoding="utf-8"))
+    for path in (Path(argument) for argument in arguments if argument != "--write"):
+        content = json.loads(path.read_text(encoding="utf-8"))
+        if "--write" in arguments:
+            content["cases"] = [relabelled(case, content["tables"]) for case in content["cases"]]
+            path.write_text(laid_out(content), encoding="utf-8")
+            continue
         cases = [case for case in content["cases"] if case["checked"] != "model"]
         agreed = 0
         for case in cases:

@@ -16,6 +16,8 @@ class Query:
         self.reads = set()
         self.filters = set()
         """Columns that choose or order rows in the subquery being read."""
+        self.arrays = set()
+        """What that subquery unnests."""
         self.ctes = {}
         self.recursion = []
 
@@ -100,10 +102,15 @@ class Query:
         return replace(value, order=value.order | keys) if struct_of(node.type) else value.fed_by(keys)
 
     def _subquery_expr(self, node):
-        outer, self.filters = self.filters, set()
+        outer, self.filters, self.arrays = (self.filters, self.arrays), set(), set()
         self.visit(node.subquery)
-        filters, self.filters = optional(self.filters), outer
         selected = [self.column(column) for column in node.subquery.column_list]
+        used = {source[:2] for value in selected for source in value.sources if source.required}
+        counted = {
+            source for source in self.arrays if source[:2] not in used or node.subquery_type == "EXISTS"
+        }
+        filters = optional(self.filters | counted)
+        self.filters, self.arrays = outer
         if node.subquery_type == "EXISTS":
             return Value(filters.union(*(optional(value.sources) for value in selected)))
         if node.in_expr:
@@ -158,7 +165,7 @@ class Query:
             self.visit(node.input_scan)
         (array,) = map(self.visit, node.array_expr_list)
         self._bind(node.element_column_list, [array])
-        self.filters |= array.sources
+        self.arrays |= array.sources
         if node.array_offset_column:
             self._bind([node.array_offset_column.column], [Value(optional(array.sources))])
         self.filter(node.join_expr)

@@ -105,9 +105,7 @@ class Statements:
         declaration.signature.append(node.signature.proto)
         body = Variable()
         if node.function_expression:
-            body = Variable(
-                value=Value(query.visit(node.function_expression).sources), reads=frozenset(query.reads)
-            )
+            body = Variable(value=query.visit(node.function_expression), reads=frozenset(query.reads))
         elif node.language == "SQL":
             declaration.group = "Templated_SQL_Function"
             declaration.templated_sql_function_argument_name.extend(node.argument_name_list)
