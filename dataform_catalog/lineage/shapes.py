@@ -45,7 +45,7 @@ def field_type(type_: Type | None, name: str) -> Type | None:
     found = struct.find(name)
     if found is None:
         return None
-    return struct.types[found] if struct is type_ else Type("ARRAY", struct.types[found])
+    return struct.types[found] if struct is type_ else array_of(struct.types[found])
 
 
 def struct_of(fields: Sequence[StructField], complete: bool = True) -> Type | None:

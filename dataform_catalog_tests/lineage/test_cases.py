@@ -5,7 +5,7 @@ import pytest
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.sql.tokens import QUOTED, STRING, Tokens
 
-from .tracing import CASES, dotted_edges, tokens, trace_case
+from .tracing import CASES, dotted_edges, dotted_fields, tokens, trace_case
 
 QUERIES = [case for case in CASES if case["kind"] == "select"]
 
@@ -31,14 +31,18 @@ def required(case):
     return folded(case["table_edges"] + case["column_edges"])
 
 
+def is_exact(case, result):
+    optional = folded(case["optional"])
+    has_fields = case["checked"] != "analyzer" or folded(dotted_fields(result)) - optional == folded(
+        field_labels(case)
+    )
+    return has_fields and folded(dotted_edges(result)) - optional == required(case)
+
+
 def changed_by(cases, change):
     texts = [(case, sql) for case in cases if (sql := change(case)) != case["sql"]]
     assert len(texts) > 50
-    return [
-        case["id"]
-        for case, sql in texts
-        if folded(dotted_edges(trace_case(case, sql))) - folded(case["optional"]) != required(case)
-    ]
+    return [case["id"] for case, sql in texts if not is_exact(case, trace_case(case, sql))]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
@@ -46,6 +50,19 @@ def test_case_is_exact(case):
     result = trace_case(case)
     assert dotted_edges(result) - pairs(case["optional"]) == pairs(case["table_edges"] + case["column_edges"])
     assert not {gap.code for gap in result.gaps} & {Code.SQL_NOT_ANALYZED, Code.UNRESOLVED_COLUMN}
+    assert result.errors == []
+    if case["checked"] == "analyzer":
+        assert dotted_fields(result) - pairs(case["optional"]) == pairs(field_labels(case))
+
+
+def field_labels(case):
+    return case.get("field_edges", case["column_edges"])
+
+
+def test_field_edges_cut_to_their_columns_are_the_column_edges(without_schemas):
+    for case, result in [*without_schemas, *((case, trace_case(case)) for case in CASES)]:
+        cut = {(source.column, target.column) for source, target in result.field_edges}
+        assert cut == result.column_edges, case["id"]
 
 
 def test_every_column_edge_has_its_table_edge_its_read_and_its_transformation():
@@ -147,6 +164,29 @@ def test_without_schemas_no_edge_is_a_guess(without_schemas):
 def test_without_schemas_no_edge_is_lost_in_silence(without_schemas):
     for case, result in without_schemas:
         assert result.gaps or folded(dotted_edges(result)) >= required(case), case["id"]
+
+
+def test_without_schemas_no_path_is_a_guess_and_none_is_lost_in_silence(without_schemas):
+    for case, result in without_schemas:
+        if case["checked"] != "analyzer":
+            continue
+        found, labelled = folded(dotted_fields(result)), folded(field_labels(case))
+        known = labelled | folded(case["optional"])
+        assert all(any(overlap(edge, other) for other in known) for edge in found), case["id"]
+        assert result.gaps or all(any(overlap(edge, other) for other in found) for edge in labelled), case[
+            "id"
+        ]
+
+
+def overlap(edge, other):
+    """Without a schema, a path can stop above a leaf, or go on into JSON."""
+    return all(
+        f"{a}.".startswith(f"{b}.") or f"{b}.".startswith(f"{a}.") for a, b in zip(edge, other, strict=True)
+    )
+
+
+def test_without_schemas_there_is_no_error(without_schemas):
+    assert [case["id"] for case, result in without_schemas if result.errors] == []
 
 
 def test_without_schemas_only_columns_that_exist_are_read(without_schemas):

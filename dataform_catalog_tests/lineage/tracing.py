@@ -38,6 +38,10 @@ def dotted_edges(result):
     return {(str(source), str(target)) for source, target in (*result.table_edges, *result.column_edges)}
 
 
+def dotted_fields(result):
+    return {(str(source), str(target)) for source, target in result.field_edges}
+
+
 def _columns(text):
     return [dict(zip(("name", "type"), column.split(" ", 1), strict=True)) for column in text.split("; ")]
 

@@ -15,11 +15,23 @@ from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import NULL, TRANSFORMATION, Key, Relation, Row, Value
 from dataform_catalog.lineage.resolving.writing import Filled, Writer, coerced
 from dataform_catalog.lineage.result import Indirect
-from dataform_catalog.lineage.shapes import is_flat, struct_in
+from dataform_catalog.lineage.shapes import follow, is_flat
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError
+
+
+class _Part(Row):
+    """One field of a struct, which is matched with the others by name."""
+
+    def __init__(self, struct: Value, name: str, value: Value) -> None:
+        super().__init__([name], [value])
+        self._struct = struct
+
+    @property
+    def origin(self) -> Value:
+        return self._struct.origin
 
 
 @dataclass(slots=True)
@@ -83,27 +95,18 @@ class Changing:
         name, *fields = place.parts[len(place.parts) > 1 and fold(place.parts[0]) == fold(alias) :] + names
         columns = self._tables.columns(table)
         self._problems.require(columns, [name], whole.span)
-        value = self._placed(
-            value, fields, columns.index.get(fold(name)), isinstance(table, TableName), whole.span
-        )
+        with self._lookup.flattening():
+            value = self._placed(value, fields, columns.field(name), whole.span)
         return name, self._labels.label(value, (fields, new), new.span)
 
-    def _placed(
-        self, value: Value, fields: list[str], old: Value | None, is_stored: bool, span: Span
-    ) -> Value:
+    def _placed(self, value: Value, fields: list[str], old: Value, span: Span) -> Value:
         """A struct like the old one, with nothing in it but the value at this path."""
         if not fields:
             return coerced(value, old)
-        if old and is_flat(old.type):
+        if is_flat(old.type):
             return Value((value,))  # A part of JSON.
-        struct = struct_in(old.type) if old else None
-        part = self._placed(
-            value, fields[1:], old and self._lookup.field(old, fields[0], span), is_stored, span
-        )
-        if struct and struct.complete and (place := struct.find(fields[0])) is not None:
-            return Row(list(struct.names), [part if at == place else NULL for at in range(len(struct.names))])
-        # A temp table's structs are matched by position, and this field's is not known.
-        return Row([fields[0]], [part]) if is_stored else Value((value,), TRANSFORMATION, None)
+        part = self._placed(value, fields[1:], self._lookup.field(old, fields[0], span), span)
+        return _Part(old, follow(old.type, (fields[0],))[0][0], part)
 
     def _insert(self, insert: c.Insert, columns: Row, scope: Scope) -> Filled:
         listed = columns

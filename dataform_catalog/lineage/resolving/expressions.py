@@ -70,7 +70,10 @@ class Expressions:
         return value
 
     def _operation(self, operation: s.Operation, scope: Scope) -> Value:
-        return Value(self.values(operation.operands, scope))
+        if not operation.operators[-1].endswith("UNNEST"):
+            return Value(self.values(operation.operands, scope))
+        with self._lookup.flattening():
+            return Value(self.values(operation.operands, scope))
 
     def _call(self, call: s.Call, scope: Scope) -> Value:
         arguments = self._arguments(call, scope)
@@ -89,6 +92,9 @@ class Expressions:
 
     def _arguments(self, call: s.Call, scope: Scope) -> list[Value]:
         arguments = call.arguments
+        if call.name == "FLATTEN":
+            with self._lookup.flattening():
+                return self.values(arguments, scope)
         if len(arguments) > 1 and isinstance(function := arguments[-1], s.Lambda):
             values = self.values(arguments[:-1], scope)
             return [*values, self._lambda(function, scope, values[0].element())]

@@ -89,7 +89,8 @@ class Joins:
             alias, first = alias or source.parts[-1].rpartition(".")[2], source.parts[0].lower()
             if len(source.parts) > 1 and left.has(first):
                 # A column could merely have the name of a dataset.
-                with self._problems.doubting(not any(first in level.ranges for level in left.levels())):
+                is_alias = any(first in level.ranges for level in left.levels())
+                with self._problems.doubting(not is_alias), self._lookup.flattening():
                     array = self._lookup.path(source, left)
                 self._labels.clause(self._usage.rows, source, "JOIN ", source.span)
                 self._unnest(array, source, join, alias, scope)
@@ -99,7 +100,9 @@ class Joins:
                     # BigQuery also takes the whole quoted path, as in `project.dataset.table`.column.
                     scope.ranges[source.parts[-1].lower()] = relation.value or relation.row
         elif isinstance(source, s.Unnest):
-            self._unnest(self._expressions.value(source.array, left), source.array, join, alias, scope)
+            with self._lookup.flattening():
+                array = self._expressions.value(source.array, left)
+            self._unnest(array, source.array, join, alias, scope)
         elif isinstance(source, s.Query):
             scope.add(self._query(source, left if join.lateral else outer), alias)
         elif isinstance(source, s.TableCall):

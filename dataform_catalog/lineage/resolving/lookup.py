@@ -1,5 +1,7 @@
 """Finds what a name means, and never guesses between tables whose columns are unknown."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dataform_catalog.diagnostics import Span
@@ -32,6 +34,16 @@ class Lookup:
     _usage: Usage
     _problems: Problems
     _labels: Labels
+    _flattens: bool = False
+
+    @contextmanager
+    def flattening(self) -> Iterator[None]:
+        """Inside UNNEST and FLATTEN, a path may go on through an array."""
+        before, self._flattens = self._flattens, True
+        try:
+            yield
+        finally:
+            self._flattens = before
 
     def path(self, path: Path, scope: Scope) -> Value:
         parts = path.parts
@@ -156,6 +168,8 @@ class Lookup:
                 self._problems.unknown(name, span, [Row(list(names), [], (), Starred(value))])
             if isinstance(value.origin, Row):
                 return self._problems.missing(name, span)
+        elif is_certain and value.type and value.type.name == "ARRAY" and not self._flattens:
+            self._problems.field_of_array(name, span)
         # A stored struct's schema may be behind the SQL, and the column edge holds all the same.
         return value.field(name)
 

@@ -115,6 +115,13 @@ class Problems:
             )
         )
 
+    def field_of_array(self, name: str, span: Span) -> None:
+        if self._reports(span):
+            message = f"An array has no field {self._name(name)}, though its elements may."
+            remedy = "UNNEST it, or take one element with [OFFSET(0)]."
+            span = name_span(span, name, last=True)
+            self.error(Diagnostic(Code.UNKNOWN_COLUMN, message, remedy, span=span, name=name))
+
     def require(self, row: Row, names: Iterable[str], span: Span) -> None:
         """Columns that a statement names without reading them."""
         for name in names:

@@ -6,12 +6,13 @@ from dataform_catalog.lineage.resolving.expressions import Expressions, position
 from dataform_catalog.lineage.resolving.grouping import aggregates, check_grouping
 from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.problems import Problems
-from dataform_catalog.lineage.resolving.scope import Scope, check_width
+from dataform_catalog.lineage.resolving.scope import PSEUDO_COLUMNS, Scope, check_width
 from dataform_catalog.lineage.resolving.stars import Stars
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import Relation, Row, Value
 from dataform_catalog.lineage.resolving.variables import Variables
 from dataform_catalog.lineage.result import Indirect
+from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
 
 _Aliases = list[tuple[str | None, Value]]
@@ -66,7 +67,7 @@ class Selects:
         for item in select.items:
             if isinstance(item, s.Item):
                 value = self._expressions.labelled(item.expression, scope)
-                names.append(item.name)
+                names.append(None if _is_clock(item, scope) else item.name)
                 values.append(value)
                 computed.append(value)
                 aliases.append((item.name, value))
@@ -87,8 +88,10 @@ class Selects:
 
     def _later_clauses(self, select: s.Select, row: Row, computed: list[Value], scope: Scope) -> None:
         """These see the select list's aliases."""
+        items = [item for item in select.items if isinstance(item, s.Item)]
+        if len(row.index) < len(row.names):
+            self._check_aliases(select, list(zip(items, computed, strict=True)))
         if select.group and select.group.all:
-            items = [item for item in select.items if isinstance(item, s.Item)]
             others = {
                 value for item, value in zip(items, computed, strict=True) if aggregates(item.expression)
             }
@@ -100,6 +103,19 @@ class Selects:
                 self._expressions.condition(clause, condition, scope)
         if select.order:
             self.order(select.order, row, scope)
+
+    def _check_aliases(self, select: s.Select, items: list[tuple[s.Item, Value]]) -> None:
+        """GROUP BY and ORDER BY cannot name an alias that two different items have."""
+        first: dict[str, tuple[s.Item, Value]] = {}
+        twice = set()
+        for item, value in items:
+            other, its_value = first.setdefault(fold(item.name or ""), (item, value))
+            if other.expression != item.expression and its_value.bare is not value.bare:
+                twice.add(fold(item.name or ""))
+        keys = [item.expression for item in select.group.keys] if select.group else []
+        for key in keys + (select.order.keys if select.order else []):
+            if isinstance(key, s.Path) and len(key.parts) == 1 and fold(key.parts[0]) in twice:
+                self._problems.ambiguous(key.parts[0], key.span)
 
     def _key(self, key: s.Expression, row: Row, scope: Scope) -> Value:
         """Of GROUP BY or ORDER BY, where a number or a bare alias means a column of the result."""
@@ -131,6 +147,14 @@ class Selects:
     def distinct(self, row: Row) -> None:
         self._usage.filters[Indirect.GROUP_BY].append(row)
         self._labels.clause(self._usage.rows, ("DISTINCT", row.values), "DISTINCT")
+
+
+def _is_clock(item: s.Item, scope: Scope) -> bool:
+    """CURRENT_DATE and its kin look like columns, but are functions, whose results have no name."""
+    key = fold(item.name or "")
+    if key not in PSEUDO_COLUMNS or not key.startswith("current_"):
+        return False
+    return item.span.end - item.span.start == len(key) and not scope.has(key)
 
 
 def _with_aliases(scope: Scope, aliases: _Aliases) -> Scope:

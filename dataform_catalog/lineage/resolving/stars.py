@@ -31,16 +31,16 @@ class Stars:
             if not item.name:
                 raise SqlError("an item of REPLACE has no name", star.span)
             edits[fold(item.name)] = (item.name, self._expressions.labelled(item.expression, scope))
-        for name in (*star.dropped, *(item.name or "" for item in star.replaced)):
-            self._mention(row, name, star.span)
+            self._mention(row, item.name, item.span)
+        for name in star.dropped:
+            self._mention(row, name, star.span, may_be_several=True)
         return _edited(row.without(frozenset(map(fold, star.dropped))), edits)
 
-    def _mention(self, row: Row, name: str, span: Span) -> None:
-        """EXCEPT and REPLACE apply to every column of a name, so there may well be several."""
+    def _mention(self, row: Row, name: str, span: Span, may_be_several: bool = False) -> None:
         key = fold(name)
-        if key in row.index:
+        if may_be_several and key in row.index:
             self._usage.named += [value for own, value in row.known if own and fold(own) == key]
-        elif len(row.candidates(key)) <= 1:
+        elif key in row.index or len(row.candidates(key)) <= 1:
             self._usage.named.append(self._lookup.field(row, name, span))
 
     def _fields(self, base: s.Expression, scope: Scope) -> Row:
