@@ -26,6 +26,8 @@ class Formula:
     """The folded name of the column that it only passes on, if that is all it does."""
     fields: Mapping[str, Formula] | None = None
     """By folded name, when it is a STRUCT(...) or passes one on, so that a field can change alone."""
+    is_spliced: bool = False
+    """Whether it is from dynamic SQL that was put together, where any word could be a constant's value."""
 
     @classmethod
     def any_of(cls, formulas: Sequence[Formula]) -> Formula:
@@ -38,7 +40,7 @@ class Formula:
         """The expression, then a line `name = expression` for each computed column that it rests on."""
         lines: dict[str, None] = {}
         length = -1
-        for name, formula in self._lines():
+        for name, formula in self._lines(masked):
             expression = formula._masked if masked else formula.expression or ""
             line = f"{name} = {expression}" if name else expression
             if line not in lines:
@@ -50,9 +52,9 @@ class Formula:
 
     @cached_property
     def _masked(self) -> str:
-        return mask(self.expression or "")
+        return "?" if self.is_spliced else mask(self.expression or "")
 
-    def _lines(self) -> Iterator[tuple[str | None, Formula]]:
+    def _lines(self, masked: bool) -> Iterator[tuple[str | None, Formula]]:
         """The nearest first."""
         pending: list[tuple[str | None, Formula]] = [(None, self)]
         seen: set[tuple[str | None, Formula]] = set()
@@ -62,7 +64,8 @@ class Formula:
             for called, branch in branches:
                 if called in computed:
                     yield called, branch
-                pending += branch.rests_on
+                if not (masked and branch.is_spliced):
+                    pending += branch.rests_on
 
     def _branches(
         self, name: str | None, seen: set[tuple[str | None, Formula]]

@@ -39,7 +39,7 @@ def trace(
         (),
         sql,
         (),
-        _ListedTables(tables),
+        ListedTables(tables),
         default_project=default_project,
         target=TableName.parse(target, default_project) if target else None,
         max_sql_bytes=MAX_SQL_BYTES,
@@ -142,7 +142,7 @@ class _ListedRoutines:
         return self._statements.get(name)
 
 
-class _ListedTables:
+class ListedTables:
     def __init__(self, listing: Listing) -> None:
         self._listing = listing
 

@@ -24,7 +24,7 @@ def paths(result):
 def test_a_struct_that_is_copied_whole_takes_one_path():
     leaves = ", ".join(f"f{number} INT64" for number in range(100))
     type_ = f"STRUCT<{', '.join(f's{number} STRUCT<{leaves}>' for number in range(100))}>"
-    sql = "WITH a AS (SELECT * FROM d.t) SELECT IF(TRUE, a.big, NULL) AS big FROM a UNION ALL SELECT big FROM d.t"
+    sql = "WITH a AS (SELECT * FROM d.t) SELECT IF(TRUE, big, NULL) big FROM a UNION ALL SELECT * FROM d.t"
     result = trace(sql, {"p.d.t": [{"name": "big", "type": type_}]}, default_project="p", target="p.d.out")
     assert paths(result) == {("", "", True)}
     assert len(result.field_edges) == 10_000
@@ -32,8 +32,8 @@ def test_a_struct_that_is_copied_whole_takes_one_path():
 
 def test_only_the_part_whose_names_differ_is_taken_apart():
     result = query(
-        "SELECT CAST((home, home) AS STRUCT<a STRUCT<city STRING, zip STRING>, b STRUCT<x STRING, y STRING>>) AS s "
-        "FROM d.buyers"
+        "SELECT CAST((home, home) AS STRUCT<a STRUCT<city STRING, zip STRING>, "
+        "b STRUCT<x STRING, y STRING>>) AS s FROM d.buyers"
     )
     assert paths(result) == {("", "a", True), ("city", "b.x", False), ("zip", "b.y", False)}
 

@@ -188,6 +188,11 @@ COMMENTS = ["/* {} */", "-- {}\n", "# it's {}\n"]
 SECRET = "86420"
 
 
+def test_dynamic_sql_that_is_one_string_is_masked_like_any_other():
+    sql = "EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT id + 1 FROM d.log'"
+    assert formula(sql).text(masked=True) == "id + ?"
+
+
 def test_no_literal_or_comment_survives_in_a_masked_formula():
     rng, shown = random.Random(0), 0
 
@@ -211,7 +216,7 @@ def test_no_literal_or_comment_survives_in_a_masked_formula():
         f"DECLARE v DEFAULT 's{SECRET}'; SELECT v AS x",
         f"EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT id + {SECRET} FROM d.log'",
         f"EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT @a' USING 's{SECRET}' AS a",
-        f"DECLARE v DEFAULT 's{SECRET}'; EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT ' || v || ' + 1 FROM d.open'",
+        f"DECLARE v DEFAULT 's{SECRET}'; EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT ' || v || ' FROM d.open'",
         f"DECLARE v DEFAULT 's{SECRET}'; EXECUTE IMMEDIATE 'CREATE TEMP TABLE t AS SELECT -id AS ' || v || "
         "' FROM d.log'; EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT ABS(' || v || ') FROM t'",
         f"SELECT TO_JSON(p) AS x FROM d.orders PIVOT (SUM(total) FOR status IN ('s{SECRET}')) p",

@@ -16,7 +16,7 @@ from dataform_catalog.lineage.resolving.values import NULL, TRANSFORMATION, Key,
 from dataform_catalog.lineage.resolving.writing import Filled, Writer, coerced
 from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.lineage.shapes import follow, is_flat
-from dataform_catalog.names import TableName, fold
+from dataform_catalog.names import fold
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError

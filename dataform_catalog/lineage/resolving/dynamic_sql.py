@@ -10,6 +10,7 @@ from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.values import IDENTITY, Hole, Value
 from dataform_catalog.lineage.resolving.variables import Binding
 from dataform_catalog.sql import commands as c
+from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.reader import read_script
 from dataform_catalog.sql.tokens import SqlError
 
@@ -48,6 +49,8 @@ class DynamicSql:
         self._budget -= sum(map(len, texts))
         if self._budget < 0 or self._depth >= _MAX_DEPTH:
             raise SqlError("its dynamic SQL is past limits.maxSqlBytes, or nested too deep", execute.span)
+        if not isinstance(execute.text, s.Constant) or execute.span.sql in self._problems.spliced:
+            self._problems.spliced.update(texts)
         parameters = {}
         for position, item in enumerate(execute.using):
             binding = parameters[str(position)] = self._assignments.binding(item.expression)

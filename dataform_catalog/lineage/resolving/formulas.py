@@ -5,7 +5,7 @@ and a change to a CTE's column changes the digest of every column that rests on 
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from dataform_catalog.diagnostics import Span
@@ -54,7 +54,9 @@ class _Draft:
 
 
 class Formulas:
-    def __init__(self) -> None:
+    def __init__(self, spliced: Set[str], literal_names: Set[str]) -> None:
+        self._spliced = spliced
+        self._literal_names = literal_names
         self._made: dict[Value, Formula] = {}
 
     def of(self, value: Value) -> Formula:
@@ -83,10 +85,20 @@ class Formulas:
             struct, name = self._made.get(value.label.struct, _NOTHING), value.label.name
             if struct.expression is not None:
                 passes = struct.passes and fold(name)
-                return Formula(total, f"{struct.expression}.{name}", struct.rests_on, passes, fields)
+                return Formula(
+                    total, f"{struct.expression}.{name}", struct.rests_on, passes, fields, struct.is_spliced
+                )
         rests_on = [(name, self._made[inner]) for name, inner in draft.rests_on if inner in self._made]
         rests_on += [below for part in draft.fields.values() for below in self._made[part].rests_on]
-        return Formula(total, draft.expression, rests_on, draft.passes, fields)
+        if isinstance(value, Row):
+            # No text of the author's shows these names, and a literal may have made them.
+            rests_on = [
+                (name, one)
+                for name, one in rests_on
+                if not one.is_spliced and fold(name or "") not in self._literal_names
+            ]
+        is_spliced = any(span.sql in self._spliced for span in _spans(value))
+        return Formula(total, draft.expression, rests_on, draft.passes, fields, is_spliced)
 
     def _picked(self, value: Value, names: Sequence[str]) -> Formula:
         formula = self._made.get(value, _NOTHING)
@@ -170,18 +182,19 @@ def _parts(node: s.Node) -> list[object]:
     return parts
 
 
+def _spans(value: Value) -> list[Span]:
+    if isinstance(value, Labelled) and isinstance(value.label, Label):
+        return [part for part in value.label.text if isinstance(part, Span)]
+    return []
+
+
 def _is_within(value: Value, outer: Label) -> bool:
     """Whether the text shows it already, as it does the columns of a subquery in it."""
     while isinstance(value, Labelled) and isinstance(value.label, FieldOf):
         value = value.label.struct
-    if not isinstance(value, Labelled) or not isinstance(value.label, Label):
-        return False
     spans = [part for part in outer.text if isinstance(part, Span)]
     return any(
-        isinstance(inner, Span)
-        and inner.sql is span.sql
-        and span.start < inner.start
-        and inner.end <= span.end
-        for inner in value.label.text
+        inner.sql is span.sql and span.start < inner.start and inner.end <= span.end
+        for inner in _spans(value)
         for span in spans
     )

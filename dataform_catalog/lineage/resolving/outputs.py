@@ -98,11 +98,10 @@ class Outputs:
         trace.creates = self.created
         usage.add_to(trace, edges.read)
         if with_formulas:
-            self._add_formulas(trace)
+            self._add_formulas(trace, Formulas(problems.spliced, problems.literal_names))
         return trace
 
-    def _add_formulas(self, trace: Trace) -> None:
-        formulas = Formulas()
+    def _add_formulas(self, trace: Trace, formulas: Formulas) -> None:
         for table, written in self.written.items():
             columns: defaultdict[str, list[Formula]] = defaultdict(list)
             rows = []

@@ -29,6 +29,8 @@ class Problems:
         self.unresolved: set[FieldName] = set()
         self.literal_names: set[str] = set()
         """The folded names that PIVOT made of literals, which no message may show."""
+        self.spliced: set[str] = set()
+        """The texts of dynamic SQL that are put together, where any word could be a constant's value."""
         self._errors: dict[tuple[object, ...], Diagnostic] = {}
         self._misspelt: dict[str, str | None] = {}
         self._doubts = 0

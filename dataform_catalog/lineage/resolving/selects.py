@@ -15,6 +15,7 @@ from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
 
+_SETS = ("ROLLUP", "CUBE", "GROUPING SETS")
 _Aliases = list[tuple[str | None, Value]]
 
 
@@ -132,7 +133,11 @@ class Selects:
     def _group(self, group: s.Grouping, keys: list[Value]) -> None:
         self._usage.filters[Indirect.GROUP_BY] += keys
         if self._labels.is_on:
-            sets = [item for item in group.items if all(item is not key for key in group.keys)]
+            sets = [
+                item
+                for item in group.items
+                if isinstance(item.expression, s.Call) and item.expression.name in _SETS
+            ]
             self._labels.clause(self._usage.rows, ("GROUP BY", keys, sets), group.span)
 
     def order(self, order: s.Order, row: Row, scope: Scope) -> None:

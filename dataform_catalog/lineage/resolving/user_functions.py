@@ -12,8 +12,10 @@ from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import AGGREGATION, IDENTITY, TRANSFORMATION, UNTRACED, Value
 from dataform_catalog.lineage.resolving.variables import Binding
 from dataform_catalog.lineage.shapes import struct_in
+from dataform_catalog.names import digest
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.tokens import STRING, Tokens
 
 _MAX_TEMPLATE_TEXT = 1_000_000
 """How much of ANY TYPE functions' bodies is resolved again for their calls, which can nest exponentially."""
@@ -106,8 +108,9 @@ class UserFunctions:
         labels, body = self._labels, function.body
         if isinstance(body, s.Query | c.Block | None):
             # Code in another language sees its arguments, and no table.
-            text = function.span.sql[function.span.start : function.span.end]
-            return labels.label(retyped(UNTRACED, function.returns), text.split())
+            tokens = Tokens([function.span.sql[function.span.start : function.span.end]])
+            code = [text for key, text in zip(tokens.keys, tokens.texts, strict=True) if key == STRING]
+            return labels.label(retyped(UNTRACED, function.returns), digest("".join(code)))
         scope = Scope(None)
         for place, (parameter, value) in enumerate(zip(function.parameters, arguments, strict=True)):
             scope.ranges[parameter.name.lower()] = labels.label(retyped(value, parameter.type), place)
