@@ -106,6 +106,8 @@ class Diagnostic:
     """The table that it is about, such as the one whose columns are unknown."""
     at: tuple[str, ...] = ()
     """The tables of a graph where a gap lies."""
+    setting: str | None = None
+    """The key of the config block where it lies, when that is not in the SQL."""
     name: str | None = None
     """The column or field at fault, as the SQL spells it."""
     nearest: str | None = None

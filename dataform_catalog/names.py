@@ -79,6 +79,10 @@ class FieldName(NamedTuple):
     def column(self) -> ColumnName:
         return ColumnName(self.table, self.path[0])
 
+    @property
+    def folded(self) -> "FieldName":
+        return FieldName(self.table, tuple(map(fold, self.path)))
+
     def __str__(self) -> str:
         return f"{self.table}.{'.'.join(self.path)}"
 

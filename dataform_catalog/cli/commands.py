@@ -6,7 +6,14 @@ from typing import Any
 
 import click
 
-from dataform_catalog.cli.options import EXISTING, FILE, config_option, override_options
+from dataform_catalog.cli.options import (
+    EXISTING,
+    FILE,
+    config_option,
+    gate_options,
+    output_form,
+    override_options,
+)
 from dataform_catalog.cli.streams import safe_streams
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.wording import printable_lines
@@ -125,33 +132,68 @@ def impact(
 
 
 @main.command()
-@click.argument("old", type=EXISTING)
-@click.argument("new", type=EXISTING)
+@click.argument("path", type=EXISTING, default=".")
 @config_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--markdown", is_flag=True, help="Print a pull-request comment.")
-@click.option("--with-catalog", is_flag=True, help="Read source columns and other readers from the catalog.")
+@gate_options
 @override_options
-def diff(
-    old: Path,
-    new: Path,
+def check(
+    path: Path,
     config: Path | None,
     as_json: bool,
-    markdown: bool,
+    github: bool,
+    fail_on: tuple[str, ...],
+    ignore: tuple[str, ...],
     with_catalog: bool,
     **overrides: Any,
 ) -> None:
-    """Compare two versions of a project, and find what the change breaks.
+    """Find SQL that is certain to fail, in the folder or compiled graph at PATH (default: this folder).
 
-    OLD and NEW are folders or compiled graphs. It needs no account, and exits with 1 on a break.
+    It needs no account, and exits with 1 on an error.
     """
+    from dataform_catalog.cli.check import parse_rules, run_check
+
+    form, rules = output_form(json=as_json, github=github), parse_rules(fail_on, ignore)
+    sys.exit(run_check(path, config, overrides, rules, form, with_catalog=with_catalog))
+
+
+@main.command()
+@click.argument("old")
+@click.argument("new", default=".")
+@config_option
+@click.option("--markdown", is_flag=True, help="Print a pull-request comment.")
+@gate_options
+@click.option(
+    "--formulas",
+    type=click.Choice(["none", "masked", "full"]),
+    help="How to show changed logic. [default: masked with --markdown and --github, else full]",
+)
+@override_options
+def diff(
+    old: str,
+    new: str,
+    config: Path | None,
+    markdown: bool,
+    as_json: bool,
+    github: bool,
+    fail_on: tuple[str, ...],
+    ignore: tuple[str, ...],
+    with_catalog: bool,
+    formulas: str | None,
+    **overrides: Any,
+) -> None:
+    """Compare two versions of a project: what the change breaks, and what to rerun.
+
+    OLD and NEW (default: this folder) are folders, compiled graphs or Git references. It needs no
+    account, and exits with 1 on a break or a new error.
+    """
+    from dataform_catalog.cli.check import parse_rules
     from dataform_catalog.cli.diff import print_diff, read_diff
 
-    if as_json and markdown:
-        raise InputError("Give either --json or --markdown.")
-    found = read_diff(old, new, config, overrides, with_catalog=with_catalog)
-    print_diff(found, as_json=as_json, markdown=markdown)
-    sys.exit(1 if found.breaks else 0)
+    form, rules = output_form(json=as_json, markdown=markdown, github=github), parse_rules(fail_on, ignore)
+    formulas = formulas or ("masked" if markdown or github else "full")
+    report = read_diff(old, new, config, overrides, rules, formulas, with_catalog=with_catalog)
+    print_diff(report, form)
+    sys.exit(int(report.blocks))
 
 
 @main.command()

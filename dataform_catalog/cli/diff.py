@@ -1,25 +1,29 @@
 """The `diff` command."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rich.text import Text
 
-from dataform_catalog.bigquery.sources import open_metadata
-from dataform_catalog.catalog.backends import open_catalog
+from dataform_catalog.cli.check import open_sources
 from dataform_catalog.cli.console import console, print_json, text
-from dataform_catalog.cli.inputs import explicit_config, reading_config, with_path
-from dataform_catalog.insight.diff.changes import Caveat, Diff, compare
+from dataform_catalog.cli.findings import caveat_lines, finding_lines
+from dataform_catalog.cli.inputs import explicit_config, read_path, reading_config
+from dataform_catalog.diagnostics import Code
+from dataform_catalog.insight.check.findings import Rules
+from dataform_catalog.insight.diff.caveats import NOT_COMPARED, Caveat
+from dataform_catalog.insight.diff.compare import compare
 from dataform_catalog.insight.diff.markdown import to_markdown
-from dataform_catalog.insight.diff.versions import Sources, compile_version
+from dataform_catalog.insight.diff.plan import PROTECTED, RunPlan
+from dataform_catalog.insight.diff.report import DiffReport
+from dataform_catalog.insight.diff.versions import Version
 from dataform_catalog.project.graph.from_catalog import read_graph
-from dataform_catalog.publish.stored import Stored
 
-_MAX_CAVEATS_OF_A_KIND = 3
 _SIDES = {
     "old": "the old version",
     "new": "the new version",
@@ -29,64 +33,98 @@ _SIDES = {
 
 
 def read_diff(
-    old: Path, new: Path, config_file: Path | None, overrides: dict[str, Any], *, with_catalog: bool
-) -> Diff:
+    old: str,
+    new: str,
+    config_file: Path | None,
+    overrides: dict[str, Any],
+    rules: Rules,
+    formulas: str,
+    *,
+    with_catalog: bool,
+) -> DiffReport:
     config = explicit_config(config_file)
-    old_config, new_config = (with_path(config, path, overrides) for path in (old, new))
     catalog_config = reading_config(config_file) if with_catalog else None
-    sources = Sources(open_metadata(config))
-    after = compile_version(new_config)
-    before = compile_version(old_config, after.pipeline.repository)
-    if catalog_config is None:
-        return compare(before, after, sources)
-    graph = read_graph(catalog_config)
-    with closing(open_catalog(catalog_config)) as catalog:
-        sources.stored = Stored(catalog, catalog_config).schemas
-        return compare(before, after, sources, graph)
+    read = partial(read_path, config, overrides=overrides)
+    with (
+        TemporaryDirectory(prefix="dataform-catalog-", ignore_cleanup_errors=True) as scratch,
+        open_sources(config, catalog_config) as sources,
+    ):
+        earlier, later = (
+            Version.find(old, new, Path(scratch, "old")),
+            Version.find(new, old, Path(scratch, "new")),
+        )
+        after = later.read(read)
+        before = replace(after, environments=(), warnings=()) if earlier.absence else earlier.read(read)
+        diff = compare(before, after, config, sources, read_graph(catalog_config) if catalog_config else None)
+        if earlier.absence:
+            diff.caveats.insert(0, Caveat("old", NOT_COMPARED, old, earlier.absence))
+        return DiffReport(diff, rules, later.files, formulas)
 
 
-def print_diff(diff: Diff, *, as_json: bool, markdown: bool) -> None:
-    if as_json:
-        print_json(diff.to_json())
-    elif markdown:
-        sys.stdout.buffer.write(to_markdown(diff).encode(errors="replace"))
+def print_diff(report: DiffReport, form: str) -> None:
+    if form == "json":
+        print_json(report.to_json())
+    elif form == "markdown":
+        sys.stdout.buffer.write(to_markdown(report).encode(errors="replace"))
     else:
         output = console()
-        for line in (*_change_lines(diff), *_caveat_lines(diff), *_break_lines(diff)):
+        for line in report.annotations() if form == "github" else _lines(report):
             output.print(line)
-        output.print(diff.verdict, style="bold red" if diff.breaks else "bold")
+        console(stderr=form == "github").print(report.verdict, style="bold red" if report.blocks else "bold")
 
 
-def _change_lines(diff: Diff) -> Iterator[Text]:
-    lines = [
-        *((name, text((f"+ {name}", "green"))) for name in diff.added),
-        *((name, text((f"- {name}", "red"))) for name in diff.removed),
-        *((name, text((f"~ {name}", "yellow"), (f"  {how}", "dim"))) for name, how in diff.changed.items()),
-    ]
-    yield from (line for _, line in sorted(lines, key=lambda pair: pair[0]))
-    if lines:
-        yield text()
-
-
-def _caveat_lines(diff: Diff) -> Iterator[Text]:
-    kinds: defaultdict[tuple[str, str], list[Caveat]] = defaultdict(list)
-    for caveat in diff.caveats:
-        kinds[caveat.code, caveat.side].append(caveat)
-    if kinds:
-        yield text(("What could hide a change", "bold yellow"))
-        for (code, side), caveats in kinds.items():
-            yield text("  ", (code, "yellow"), f" in {_SIDES[side]} ({len(caveats):,})")
-            for caveat in caveats[:_MAX_CAVEATS_OF_A_KIND]:
-                yield text("    ", (caveat.subject, "cyan"), f"  {caveat.message}")
-            if (more := len(caveats) - _MAX_CAVEATS_OF_A_KIND) > 0:
-                yield text((f"    and {more:,} more; --json lists all", "dim"))
-        yield text()
-
-
-def _break_lines(diff: Diff) -> Iterator[Text]:
+def _lines(report: DiffReport) -> Iterator[Text]:
+    """What blocks comes last, where a terminal leaves it in view."""
+    diff = report.diff
+    yield from _change_lines(report)
+    yield from _logic_lines(report)
+    yield from _plan_lines(diff.plan)
+    caveats = (
+        one for one in diff.caveats if one[:2] != ("new", Code.COMPILATION_ERRORS) or not report.blocking
+    )
+    yield from caveat_lines(
+        "What could hide a change", ((f"{one.code} in {_SIDES[one.side]}", *one[2:]) for one in caveats)
+    )
+    yield from finding_lines([*report.warnings, *report.blocking])
     for name, readers in diff.breaks.items():
         yield text(("Break: ", "bold red"), (name, "bold"), " is removed, but")
         for reader in readers:
             place = " in ".join(filter(None, (reader.file, reader.repository)))
             yield text("  ", (reader.name, "cyan"), f" {reader.reason}", (f"  {place}", "dim"))
+        yield text()
+
+
+def _change_lines(report: DiffReport) -> Iterator[Text]:
+    diff = report.diff
+    lines = [
+        *((name, text((f"+ {name}", "green"))) for name in diff.added),
+        *((name, text((f"- {name}", "red"))) for name in diff.removed),
+        *((name, text((f"~ {name}", "yellow"), (f"  {how}", "dim"))) for name, how in diff.changed.items()),
+    ]
+    for before, after, tables in report.renames:
+        count = f", with {tables:,} tables" if tables else ""
+        yield text((f"> {before}", "cyan"), " is renamed to ", (after, "cyan"), count)
+    yield from (line for _, line in sorted(lines, key=lambda pair: pair[0]))
+    if lines or report.renames:
+        yield text()
+
+
+def _logic_lines(report: DiffReport) -> Iterator[Text]:
+    for change in report.diff.logic:
+        what = "has another formula" if change.node.column else "has other filters, joins or grouping"
+        yield text(("Logic: ", "bold yellow"), (change.node, "bold"), f" {what}")
+        for sign, style, side in zip("-+", ("red", "green"), report.texts(change), strict=True):
+            yield from (text((f"  {sign} {line.expandtabs(4)}", style)) for line in (side or "").splitlines())
+        yield text()
+
+
+def _plan_lines(plan: RunPlan) -> Iterator[Text]:
+    if plan.rerun:
+        yield text(("To rerun", "bold"))
+        notes = dict.fromkeys(plan.full_refresh, "needs a full refresh") | dict.fromkeys(
+            plan.protected, PROTECTED
+        )
+        for name in plan.rerun:
+            yield text("  ", (name, "cyan"), f" {notes[name]}" if name in notes else "")
+        yield from (text(f"  $ {command}") for command in plan.commands)
         yield text()

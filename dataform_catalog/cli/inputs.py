@@ -8,8 +8,12 @@ from pydantic.alias_generators import to_camel
 
 from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.protocol import Catalog
-from dataform_catalog.config import DEFAULT_CONFIG, Config, config_path, load_config, parse_config
+from dataform_catalog.config import DEFAULT_CONFIG, Config, config_path, load_config, parse_code, parse_config
+from dataform_catalog.dataform.local import local_name, read_local
 from dataform_catalog.dataform.repositories import repository_id
+from dataform_catalog.dataform.snapshot import Snapshot
+from dataform_catalog.diagnostics import Code
+from dataform_catalog.errors import InputError
 
 _NO_ACCOUNT = {"capabilities": {"bigQueryMetadata": False, "inferColumns": True}}
 
@@ -26,6 +30,19 @@ def with_path(config: Config, path: Path, overrides: dict[str, Any], name: str |
     settings = {"local": [repository], "retired": config.dataform.retired}
     dataform = parse_config({"dataform": settings}, Path.cwd(), "The command").dataform
     return config.model_copy(update={"dataform": dataform})
+
+
+def parse_codes(flag: str, given: tuple[str, ...]) -> list[Code]:
+    try:
+        return [parse_code(word.strip()) for listed in given for word in listed.split(",") if word.strip()]
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
+
+
+def read_path(config: Config, path: Path, overrides: dict[str, Any]) -> Snapshot:
+    config = with_path(config, path, overrides)
+    (repository,) = config.dataform.local
+    return read_local(local_name(repository, config), repository, config)
 
 
 def reading_config(config_file: Path | None) -> Config:

@@ -42,6 +42,27 @@ def override_options(command: Command) -> Command:
     return command
 
 
+def gate_options(command: Command) -> Command:
+    """Those that `check` and `diff` share."""
+    options = [
+        click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+        click.option("--github", is_flag=True, help="Print annotations for GitHub Actions."),
+        click.option("--fail-on", metavar="CODE,...", multiple=True, help="Warnings that also exit with 1."),
+        click.option("--ignore", metavar="CODE,...", multiple=True, help="Findings to leave out."),
+        click.option("--with-catalog", is_flag=True, help="Also use what the catalog knows."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def output_form(**flags: bool) -> str:
+    chosen = [name for name, is_given in flags.items() if is_given] or ["text"]
+    if len(chosen) > 1:
+        raise click.UsageError(f"Give either --{chosen[0]} or --{chosen[1]}.")
+    return chosen[0]
+
+
 def _parse_vars(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = [pair.partition("=") for listed in given for pair in listed.split(",")]
     if not all(name and equals for name, equals, _ in pairs):

@@ -5,11 +5,11 @@ from typing import Any
 
 from dataform_catalog.cli.console import console, text
 from dataform_catalog.cli.dry_run import print_dry_run
-from dataform_catalog.cli.inputs import explicit_config, with_path
+from dataform_catalog.cli.inputs import explicit_config, parse_codes, with_path
 from dataform_catalog.cli.progress import ProgressBar
 from dataform_catalog.cli.stopping import stoppable
 from dataform_catalog.cli.summary import print_summary
-from dataform_catalog.config import Config, load_config, parse_code
+from dataform_catalog.config import Config, load_config
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.files import replacing
 from dataform_catalog.publish.sweep import Options, Sweep
@@ -28,10 +28,7 @@ def sync_config(
         config = load_config(config_file)
     if not (config.dataform.projects or config.dataform.local):
         raise InputError("The configuration names no repository. Set dataform.projects or dataform.local.")
-    try:
-        codes = [parse_code(word.strip()) for listed in fail_on for word in listed.split(",") if word.strip()]
-    except ValueError as error:
-        raise InputError(f"--fail-on: {error}") from None
+    codes = parse_codes("--fail-on", fail_on)
     return config.with_section("sync", fail_on=(*config.sync.fail_on, *codes))
 
 

@@ -70,6 +70,15 @@ class Action:
     contents: str | None = None
     """A notebook's JSON, or a data preparation's YAML."""
 
+    @property
+    def operations(self) -> list[str]:
+        """Its SQL, less the queries whose rows it stores."""
+        return [sql for one in self.scripts for sql in (*one.before, *one.after)]
+
+    @property
+    def sql(self) -> list[str]:
+        return [sql for one in self.scripts for sql in (*one.before, one.query, *one.after) if sql]
+
 
 class Reference(NamedTuple):
     """What a `ref()` or a dependency asks for, which may leave out the project and the dataset."""

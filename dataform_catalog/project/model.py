@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from dataform_catalog.bigquery.metadata import Reason, TableMetadata, Unavailable
+from dataform_catalog.dataform.snapshot import CompilationError
 from dataform_catalog.lineage.result import UNKNOWN, Schema, TableEdge, Trace
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, created_routines
@@ -77,6 +78,30 @@ class Project:
             for table in lineage.trace.creates - self.pipeline.tables:
                 builders.setdefault(table, instance)
         return builders
+
+    @cached_property
+    def writers(self) -> dict[TableName, list[ActionInstance]]:
+        """Whatever creates, fills or changes each table."""
+        writers: dict[TableName, list[ActionInstance]] = {}
+        for instance, lineage in self.lineage.items():
+            for table in {*lineage.trace.writes, *(edge.target for edge in lineage.trace.table_edges)}:
+                writers.setdefault(table, []).append(instance)
+        return writers
+
+    def given(self, table: TableName) -> Schema:
+        """Its columns, less those that only their use shows."""
+        facts = self.tables.get(table)
+        return UNKNOWN if facts is None else facts.given if facts.inferred else facts.schema
+
+    def tables_read(self, instance: ActionInstance) -> dict[TableName, TableName]:
+        """Each with the name that it is read by, which may be a wildcard."""
+        return {table: name for name in self.trace(instance).reads for table in (name, *self.matches(name))}
+
+    @property
+    def compilation_errors(self) -> list[CompilationError]:
+        """A file that does not compile comes before the many that then cannot `ref()` it."""
+        errors = (error for one in self.pipeline.snapshot.environments for error in one.errors)
+        return sorted(errors, key=lambda error: error.unresolved is not None)
 
     def matches(self, wildcard: TableName) -> list[TableName]:
         """The tables that a wildcard reads. For any other name, none."""

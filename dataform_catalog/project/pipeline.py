@@ -1,13 +1,16 @@
 """What each action of a snapshot stands for in the catalog."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Action, Environment, Kind, Snapshot
 from dataform_catalog.lineage import definitions
 from dataform_catalog.lineage.result import Definition
 from dataform_catalog.names import NO_PROJECT, RepositoryName, TableName
+from dataform_catalog.sql.syntax import Path
 
 REPOSITORY_TYPE = "DATAFORM_REPOSITORY"
 PROCESS_TYPES = {Kind.OPERATIONS: "DATAFORM_OPERATIONS", Kind.NOTEBOOK: "DATAFORM_NOTEBOOK"}
@@ -49,6 +52,13 @@ class ActionInstance:
     def moves_data(self) -> bool:
         return self.action.kind not in (Kind.DECLARATION, Kind.ASSERTION, Kind.UNIT_TEST)
 
+    def table_named(self, path: Path) -> TableName | None:
+        """What a name in its SQL means. None for one with no dataset, such as a temp table's."""
+        try:
+            return TableName.parse(".".join(path.parts), self.environment.default_project)
+        except ValueError:
+            return None
+
     @property
     def models(self) -> list[TableName]:
         """The models and property graphs that it creates."""
@@ -87,13 +97,19 @@ class Pipeline:
     def find(self, environment: Environment, target: TableName) -> ActionInstance | None:
         return self._by_target.get((environment.name, target))
 
+    def dependencies(self, instance: ActionInstance) -> Iterator[ActionInstance]:
+        return filter(None, (self.find(instance.environment, name) for name in instance.action.dependencies))
+
+    @cached_property
+    def in_running_order(self) -> list[ActionInstance]:
+        return inputs_first(self.instances, self.dependencies)
+
     def input_tables(self, instance: ActionInstance) -> list[TableName]:
         """The instance's dependencies, less those that only order the work, such as assertions."""
-        found = (self.find(instance.environment, name) for name in instance.action.dependencies)
         return [
             other.entity
-            for other in found
-            if other and other.has_table and other.action.kind != Kind.ASSERTION
+            for other in self.dependencies(instance)
+            if other.has_table and other.action.kind != Kind.ASSERTION
         ]
 
     def _instance(self, action: Action, environment: Environment) -> ActionInstance:
@@ -148,3 +164,21 @@ def created_routines(pipeline: Pipeline) -> dict[TableName, tuple[ActionInstance
             if definition.name and definition.type in ROUTINE_TYPES:
                 routines.setdefault(definition.name, (instance, definition))
     return routines
+
+
+def inputs_first(
+    instances: list[ActionInstance], inputs: Callable[[ActionInstance], Iterator[ActionInstance]]
+) -> list[ActionInstance]:
+    """A topological order that, unlike graphlib's, tolerates cycles: scripts often feed each other."""
+    ordered: list[ActionInstance] = []
+    seen: set[ActionInstance] = set()
+    stack: list[tuple[ActionInstance | None, Iterator[ActionInstance]]] = [(None, iter(instances))]
+    while stack:
+        instance, pending = stack[-1]
+        if unseen := next((other for other in pending if other not in seen), None):
+            seen.add(unseen)
+            stack.append((unseen, inputs(unseen)))
+        else:
+            stack.pop()
+            ordered += [instance] if instance else []
+    return ordered

@@ -1,6 +1,6 @@
 """The order of tracing: each action is traced until it has seen the best known columns of what it reads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from dataform_catalog.dataform.snapshot import Kind
@@ -10,7 +10,7 @@ from dataform_catalog.names import TableName
 from dataform_catalog.project.action_tracer import ActionTracer
 from dataform_catalog.project.inference import Inference
 from dataform_catalog.project.model import ActionLineage
-from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, inputs_first
 from dataform_catalog.project.tables import KnownTables
 
 # Two or three rounds settle all but tables that feed each other.
@@ -29,7 +29,7 @@ class Tracing:
     def run(self) -> dict[ActionInstance, ActionLineage]:
         instances = [instance for instance in self._pipeline.instances if self._is_traced(instance)]
         for _ in range(_MAX_ROUNDS):
-            instances = _inputs_first(instances, self._inputs)
+            instances = inputs_first(instances, self._inputs)
             changed = [instance for instance in instances if self._update(instance)]
             if not (self._tables.load_mentioned() or changed):
                 break
@@ -119,21 +119,3 @@ def _unresolved(traces: list[Trace]) -> int:
 
 def _read(traces: list[Trace]) -> set[TableName]:
     return {table for trace in traces for table in trace.reads}
-
-
-def _inputs_first(
-    instances: list[ActionInstance], inputs: Callable[[ActionInstance], Iterator[ActionInstance]]
-) -> list[ActionInstance]:
-    """A topological order that, unlike graphlib's, tolerates cycles: scripts often feed each other."""
-    ordered: list[ActionInstance] = []
-    seen: set[ActionInstance] = set()
-    stack: list[tuple[ActionInstance | None, Iterator[ActionInstance]]] = [(None, iter(instances))]
-    while stack:
-        instance, pending = stack[-1]
-        if unseen := next((other for other in pending if other not in seen), None):
-            seen.add(unseen)
-            stack.append((unseen, inputs(unseen)))
-        else:
-            stack.pop()
-            ordered += [instance] if instance else []
-    return ordered

@@ -83,6 +83,10 @@ class Alter(Node):
     required: list[tuple[Path, str]] = field(default_factory=list)
     """The columns without which it fails, each with its table."""
 
+    @property
+    def changes_columns(self) -> bool:
+        return bool(self.added or self.dropped or self.renamed or self.retyped)
+
 
 @dataclass(slots=True)
 class Empty(Node):

@@ -1,21 +1,32 @@
-"""A diff as a pull-request comment."""
+"""A diff as a pull-request comment: what blocks the merge, then the plan, then the detail."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 
+from dataform_catalog.insight.check.report import Finding
 from dataform_catalog.insight.diff.breaks import Reader
-from dataform_catalog.insight.diff.changes import Diff
+from dataform_catalog.insight.diff.logic import LogicChange
+from dataform_catalog.insight.diff.plan import PROTECTED, RunPlan
+from dataform_catalog.insight.diff.report import DiffReport
+from dataform_catalog.wording import counted, printable
 
-# Five sections of this size fit GitHub's 65,536 characters.
-_MAX_SECTION = 11_000
+# A comment has at most twelve lists, and GitHub takes 65,536 characters.
+_MAX_SECTION = 5_000
 _MAX_TEXT = 300
 _MAX_READERS = 10
 
 
-def to_markdown(diff: Diff) -> str:
-    breaks = [f"- {_code(name)}{''.join(_readers(readers))}" for name, readers in diff.breaks.items()]
-    changed = [f"- {_code(name)}: {_code(how)}" for name, how in diff.changed.items()]
+def to_markdown(report: DiffReport) -> str:
+    diff = report.diff
+    blocking = [
+        *map(_finding, report.blocking),
+        *(f"- {_code(name)} is removed, but{''.join(_readers(one))}" for name, one in diff.breaks.items()),
+    ]
+    renames = [
+        f"- {_code(one.before)} to {_code(one.after)}{f' ({one.tables:,} tables)' if one.tables else ''}"
+        for one in report.renames
+    ]
     caveats = [
         f"- {one.code} ({one.side}) {_code(one.subject)}: {_code(one.message)}" for one in diff.caveats
     ]
@@ -23,14 +34,52 @@ def to_markdown(diff: Diff) -> str:
         f"{code} {count:,}" for code, count in Counter(one.code for one in diff.caveats).items()
     )
     parts = [
-        f"### Dataform lineage\n\n**{diff.verdict}**",
-        f"Removed, but still needed:\n\n{_bounded(breaks)}" if breaks else "",
+        f"### Dataform lineage\n\n**{report.verdict}**",
+        f"#### What blocks the merge\n\n{_bounded(blocking)}" if blocking else "",
+        *_plan(diff.plan),
+        _folded("New warnings", list(map(_finding, report.warnings))),
+        _folded("Changed in logic", [_logic(change, *report.texts(change)) for change in diff.logic]),
+        _folded("Renamed", renames),
         _folded("Removed", [f"- {_code(name)}" for name in diff.removed]),
         _folded("Added", [f"- {_code(name)}" for name in diff.added]),
-        _folded("Changed in lineage", changed),
+        _folded(
+            "Changed in lineage", [f"- {_code(name)}: {_code(how)}" for name, how in diff.changed.items()]
+        ),
         _folded("What could hide a change", caveats, codes),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _finding(finding: Finding) -> str:
+    diagnostic = finding.diagnostic
+    place = finding.location or diagnostic.subject or "the project"
+    return f"- **{diagnostic.code}** in {_code(place)}: {_code(diagnostic.text)}"
+
+
+def _plan(plan: RunPlan) -> Iterator[str]:
+    if not plan.rerun:
+        return
+    refreshed = f", {len(plan.full_refresh):,} of them with a full refresh" if plan.full_refresh else ""
+    yield f"#### Plan\n\nAfter the merge, rerun {counted(len(plan.rerun), 'table')}{refreshed}."
+    yield _bounded([_block("sh", [printable(command)]) for command in plan.commands])
+    yield _bounded([f"- {_code(name)} {PROTECTED}" for name in plan.protected])
+    marks = dict.fromkeys(plan.full_refresh, " (full refresh)")
+    yield _folded("To rerun", [f"- {_code(name)}{marks.get(name, '')}" for name in plan.rerun])
+
+
+def _logic(change: LogicChange, before: str | None, after: str | None) -> str:
+    sides = (("-", before), ("+", after))
+    lines = [
+        f"{sign} {printable(line.expandtabs())}" for sign, text in sides for line in (text or "").splitlines()
+    ]
+    title = f"{_code(str(change.node))}{'' if change.node.column else ': its filters, joins or grouping'}"
+    return f"{title}\n{_block('diff', lines)}\n" if lines else f"{title}\n"
+
+
+def _block(language: str, lines: list[str]) -> str:
+    body = "\n".join(lines)
+    fence = _fence(body, 3)
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def _readers(readers: list[Reader]) -> Iterator[str]:
@@ -56,8 +105,12 @@ def _bounded(items: list[str]) -> str:
 
 def _code(text: str) -> str:
     """In a code span on one line, nothing is markup, a link or a mention."""
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+    line = printable(" ".join(text.split()))
     if len(line) > _MAX_TEXT:
         line = f"{line[:_MAX_TEXT]}…"
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    fence = _fence(line, 1)
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max(shortest, 1 + max(map(len, re.findall("`+", text)), default=0))

@@ -1,115 +1,157 @@
 """What the new version certainly lacks. What merely became unknown is not removed."""
 
-import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dataform_catalog.diagnostics import UNREAD_CODE
-from dataform_catalog.insight.diff.missing_refs import is_missing_ref
-from dataform_catalog.insight.diff.versions import Version, code_of, folded
+from dataform_catalog.insight.diff.code import is_unchanged, left_out_of_stars
 from dataform_catalog.lineage.result import Transformation
-from dataform_catalog.names import ColumnName, TableName, fold
+from dataform_catalog.names import FieldName, TableName, fold
+from dataform_catalog.project.absence import find_absence, leaves_of
+from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
-
-_STAR_MODIFIER = re.compile(r"\*\s*(EXCEPT|REPLACE)\b", re.IGNORECASE)
 
 
 @dataclass
 class Removals:
     tables: set[TableName] = field(default_factory=set)
     actions: set[ActionInstance] = field(default_factory=set)
-    """Those with no table, which others can still `ref()` or depend on."""
-    columns: dict[ColumnName, ColumnName] = field(default_factory=dict)
-    """Of tables that stay: each folded name, with its old spelling."""
+    """The old version's that are gone, and that others can still `ref()` or depend on."""
+    fields: dict[FieldName, FieldName] = field(default_factory=dict)
+    """Columns and nested fields of tables that stay: each folded name, with its old spelling."""
     unsure: defaultdict[TableName, list[str]] = field(default_factory=lambda: defaultdict(list))
     """Columns that are no longer seen but may still be there. With none listed, the table itself."""
 
+    def holding(self, name: FieldName) -> FieldName | None:
+        """The removed column or field that this one is, or lies in."""
+        path = name.folded.path
+        starts = (FieldName(name.table, path[:length]) for length in range(1, len(path) + 1))
+        return next((self.fields[start] for start in starts if start in self.fields), None)
 
-def find_removals(old: Version, new: Version) -> Removals:
+
+def find_removals(old: Project, new: Project) -> Removals:
     removals = Removals()
     doubtful = _doubtful_files(old, new)
-    removals.actions = {
-        instance
-        for instance in old.instances.values()
-        if not instance.has_table
-        and instance.id not in new.instances
-        and instance.action.file_path not in doubtful
-    }
-    tables = new.tables
-    for table, instance in old.tables.items():
-        if table in tables:
+    later = {instance.id: instance for instance in new.pipeline.instances}
+    kept = tables_of(new)
+    for table, instance in tables_of(old).items():
+        if table in kept:
             continue
         is_hidden = instance.action.file_path in doubtful
-        if (later := new.instances.get(instance.id)) and instance.entity != table:  # A script created it.
-            trace = new.trace(later)
-            is_hidden = later.action.disabled or any(gap.code in UNREAD_CODE for gap in trace.gaps)
+        if instance.id in later and instance.entity != table:  # A script created it.
+            is_hidden = not _is_read(new, later[instance.id])
         if is_hidden:
             removals.unsure[table] = []
         else:
             removals.tables.add(table)
-    _find_columns(old, new, removals)
+    removals.actions = {
+        instance
+        for instance in old.pipeline.instances
+        if (
+            instance.entity in removals.tables
+            if instance.has_table
+            else instance.id not in later and instance.action.file_path not in doubtful
+        )
+    }
+    _find_fields(old, new, removals)
     return removals
 
 
-def _doubtful_files(old: Version, new: Version) -> set[str | None]:
+def tables_of(project: Project) -> dict[TableName, ActionInstance]:
+    """Those that it declares, builds, or creates in a script."""
+    return {one.entity: one for one in project.pipeline.instances if one.has_table} | project.builders
+
+
+def _is_read(project: Project, instance: ActionInstance) -> bool:
+    gaps = project.trace(instance).gaps
+    return not instance.action.disabled and not any(gap.code in UNREAD_CODE for gap in gaps)
+
+
+def _doubtful_files(old: Project, new: Project) -> set[str | None]:
     """The old version's files whose actions a compilation error can hide."""
     before, after = ({instance.action.file_path for instance in one.pipeline.instances} for one in (old, new))
-    errors = {error for error in new.errors if not is_missing_ref(error[1])}
+    errors = {error for error in new.compilation_errors if not error.unresolved}
     # A new error in a file that gave no action, as an include or a file just moved, can hide any other.
-    is_wide = any(file not in before | after for file, _ in errors - set(old.errors))
-    return {file for file, _ in errors} | (before - after if is_wide else set())
+    is_wide = any(error.file not in before | after for error in errors.difference(old.compilation_errors))
+    return {error.file for error in errors} | (before - after if is_wide else set())
 
 
-def _find_columns(old: Version, new: Version, removals: Removals) -> None:
-    behind_a_star: dict[ColumnName, ColumnName] = {}
+def _find_fields(old: Project, new: Project, removals: Removals) -> None:
+    read: defaultdict[TableName, list[tuple[str, ...]]] = defaultdict(list)
+    for name in (name for lineage in old.lineage.values() for name in lineage.trace.field_reads):
+        if len(name.path) > 1:  # Where a struct's type is not known, only its use shows its fields.
+            read[name.table].append(name.path)
+    behind_a_star: dict[FieldName, FieldName] = {}
     for table in old.builders.keys() & new.builders.keys():
-        was_given, still_given = old.columns(table), new.columns(table)
-        for spelled in (ColumnName(table, one.name) for one in old.schema(table).columns):
-            if (name := fold(spelled.name)) in still_given:
-                continue
-            if new.schema(table).complete or _is_left_out(old, new, folded(spelled), name in was_given):
-                removals.columns[folded(spelled)] = spelled
-            else:
-                behind_a_star[folded(spelled)] = spelled
+        had, has = old.tables[table].schema, new.given(table)
+        if had == has and has.complete:
+            continue
+        for path in (*leaves_of(had), *sorted(read[table])):
+            if (absence := find_absence(has, path)) and not find_absence(had, path):
+                name = FieldName(table, absence.path)
+                removals.fields.setdefault(name.folded, name)
+        still_given = {fold(column.name) for column in has.columns}
+        for name in (FieldName(table, (one.name,)) for one in had.columns if not has.complete):
+            if fold(name.path[0]) not in still_given:
+                (removals.fields if _is_left_out(old, new, name) else behind_a_star)[name.folded] = name
     _follow_stars(old, new, removals, behind_a_star)
-    given = {table: old.columns(table) for table in {column.table for column in behind_a_star}}
-    for column, spelled in behind_a_star.items():
-        if column not in removals.columns and column.name in given[column.table]:
-            removals.unsure[column.table].append(spelled.name)
+    for key, name in behind_a_star.items():
+        if key not in removals.fields and _was_given(old, name):
+            removals.unsure[name.table].append(name.path[0])
 
 
-def _is_left_out(old: Version, new: Version, column: ColumnName, was_given: bool) -> bool:
+def _was_given(old: Project, name: FieldName) -> bool:
+    return any(fold(column.name) == fold(name.path[0]) for column in old.given(name.table).columns)
+
+
+def _is_left_out(old: Project, new: Project, name: FieldName) -> bool:
     """Whether a table with a star over unknown columns lacks this one all the same."""
-    old_instance, new_instance = old.builders[column.table], new.builders[column.table]
+    old_instance, new_instance = old.builders[name.table], new.builders[name.table]
     before, after = old.trace(old_instance), new.trace(new_instance)
-    if new_instance.action.disabled or any(gap.code in UNREAD_CODE for gap in after.gaps):
+    key = fold(name.path[0])
+    if not _is_read(new, new_instance):
         return False
-    if column not in new.column_sources and any(
-        fold(one.column.name) == column.name for one in after.unresolved
+    # Had a star held it, whoever takes it from this table would have given it a source.
+    is_fed = any(
+        edge.target.table == name.table and fold(edge.target.name) == key for edge in after.column_edges
+    )
+    if (
+        not is_fed
+        and key in new.tables[name.table].column_names
+        and key in left_out_of_stars(new_instance.action)
     ):
-        return True  # As after `* EXCEPT (column)`.
+        return True
     # It was computed beside the star. Had the star held it too, the table would have had it twice.
     return (
-        was_given
-        and not old.schema(column.table).complete
+        _was_given(old, name)
+        and not old.given(name.table).complete
         and after.reads.keys() <= before.reads.keys()
-        and not any(fold(name) == column.name for names in before.reads.values() for name in names)
-        and not any(map(_STAR_MODIFIER.search, code_of(old_instance)))
+        and not any(key in map(fold, names) for names in before.reads.values())
+        and key not in left_out_of_stars(old_instance.action)
     )
 
 
 def _follow_stars(
-    old: Version, new: Version, removals: Removals, behind_a_star: dict[ColumnName, ColumnName]
+    old: Project, new: Project, removals: Removals, behind_a_star: dict[FieldName, FieldName]
 ) -> None:
     """An unchanged star loses what the table behind it loses."""
-    copies: defaultdict[ColumnName, list[ColumnName]] = defaultdict(list)
-    for column in behind_a_star:
-        if code_of(old.builders[column.table]) == code_of(new.builders[column.table]):
-            for source, kind in old.column_sources.get(column, {}).items():
-                if source.name == column.name and kind is Transformation.IDENTITY:
-                    copies[source].append(column)
-    pending = list(removals.columns)
+    copies: defaultdict[FieldName, list[FieldName]] = defaultdict(list)
+    for table in {name.table for name in behind_a_star}:
+        if is_unchanged(old.builders[table].action, new.builders[table].action):
+            for source, target in _copies(old, table):
+                if target in behind_a_star:
+                    copies[source].append(target)
+    pending = list(removals.fields)
     for source in pending:
-        for column in copies.pop(source, ()):
-            removals.columns[column] = behind_a_star[column]
-            pending.append(column)
+        for name in copies.pop(source, ()):
+            removals.fields[name] = behind_a_star[name]
+            pending.append(name)
+
+
+def _copies(project: Project, table: TableName) -> Iterator[tuple[FieldName, FieldName]]:
+    """The columns that it takes unchanged and under their own names, folded."""
+    for edge, kind in project.trace(project.builders[table]).transformations.items():
+        source, target = (FieldName(end.table, (fold(end.name),)) for end in edge)
+        if source.path == target.path and kind is Transformation.IDENTITY:
+            yield source, target

@@ -1,0 +1,173 @@
+"""Every error and warning of a project."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from dataform_catalog.dataform.snapshot import CompilationError, Kind
+from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
+from dataform_catalog.insight.check.cascades import without_cascades
+from dataform_catalog.insight.check.incremental import mismatches
+from dataform_catalog.insight.check.ordering import missing_refs
+from dataform_catalog.insight.check.policy_tags import lost_tags
+from dataform_catalog.insight.check.sources import Sources
+from dataform_catalog.lineage.result import Schema
+from dataform_catalog.names import TableName, fold
+from dataform_catalog.project.absence import find_absence
+from dataform_catalog.project.documentation import stale_documentation
+from dataform_catalog.project.keys import key_columns
+from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import ActionInstance
+from dataform_catalog.sql.types import Column, parse_type
+
+ERRORS = frozenset(
+    {
+        Code.UNKNOWN_COLUMN,
+        Code.AMBIGUOUS_COLUMN,
+        Code.DUPLICATE_COLUMN,
+        Code.UNNAMED_COLUMN,
+        Code.COLUMN_COUNT,
+    }
+    | {Code.NOT_GROUPED, Code.SYNTAX_ERROR, Code.INCREMENTAL_MISMATCH, Code.COMPILATION_ERRORS}
+)
+WARNINGS = frozenset(
+    {Code.MISSING_REF, Code.STALE_DOCUMENTATION, Code.POLICY_TAG_LOST, Code.SQL_NOT_ANALYZED}
+)
+_UNCHECKED = UNREAD_CODE | {Code.TABLE_NOT_FOUND}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What `--fail-on` and `--ignore` say."""
+
+    fail_on: frozenset[Code] = frozenset()
+    ignore: frozenset[Code] = frozenset()
+
+    def blocks(self, finding: Diagnostic) -> bool:
+        return finding.code in ERRORS or finding.code in self.fail_on
+
+    def findings(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """Those that block come first."""
+        shown = (ERRORS | WARNINGS | self.fail_on) - self.ignore
+        return sorted((one for one in diagnostics if one.code in shown), key=lambda one: not self.blocks(one))
+
+    def unchecked(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """The rest: what was not read, and so could hide an error."""
+        shown = ERRORS | WARNINGS | self.fail_on | self.ignore
+        return [one for one in diagnostics if one.code not in shown]
+
+
+def check(project: Project, sources: Sources, earlier: Project | None = None) -> list[Diagnostic]:
+    """Each has its action's dotted target as its subject. `earlier` is the version that last ran."""
+    of_columns: defaultdict[ActionInstance, list[Diagnostic]] = defaultdict(list)
+    others: list[Diagnostic] = []
+    # A file that does not compile has holes in its SQL.
+    faulty = {name for error in project.compilation_errors for name in (error.file, error.target) if name}
+    instances = {
+        instance.id: instance
+        for instance in project.lineage
+        if not instance.action.disabled
+        and faulty.isdisjoint((instance.action.file_path, instance.action.target))
+    }
+    for instance in instances.values():
+        trace = project.trace(instance)
+        of_columns[instance] += [*trace.errors, *_unknown_keys(project, instance)]
+        if instance.action.kind is Kind.INCREMENTAL_TABLE:
+            stored = _stored_columns(instance.entity, project, sources, earlier)
+            of_columns[instance] += mismatches(project, instance, stored)
+        if not any(error.code is Code.SYNTAX_ERROR for error in trace.errors):
+            others += [_of(instance, gap) for gap in trace.gaps if gap.code in _UNCHECKED]
+    by_id = {instance.id: instance for instance in project.pipeline.instances}
+    for stale in stale_documentation(project):
+        of_columns[by_id[stale.subject]].append(stale)
+    warnings = (*missing_refs(project), *lost_tags(project, sources))
+    others += [_of(instance, warning) for instance, warning in warnings if instance.id in instances]
+    found = [*(_of(instance, one) for instance, one in without_cascades(project, of_columns)), *others]
+    unsupported = [
+        one for one in project.pipeline.snapshot.warnings if one.code is not Code.COMPILATION_ERRORS
+    ]
+    return [
+        *_compilation_findings(project),
+        *sorted(_once_each(found), key=lambda one: (one.file or "", one.subject)),
+        *unsupported,
+        *filter(None, [sources.failure]),
+    ]
+
+
+def unknown_sources(project: Project) -> list[TableName]:
+    """Tables that are read and not built, whose columns are not known: no name is checked against them."""
+    read = {table for lineage in project.lineage.values() for table in lineage.trace.reads}
+    return sorted(
+        table
+        for table in read - project.builders.keys()
+        if not project.given(table).complete and not project.matches(table)
+    )
+
+
+def _of(instance: ActionInstance, diagnostic: Diagnostic) -> Diagnostic:
+    action = instance.action
+    # A built-in assertion's SQL is in no file, but the names in it are in its table's config block.
+    is_built_in = action.parent is not None and diagnostic.span is not None
+    setting = "assertions" if is_built_in else diagnostic.setting
+    return replace(
+        diagnostic, subject=str(action.target), action=instance.id, file=action.file_path, setting=setting
+    )
+
+
+def _once_each(findings: list[Diagnostic]) -> Iterator[Diagnostic]:
+    """A name is wrong once, however often an action uses it, and an incremental table has its SQL twice."""
+    seen = set()
+    for finding in findings:
+        span = finding.span
+        what = fold(finding.name or "") or (span.sql[span.start : span.end] if span else finding.message)
+        if (key := (finding.subject, finding.code, what)) not in seen:
+            seen.add(key)
+            yield finding
+
+
+def _unknown_keys(project: Project, instance: ActionInstance) -> Iterator[Diagnostic]:
+    action = instance.action
+    for key in key_columns(
+        action.unique_key, action.partition_by, action.cluster_by, action.update_partition_filter
+    ):
+        if absence := find_absence(project.given(action.target), key.path):
+            yield Diagnostic(
+                Code.UNKNOWN_COLUMN,
+                f"Its {key.role} names `{absence.dotted}`, which its query does not give.",
+                absence.suggestion or f"Select it, or change {key.setting}.",
+                setting=key.setting,
+                name=absence.path[-1],
+                nearest=absence.nearest,
+            )
+
+
+def _stored_columns(table: TableName, project: Project, sources: Sources, earlier: Project | None) -> Schema:
+    """BigQuery's, else the earlier version's, else those of a first run. A view is replaced, not added to."""
+    if (metadata := sources.in_bigquery(table)) and metadata.columns:
+        if metadata.type != "VIEW":
+            return Schema(tuple(Column(column.name, parse_type(column.type)) for column in metadata.columns))
+    elif earlier and (builder := earlier.builders.get(table)):
+        has_run = not builder.action.disabled and not earlier.trace(builder).errors
+        if has_run and builder.action.kind is not Kind.VIEW:
+            return earlier.given(table)
+    return project.given(table)
+
+
+def _compilation_findings(project: Project) -> Iterator[Diagnostic]:
+    errors = project.compilation_errors
+    # Dataform reports a `ref()` to nothing twice, and blames its own entry point for one of the two.
+    placed = {error.unresolved.name for error in errors if error.unresolved and error.file != "index.js"}
+    once: dict[object, CompilationError] = {}
+    for error in errors:
+        name = error.unresolved and error.unresolved.name
+        if not (error.file == "index.js" and name in placed):
+            once.setdefault((error.file, name or error.message), error)
+    for error in once.values():
+        name = error.unresolved and ".".join(filter(None, error.unresolved))
+        yield Diagnostic(
+            Code.COMPILATION_ERRORS,
+            f"It refers to `{name}`, which no action builds or declares." if name else f"{error.message}.",
+            subject=str(error.target or ""),
+            file=error.file,
+            name=error.unresolved.name if error.unresolved else None,
+        )

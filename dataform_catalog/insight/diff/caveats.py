@@ -1,0 +1,67 @@
+"""What can hide a difference or a break."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
+from dataform_catalog.insight.diff.breaks import Name
+from dataform_catalog.insight.diff.other_readers import OtherReaders
+from dataform_catalog.insight.diff.removals import Removals
+from dataform_catalog.project.model import Project
+
+NOT_COMPARED = "NOT_COMPARED"
+_HIDE_BREAKS = UNREAD_CODE | {
+    NOT_COMPARED,
+    Code.COMPILATION_ERRORS,
+    Code.ACTION_NOT_SUPPORTED,
+    Code.METADATA_UNAVAILABLE,
+}
+
+
+class Caveat(NamedTuple):
+    side: str
+    """old, new, both or catalog."""
+    code: str
+    subject: str
+    message: str
+
+    @property
+    def can_hide_a_break(self) -> bool:
+        return self.code in _HIDE_BREAKS
+
+
+def project_caveats(old: Project, new: Project, removals: Removals) -> list[Caveat]:
+    before, after = dict.fromkeys(_unread(old)), dict.fromkeys(_unread(new))
+    caveats = [
+        *(Caveat("new", *one) for one in after if one not in before),
+        *(Caveat("old", *one) for one in before if one not in after),
+        *(Caveat("both", *one) for one in after if one in before),
+    ]
+    for table, columns in sorted(removals.unsure.items()):
+        unseen = f"the columns {', '.join(columns)}" if columns else "this table"
+        message = f"The new version was not read well enough to tell whether it still has {unseen}."
+        caveats.append(Caveat("new", NOT_COMPARED, str(table), message))
+    return sorted(caveats, key=lambda one: (one.code != Code.COMPILATION_ERRORS, one.code != NOT_COMPARED))
+
+
+def catalog_caveats(others: OtherReaders, removed: Iterable[Name]) -> Iterator[Caveat]:
+    if not others.knows_the_project:
+        message = "It holds no table that the old version builds. Check --config and the overrides."
+        yield Caveat("catalog", NOT_COMPARED, "The catalog", message)
+    for gap in others.gaps(removed):
+        yield Caveat("catalog", gap.code, gap.file or gap.subject, f"{gap.message} ({', '.join(gap.at)})")
+
+
+def _unread(project: Project) -> Iterator[tuple[str, str, str]]:
+    for error in project.compilation_errors:
+        yield Code.COMPILATION_ERRORS, error.file or "the project", error.message
+    gaps: list[tuple[str, Diagnostic]] = [
+        (instance.action.file_path or str(instance.action.target), gap)
+        for instance, lineage in project.lineage.items()
+        for gap in lineage.trace.gaps
+        if not (gap.code is Code.UNRESOLVED_COLUMN and lineage.trace.errors)
+    ]
+    gaps += [(one.subject, one) for one in project.pipeline.snapshot.warnings]
+    yield from sorted(
+        (one.code, at, one.message) for at, one in gaps if one.code is not Code.COMPILATION_ERRORS
+    )

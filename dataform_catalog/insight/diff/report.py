@@ -1,0 +1,125 @@
+"""A diff under the user's rules: what blocks the merge, the verdict, and the forms for programs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dataform_catalog.diagnostics import Code
+from dataform_catalog.insight.check.findings import ERRORS, Rules
+from dataform_catalog.insight.check.places import ProjectFiles
+from dataform_catalog.insight.check.report import annotation, locate
+from dataform_catalog.insight.diff.compare import Diff
+from dataform_catalog.insight.diff.logic import LogicChange
+from dataform_catalog.insight.diff.renames import summarized
+from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.wording import counted
+
+
+class DiffReport:
+    def __init__(self, diff: Diff, rules: Rules, files: ProjectFiles, formulas: str) -> None:
+        self.diff = diff
+        self.renames = summarized(diff.renamed.items())
+        findings = locate(rules.findings(diff.introduced), files)
+        self.blocking = [one for one in findings if rules.blocks(one.diagnostic)]
+        self.warnings = findings[len(self.blocking) :]
+        self._earlier_errors = sum(one.code in ERRORS for one in rules.findings(diff.inherited))
+        self._ignored_errors = sum(one.code in ERRORS & rules.ignore for one in diff.introduced)
+        self._files, self._formulas = files, formulas
+
+    @property
+    def blocks(self) -> bool:
+        return bool(self.diff.breaks or self.blocking)
+
+    @property
+    def verdict(self) -> str:
+        diff = self.diff
+        counts = {
+            "renamed": len(self.renames),
+            "added": len(diff.added),
+            "removed": len(diff.removed),
+            "changed": len({*diff.changed, *(str(change.node) for change in diff.logic)}),
+            "to rerun": len(diff.plan.rerun),
+        }
+        changes = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+        sentences = [f"{self._outcome}; {changes or 'no change of a table, a column or logic was found'}."]
+        if self._earlier_errors:
+            sentences.append(
+                f"`check` shows {counted(self._earlier_errors, 'error')} that both versions have."
+            )
+        sides = {caveat.side for caveat in diff.caveats if caveat.code == Code.COMPILATION_ERRORS}
+        if sides:
+            one = sides.pop() if sides in ({"old"}, {"new"}) else None
+            sentences.append(
+                f"{f'The {one} version has' if one else 'Both versions have'} compilation errors."
+            )
+        return " ".join(sentences)
+
+    @property
+    def _outcome(self) -> str:
+        errors = sum(one.severity == "error" for one in self.blocking)
+        counts = {
+            "break": len(self.diff.breaks),
+            "new error": errors,
+            "new warning": len(self.blocking) - errors,
+        }
+        if self.blocks:
+            return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+        if self._ignored_errors:
+            return f"{counted(self._ignored_errors, 'new error')} ignored"
+        if self._earlier_errors:
+            return "No new errors"
+        if any(caveat.can_hide_a_break for caveat in self.diff.caveats):
+            return "Nothing blocks in what could be read"
+        return "No breaks found"
+
+    def texts(self, change: LogicChange) -> tuple[str | None, str | None]:
+        return self._text(change.before), self._text(change.after)
+
+    def _text(self, formula: Formula | None) -> str | None:
+        return (
+            formula.text(masked=self._formulas == "masked") if formula and self._formulas != "none" else None
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        diff, plan = self.diff, self.diff.plan
+        return {
+            "added": sorted([*diff.added, *map(str, diff.renamed.values())]),
+            "removed": sorted([*diff.removed, *map(str, diff.renamed)]),
+            "renamed": [{"from": one.before, "to": one.after} for one in self.renames],
+            "changed": list(diff.changed),
+            "breaking": [
+                {
+                    "name": name,
+                    "actions": sorted({reader.action for reader in readers if reader.action}),
+                    "readers": [{k: v or None for k, v in one._asdict().items()} for one in readers],
+                }
+                for name, readers in diff.breaks.items()
+            ],
+            "errors": [one.to_json() for one in self.blocking],
+            "findings": [one.to_json() for one in (*self.blocking, *self.warnings)],
+            "logic": [str(change.node) for change in diff.logic],
+            "logicChanges": [
+                dict(zip(("name", "before", "after"), (str(change.node), *self.texts(change)), strict=True))
+                for change in diff.logic
+            ],
+            "rerun": plan.rerun,
+            "fullRefresh": plan.full_refresh,
+            "protected": plan.protected,
+            "commands": plan.commands,
+            "warnings": [caveat._asdict() for caveat in diff.caveats],
+        }
+
+    def annotations(self) -> Iterator[str]:
+        yield from (finding.annotation(self._files) for finding in self.blocking)
+        shown = {finding.diagnostic.action for finding in self.blocking}
+        for name, readers in self.diff.breaks.items():
+            for reader in (reader for reader in readers if reader.action not in shown):
+                file = None if reader.repository else self._files.on_github(reader.file)
+                message = f"{name} is removed, but {reader.name} {reader.reason}."
+                yield annotation("error", message, file=file, title="Break")
+        yield from (finding.annotation(self._files) for finding in self.warnings)
+        for change in self.diff.logic:
+            before, after = self.texts(change)
+            message = f"{change.node}\nBefore: {before or '-'}\nAfter: {after or '-'}"
+            yield annotation(
+                "notice", message, file=self._files.on_github(change.file), title="Logic changed"
+            )

@@ -1,0 +1,228 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from dataform_catalog_tests.graphs import (
+    assertion,
+    declaration,
+    graph,
+    incremental,
+    operation,
+    row_conditions,
+    table,
+    unique_key,
+    view,
+)
+from dataform_catalog_tests.insight.edited_cases import codes_by_case
+from dataform_catalog_tests.insight.test_diff import missing_ref
+from dataform_catalog_tests.lineage.tracing import CASES
+
+A = table("d.a", "select 1 as id, 2 as amount, struct('x' as email, 'y' as city) as who")
+TAGGED = {"bigqueryPolicyTags": ["projects/p/locations/eu/taxonomies/1/policyTags/2"]}
+
+
+def after_a(name, query, build=table, **keys):
+    return build(name, query, dependencies=["d.a"], **keys)
+
+
+def test_edited_queries_get_the_analyzers_verdict():
+    for cases in json.loads(Path(__file__).with_name("check_cases.json").read_bytes()):
+        for case, codes in zip(cases["cases"], codes_by_case(cases["tables"], cases["cases"]), strict=True):
+            assert not codes if case["expected"] == "valid" else case["expected"] in codes, case["sql"]
+
+
+@pytest.mark.parametrize("with_schemas", [True, False])
+def test_no_lineage_case_has_an_error(with_schemas):
+    for tables in {id(case["tables"]): case["tables"] for case in CASES}.values():
+        queries = [case for case in CASES if case["tables"] is tables]
+        found = zip(queries, codes_by_case(tables if with_schemas else {}, queries), strict=True)
+        assert {case["id"]: codes for case, codes in found if codes} == {}
+
+
+@pytest.mark.parametrize(
+    ("action", "code"),
+    [
+        (after_a("d.b", "select amuont from d.a"), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "select id from d.a where amuont > 1 or amuont < 0"), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "select who.emial from d.a", view), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "select amuont from d.a", assertion), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "delete d.a where amuont > 1", operation), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "insert d.a values (1, 2)", operation), "COLUMN_COUNT"),
+        (after_a("d.b", "select id,, amount from d.a"), "SYNTAX_ERROR"),
+        (after_a("d.b", "select id from d.a, d.a x"), "AMBIGUOUS_COLUMN"),
+        (after_a("d.b", "select id, amount + 1 from d.a"), "UNNAMED_COLUMN"),
+        (after_a("d.b", "select *, id from d.a", view), "DUPLICATE_COLUMN"),
+        (after_a("d.b", "select id, sum(amount) s from d.a"), "NOT_GROUPED"),
+        (after_a("d.b", "select id from d.a", incremental, uniqueKey=["di"]), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "select id from d.a", bigquery={"partitionBy": "DATE(ts)"}), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "select id from d.a", bigquery={"clusterBy": ["id", "x"]}), "UNKNOWN_COLUMN"),
+        (
+            after_a("d.b", "select id from d.a", incremental, bigquery={"updatePartitionFilter": "ts > cap"}),
+            "UNKNOWN_COLUMN",
+        ),
+        (
+            after_a(
+                "d.b", "select amuont from d.a", incremental, incremental_query="select amuont from d.a a"
+            ),
+            "UNKNOWN_COLUMN",
+        ),
+        (
+            after_a("d.b", "select id, amount from d.a", incremental, incremental_query="select id from d.a"),
+            "INCREMENTAL_MISMATCH",
+        ),
+    ],
+)
+def test_one_mistake_gives_one_error(check, action, code):
+    assert check([A, action]) == [(code, "d.b")]
+
+
+@pytest.mark.parametrize(
+    "built_in", [unique_key("d.a", "di"), row_conditions("d.a", "di > 0", non_null=["di"])]
+)
+def test_built_in_assertions_are_checked(check, built_in):
+    assert [code for code, _ in check([A, built_in])] == ["UNKNOWN_COLUMN"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select id, amuont from d.a",
+        "select id, amount + 1 from d.a",
+        "select id, amount as id from d.a",
+        "select id,, amount from d.a",
+    ],
+)
+def test_a_mistake_gives_no_errors_downstream(check, query):
+    settings = {"columns": {"amount": "Money."}, "bigquery": {"clusterBy": ["amount"]}}
+    rest = [
+        table("d.c", "select * from d.b", dependencies=["d.b"]),
+        table("d.d", "select amount from d.c", dependencies=["d.c"]),
+        unique_key("d.b", "amount"),
+    ]
+    assert [action for _, action in check([A, after_a("d.b", query, **settings), *rest])] == ["d.b"]
+
+
+def test_a_second_mistake_downstream_is_found_too(check):
+    actions = [
+        A,
+        after_a("d.b", "select id, amuont from d.a"),
+        table("d.c", "select di from d.b", dependencies=["d.b"]),
+    ]
+    assert check(actions) == [("UNKNOWN_COLUMN", "d.b"), ("UNKNOWN_COLUMN", "d.c")]
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [
+        [table("d.a", "select * from raw.users")],
+        [table("d.a", disabled=True)],
+        [declaration("d.a")],
+        [table("d.a", postOps=["alter table d.a add column extra int64"])],
+        [table("d.a", postOps=["execute immediate (select sql from raw.migrations)"])],
+        [table("d.a"), operation("d.widen", "alter table d.a add column extra int64")],
+        [table("d.a"), operation("d.widen", "create or replace table d.a as select 1 as extra")],
+        [operation("d.a", "create table if not exists d.a (id int64)", has_output=True)],
+        [operation("d.a", "insert d.a (id) values (1)", has_output=True)],
+    ],
+)
+def test_a_table_that_may_have_the_column_gives_no_error(check, actions):
+    found = check([*actions, after_a("d.b", "select extra from d.a")])
+    assert "UNKNOWN_COLUMN" not in dict(found)
+
+
+def test_what_may_be_valid_is_a_warning_and_unknown_sources_are_named(run_check):
+    actions = [operation("d.a", "frobnicate table d.x"), table("d.b", "select x from raw.users")]
+    found = json.loads(run_check(actions, "--json").stdout)
+    assert [(one["code"], one["severity"]) for one in found["findings"]] == [("SQL_NOT_ANALYZED", "warning")]
+    assert found["unknownSources"] == ["acme.raw.users"]
+    assert run_check(actions).stdout.endswith(
+        "1 warning found in 2 actions. Not everything could be checked.\n"
+    )
+    assert run_check([A]).stdout == "No errors found in 1 action.\n"
+
+
+def test_bigquery_gives_the_sources_and_an_incremental_tables_columns(check, world):
+    world.tables("raw.users", "d.log", "d.a", id="INT64", email="STRING")
+    actions = [
+        table("d.a", "select id, email as fresh from raw.users"),
+        after_a("d.b", "select fresh from d.a"),
+        table("d.c", "select emial from raw.users"),
+        incremental("d.log", "select id from raw.users"),
+    ]
+    assert check(actions) == []
+    found = check(actions, "--config", world.write_config())
+    assert found == [("UNKNOWN_COLUMN", "d.c"), ("INCREMENTAL_MISMATCH", "d.log")]
+
+
+def test_a_file_that_does_not_compile_gives_one_error_and_no_sql_errors(run_check):
+    compiled = graph(table("d.b", "select id from "), errors=[*missing_ref("b", "z"), "definitions/z.sqlx"])
+    findings = json.loads(run_check(compiled, "--json").stdout)["findings"]
+    assert [(one["code"], one["file"]) for one in findings] == [
+        ("COMPILATION_ERRORS", "definitions/z.sqlx"),
+        ("COMPILATION_ERRORS", "definitions/b.sqlx"),
+    ]
+
+
+def test_a_read_needs_a_dependency_however_far(check):
+    far = table("d.c", "select id from d.a", dependencies=["d.b"])
+    assert check([A, after_a("d.b", "select id from d.a"), far]) == []
+    assert check([A, table("d.b"), far]) == [("MISSING_REF", "d.c")]
+    assert check([table("d.t_1"), table("d.all", "select id from `d.t_*`")]) == [("MISSING_REF", "d.all")]
+    assert (
+        check([declaration("d.a"), incremental("d.c", "select 1 as id", "select id from d.c, d.a.x.y")]) == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "is_stale"), [("ID", False), ("who.city", False), ("di", True), ("who.town", True)]
+)
+def test_a_documented_column_must_exist(check, path, is_stale):
+    documented = after_a("d.b", "select id, who from d.a", columns={path: "Text."})
+    assert check([A, documented]) == [("STALE_DOCUMENTATION", "d.b")] * is_stale
+    assert check([table("d.b", "select * from raw.users", columns={path: "Text."})]) == []
+
+
+def test_a_sync_reports_stale_documentation_but_not_a_column_that_is_yet_to_be_built(world):
+    world.tables("d.a", "raw.users", id="INT64")
+    world.release(
+        table("d.a", "select 1 as id, 2 as fresh", columns={"fresh": "New.", "gone": "Old."}),
+        declaration("raw.users", columns={"di": "A slip."}),
+    )
+    messages = [warning["message"] for warning in world.sync().warnings("STALE_DOCUMENTATION")]
+    assert [message.split("`")[1] for message in messages] == ["gone", "di"]
+
+
+@pytest.mark.parametrize(
+    ("query", "tags", "is_lost"),
+    [
+        ("select mail from d.a", {}, True),
+        ("select lower(mail) as mail from d.a", {}, True),
+        ("select who from d.a", {}, True),
+        ("select mail from d.v", {}, True),
+        ("select mail from d.a", {"mail": TAGGED}, False),
+        ("select who from d.a", {"who.email": TAGGED}, False),
+        ("select who.city from d.a", {}, False),
+        ("select count(mail) as n from d.a", {}, False),
+        ("select if(mail is null, 0, 1) as has from d.a where who.email > ''", {}, False),
+    ],
+)
+def test_a_tagged_value_needs_a_tag_where_it_is_stored(check, query, tags, is_lost):
+    tagged = {"mail": TAGGED, "who.email": TAGGED}
+    actions = [
+        table("d.a", "select 'm' as mail, struct('x' as email, 'y' as city) as who", columns=tagged),
+        after_a("d.v", "select mail from d.a", view),
+        table("d.b", query, dependencies=["d.v"], columns=tags),
+    ]
+    assert check(actions) == [("POLICY_TAG_LOST", "d.b")] * is_lost
+
+
+def test_fail_on_and_ignore(run_check):
+    warned, wrong = [A, table("d.b", "select id from d.a")], [A, after_a("d.b", "select di from d.a")]
+    assert run_check(warned).exit_code == 0
+    assert run_check(warned, "--fail-on", "STALE_DOCUMENTATION, MISSING_REF").exit_code == 1
+    ignored = run_check(wrong, "--ignore", "UNKNOWN_COLUMN")
+    assert (ignored.exit_code, "1 more ignored" in ignored.stdout) == (0, True)
+    mistyped = run_check(wrong, "--ignore", "UNKNOWN_COLUMNS")
+    assert (mistyped.exit_code, "Did you mean UNKNOWN_COLUMN?" in mistyped.stderr) == (2, True)
+    assert run_check(wrong, "--json", "--github").exit_code == 2

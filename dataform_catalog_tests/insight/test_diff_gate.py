@@ -1,0 +1,268 @@
+"""New errors, logic, renames and the plan."""
+
+import pytest
+
+from dataform_catalog_tests.graphs import declaration, graph, incremental, operation, table, unique_key, view
+
+A = table("d.a", "select 1 as id, 2 as amount, true as ok")
+
+
+def names(found, key):
+    return [name.removeprefix("acme.") for name in found[key]]
+
+
+def reader(name, query, *inputs, build=table, **keys):
+    return build(name, query, dependencies=inputs or ["d.a"], **keys)
+
+
+@pytest.mark.parametrize(
+    ("query", "code"),
+    [
+        ("select amuont from d.a", "UNKNOWN_COLUMN"),
+        ("select amount from d.a where amuont > 0", "UNKNOWN_COLUMN"),
+        ("select id,, amount from d.a", "SYNTAX_ERROR"),
+    ],
+)
+def test_an_error_blocks_only_when_it_is_new(diff, run_diff, query, code):
+    good, bad, moved = ([A, reader("d.b", sql)] for sql in ("select amount from d.a", query, f"\n\n{query}"))
+    assert diff(good, bad)["new"] == [(code, "d.b")]
+    assert diff(good, bad, "--ignore", code)["new"] == diff(bad, moved)["new"] == diff(bad, good)["new"] == []
+    for output in (run_diff(good, bad), run_diff(good, bad, "--ignore", code), run_diff(bad, moved)):
+        assert "No breaks" not in output.stdout
+
+
+@pytest.mark.parametrize(
+    ("query", "code"),
+    [
+        ("select note from d.a join d.c using (id)", "AMBIGUOUS_COLUMN"),
+        ("select * from d.a union all select * from d.c", "COLUMN_COUNT"),
+    ],
+)
+def test_a_column_added_upstream_can_be_an_error_downstream(diff, query, code):
+    rest = [table("d.c", "select 1 as id, '' as note"), reader("d.b", query, "d.a", "d.c")]
+    old, new = ([table("d.a", f"select 1 as id, '' as x{more}"), *rest] for more in ("", ", '' as note"))
+    assert diff(old, new)["new"] == [(code, "d.b")]
+
+
+def test_a_new_warning_blocks_with_fail_on(diff):
+    old, new = [A], [A, table("d.b", "select id from d.a")]
+    assert [finding["code"] for finding in diff(old, new)["findings"]] == ["MISSING_REF"]
+    assert diff(old, new, "--fail-on", "MISSING_REF")["new"] == [("MISSING_REF", "d.b")]
+    assert diff(new, new, "--fail-on", "MISSING_REF")["new"] == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "after", "fails", "refresh"),
+    [
+        (None, "id, amount, ok", False, True),
+        ("EXTEND", "id, amount, ok", False, True),
+        ("SYNCHRONIZE", "id, amount, ok", False, True),
+        ("FAIL", "id, amount, ok", True, True),
+        (None, "id", True, True),
+        ("EXTEND", "id", True, True),
+        ("FAIL", "id", True, True),
+        ("SYNCHRONIZE", "id", False, False),
+        ("FAIL", "amount, id", False, False),
+    ],
+)
+def test_what_each_on_schema_change_does(diff, setting, after, fails, refresh):
+    old, new = (
+        [A, reader("d.i", f"select {columns} from d.a", build=incremental, onSchemaChange=setting)]
+        for columns in ("id, amount", after)
+    )
+    found = diff(old, new)
+    assert found["new"] == [("INCREMENTAL_MISMATCH", "d.i")] * fails
+    assert names(found, "fullRefresh") == ["d.i"] * refresh
+
+
+def test_an_incremental_table_cannot_gain_a_nested_field_or_read_its_new_column(diff):
+    old = incremental("d.i", "select struct(1 as a) as s", onSchemaChange="SYNCHRONIZE")
+    wider = incremental("d.i", "select struct(1 as a, 2 as b) as s", onSchemaChange="SYNCHRONIZE")
+    query = "select struct(1 as a) as s, 1 as ts"
+    early = incremental("d.i", query, f"{query} from d.i where ts > 0", onSchemaChange="EXTEND")
+    assert diff([old], [wider])["new"] == diff([old], [early])["new"] == [("INCREMENTAL_MISMATCH", "d.i")]
+
+
+def test_an_incremental_table_may_migrate_itself_or_be_migrated_already(diff, world):
+    old, new = (incremental("d.i", f"select 1 as id{more}") for more in (", 2 as x", ""))
+    altering = incremental("d.i", preOps=["alter table d.i drop column if exists x"])
+    assert diff([old], [altering])["new"] == []
+    world.tables("d.i", id="INT64")
+    assert diff([old], [new], "--config", world.write_config())["new"] == []
+
+
+def test_a_renamed_field_breaks_only_those_who_name_it(diff):
+    rest = [
+        reader("d.b", "select who from d.a"),
+        reader("d.c", "select who.email from d.b", "d.b"),
+        reader("d.d", "select who.city from d.a"),
+    ]
+    old, new = (
+        [table("d.a", f"select struct('' as {f}, '' as city) as who"), *rest] for f in ("email", "mail")
+    )
+    found = diff(old, new)
+    assert names(found, "added") == ["d.a.who.mail", "d.b.who.mail"]
+    assert names(found, "removed") == ["d.a.who.email", "d.b.who.email"]
+    assert found["breaks"] == {"d.b.who.email": ["c"]}
+    assert "d.d" not in names(found, "rerun")
+
+
+def test_a_cluster_column_is_missed_behind_a_default_with_a_cast(diff):
+    old, new = (
+        [operation("d.make", f"create table d.t (n int64 default cast(0 as int64){more}) cluster by day")]
+        for more in (", day date", "")
+    )
+    assert diff(old, new)["breaks"] == {"d.t.day": ["make"]}
+
+
+@pytest.mark.parametrize("shards", [("eu", "us"), ("2024", "2025")])
+def test_a_wildcard_breaks_when_all_of_its_tables_lose_the_column(diff, shards):
+    def project(*columns):
+        built = [
+            table(f"d.t_{name}", f"select 1 as id{more}") for name, more in zip(shards, columns, strict=True)
+        ]
+        return [*built, table("d.all", "select email from `d.t_*`")]
+
+    email = ", '' as email"
+    assert diff(project(email, email), project("", ""))["breaks"] == {
+        f"d.t_{n}.email": ["all"] for n in shards
+    }
+    assert diff(project(email, email), project("", email))["breaks"] == {}
+
+
+def test_changed_logic_is_shown_and_masked_for_a_pull_request(diff, run_diff):
+    old, new = (
+        [A, reader("d.b", f"select id, amount / {scale} as k from d.a where {rows}")]
+        for scale, rows in (("1e3", "ok"), ("1e6", "not ok"))
+    )
+    found = diff(old, new)
+    assert names(found, "logic") == ["d.b", "d.b.k"]
+    assert found["logicChanges"][1] == {
+        "name": "acme.d.b.k",
+        "before": "amount / 1e3",
+        "after": "amount / 1e6",
+    }
+    assert "  - amount / 1e3\n  + amount / 1e6\n" in run_diff(old, new).stdout
+    for form in ("--markdown", "--github"):
+        assert "amount / ?" in (masked := run_diff(old, new, form).stdout)
+        assert "1e6" not in masked
+        assert "1e6" in run_diff(old, new, form, "--formulas", "full").stdout
+
+
+def test_layout_comments_case_and_aliases_are_no_change(diff):
+    old = "with c as (select id, amount * 2 as twice from d.a x where x.ok) select id, twice + 1 as n from c"
+    new = "WITH k AS (\n SELECT id, amount*2 d -- why\n FROM `acme.d.a` WHERE ok) SELECT k.id, (d+1) n FROM k"
+    found = diff([A, reader("d.b", old)], [A, reader("d.b", new)])
+    assert found["logic"] == found["rerun"] == found["commands"] == []
+
+
+@pytest.mark.parametrize(
+    ("after", "rerun"),
+    [
+        ("id, amount + 1 as amount, ok, struct(id, ok) s from raw.x", "a carries filters next"),
+        ("id, amount, not ok as ok, struct(id, ok) s from raw.x", "a"),
+        ("id, amount, ok, struct(id, not ok as ok) s from raw.x", "a nested"),
+        ("id, amount, ok, struct(id, ok) s, 1 as more from raw.x", "a"),
+        ("id, amount, ok, struct(id, ok) s from raw.x where ok", "a apart carries filters nested next"),
+    ],
+)
+def test_only_what_can_differ_is_rerun(diff, after, rerun):
+    rest = [
+        reader("d.carries", "select id, amount from d.a"),
+        reader("d.filters", "select id, amount from d.a where amount > 0"),
+        reader("d.next", "select id from d.filters", "d.filters"),
+        reader("d.apart", "with c as (select s.id, ok from d.a) select c.id from c, d.carries", "d.carries"),
+        reader("d.nested", "select s.ok from d.a"),
+    ]
+    old, new = (
+        [table("d.a", f"select {q}"), *rest] for q in ("id, amount, ok, struct(id, ok) s from raw.x", after)
+    )
+    assert names(diff(old, new), "rerun") == [f"d.{name}" for name in rerun.split()]
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        lambda n: [table("d.a", "select cap as id", preOps=[f"declare cap int64 default {n}"])],
+        lambda n: [operation("d.f", f"create function d.f() as ({n})"), table("d.a", "select d.f() as id")],
+        lambda n: [table("d.a", postOps=[f"delete d.a where id = {n}"])],
+        lambda n: [table("d.a", postOps=[f"call elsewhere.clean({n})"])],
+        lambda n: [table("d.a", f"select * from raw.x where id > {n}")],
+        lambda n: [incremental("d.a", "select id from raw.x", f"select id from raw.x where id > {n}")],
+        lambda n: [incremental("d.a", "select 1 as k1, 2 as k2", uniqueKey=[f"k{n}"])],
+        lambda n: [operation("d.fill", f"insert d.a (id) values ({n})")],
+        lambda n: [table("d.a", disabled=n == 1)],
+    ],
+)
+def test_a_change_anywhere_in_the_code_is_rerun(diff, version):
+    assert names(diff(version(1), version(2)), "rerun") == ["d.a"]
+    assert diff(version(1), version(1))["rerun"] == []
+
+
+def test_the_plan_runs_in_order_and_names_protected_tables(diff, run_diff):
+    rest = [
+        reader("d.z", "select id from d.a", build=incremental, protected=True),
+        reader("d.b", "select id from d.z", "d.z", build=view),
+    ]
+    old, new = ([table("d.a", f"select {n} as id"), *rest] for n in (1, 2))
+    found = diff(old, new)
+    assert (found["fullRefresh"], found["protected"]) == (["acme.d.z"], ["acme.d.z"])
+    assert found["commands"] == ["dataform run --full-refresh --actions acme.d.a acme.d.z acme.d.b"]
+    assert "acme.d.z is protected" in run_diff(old, new).stdout
+
+
+def test_a_renamed_dataset_is_one_change(diff, run_diff):
+    def project(dataset):
+        chain = [
+            table(
+                f"{dataset}.t{n}",
+                f"select id from `acme.{dataset}.t{n - 1}`",
+                dependencies=[f"{dataset}.t{n - 1}"],
+            )
+            for n in range(1, 30)
+        ]
+        last = reader("out.last", f"select id from `acme.{dataset}.t29`", f"{dataset}.t29", build=incremental)
+        return [table(f"{dataset}.t0"), *chain, last, unique_key(f"{dataset}.t0", "id")]
+
+    found = diff(project("d"), project("e"))
+    assert found["renamed"] == [{"from": "acme.d", "to": "acme.e"}]
+    assert found["changed"] == found["logic"] == found["fullRefresh"] == found["breaking"] == []
+    assert len(found["added"]) == len(found["removed"]) == len(found["rerun"]) == 30
+    printed = run_diff(project("d"), project("e")).stdout
+    assert printed.startswith("> acme.d is renamed to acme.e, with 30 tables\n\n")
+
+
+def test_a_renamed_table_breaks_those_who_keep_its_old_name(diff):
+    kept = table("d.b", "select amount from d.a")
+    found = diff([A, kept], [table("d.sales", A[1]["query"]), kept])
+    assert (found["renamed"], found["breaks"]) == (
+        [{"from": "acme.d.a", "to": "acme.d.sales"}],
+        {"d.a": ["b"]},
+    )
+
+
+def test_a_renamed_source_holds_other_data(diff):
+    old, new = (
+        [declaration(f"{d}.x"), table("d.a", f"select id from `acme.{d}.x`")] for d in ("raw", "raw2")
+    )
+    found = diff(old, new)
+    assert (len(found["renamed"]), names(found, "rerun")) == (1, ["d.a"])
+
+
+def test_a_comment_leads_with_what_blocks_then_the_plan(run_diff):
+    old, new = ([A, reader("d.b", f"select {name} as n from d.a")] for name in ("amount", "amuont"))
+    comment = run_diff(old, new, "--markdown").stdout
+    assert (
+        comment.index("What blocks the merge")
+        < comment.index("UNKNOWN_COLUMN")
+        < comment.index("dataform run")
+    )
+    assert run_diff(old, new, "--github").stdout.startswith(
+        "::error file=definitions/b.sqlx,title=UNKNOWN_COLUMN::"
+    )
+
+
+def test_a_new_compilation_error_blocks(diff):
+    broken = graph(A, errors=["definitions/draft.sqlx"])
+    assert diff([A], broken)["new"] == [("COMPILATION_ERRORS", "")]
+    assert diff(broken, broken)["new"] == []
