@@ -15,7 +15,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from dataform_catalog.publish.journal.runs import find_run
+from dataform_catalog.publish.journal.writer import Journal
 from dataform_catalog_tests.graphs import table
+from dataform_catalog_tests.release import ROOT, importing, unpack
 from dataform_catalog_tests.world import World
 
 LATENCY = 0.02
@@ -40,8 +43,8 @@ class Cost:
 
 
 @contextmanager
-def new_world():
-    with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
+def new_world(**options):
+    with tempfile.TemporaryDirectory() as folder, World(Path(folder), **options) as world:
         world.dataform.page_size = world.bigquery.page_size = 1000
         yield world
 
@@ -65,13 +68,16 @@ def release(world, tables, columns=20, repository="shop", commit="c0ffee", descr
     world.release(first, *actions, repository=repository, commit=commit)
 
 
-def sync(world, *arguments):
+def sync(world, *arguments, code=ROOT):
     world.blindata.calls.clear()
     report = world.folder / "report.json"
     command = ["-m", "dataform_catalog.cli", "sync", "--config", world.write_config(), "--report", report]
     started = time.monotonic()
     ran = subprocess.run(
-        [sys.executable, "-c", MEASURE, *command, *arguments], capture_output=True, text=True
+        [sys.executable, "-c", MEASURE, *command, *arguments],
+        env=importing(code),
+        capture_output=True,
+        text=True,
     )
     seconds = time.monotonic() - started
     status, cpu, peak = json.loads(ran.stdout)
@@ -117,15 +123,47 @@ def latency():
         yield "Re-run's calls beside a neighbour as large / alone", crowded.calls / again.calls, 1
 
 
-def size():
-    costs = []
-    for tables in (500, 5000):
-        with new_world() as world:
-            release(world, tables)
-            costs.append((sync(world), sync(world)))
-    for name, small, large in zip(("First sync", "Re-run"), *costs, strict=True):
-        yield f"{name}: CPU of 5,000 actions ({large.cpu:.0f} s) / 500", large.cpu / small.cpu, 12
-        yield f"{name}: peak memory of 5,000 actions, MB", round(large.megabytes), 1000
+def size(actions):
+    for catalog in ("Blindata", "Embedded"):
+        with new_world(embedded=catalog == "Embedded") as world:
+            release(world, actions // 10)
+            small = sync(world), sync(world)
+        with new_world(embedded=catalog == "Embedded") as world:
+            release(world, actions)
+            large = sync(world), sync(world)
+            yield (
+                f"{catalog}: the journal's share of a first sync's CPU",
+                journal_cpu(world) / large[0].cpu,
+                0.1,
+            )
+            released = sync(world, code=unpack(world.folder / "release"))
+        assert released.updated == large[1].updated == []
+        for name, few, many in zip(("first sync", "unchanged sync"), small, large, strict=True):
+            yield (
+                f"{catalog}, {name}: CPU ({many.cpu:.0f} s) / a tenth of the actions",
+                many.cpu / few.cpu,
+                12,
+            )
+            yield f"{catalog}, {name}: peak memory, MB", round(many.megabytes), 1000
+        for what, unit, ours, theirs in (
+            ("CPU", "s", large[1].cpu, released.cpu),
+            ("peak memory", "MB", large[1].megabytes, released.megabytes),
+        ):
+            yield (
+                f"{catalog}, unchanged sync: {what} / the release's ({theirs:.0f} {unit})",
+                ours / theirs,
+                0.7,
+            )
+
+
+def journal_cpu(world):
+    """Saves the first sync's changes again. The difference of two whole syncs would drown in their noise."""
+    changes = find_run(world.config, None).changes()
+    started = time.process_time()
+    with Journal(world.config, "again").saving(changes) as batch:
+        for change in changes:
+            batch.settled(change, None)
+    return time.process_time() - started
 
 
 def repositories():
@@ -139,13 +177,14 @@ def repositories():
 
 
 def main():
-    parts = {part.__name__: part for part in (latency, size, repositories)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
+    parser.add_argument("--only", choices=("latency", "size", "repositories"))
+    parser.add_argument("--actions", type=int, default=5000, help="for size [default: 5000]")
+    arguments = parser.parse_args()
+    parts = {"latency": latency(), "size": size(arguments.actions), "repositories": repositories()}
     results = Table("Measure", "Result", "At most", title=f"Sync, on {os.cpu_count()} cores")
-    for part in [parts[only]] if only else parts.values():
-        for name, value, target in part():
+    for part in [parts[arguments.only]] if arguments.only else parts.values():
+        for name, value, target in part:
             shown = f"{value:.2f}" if isinstance(value, float) else str(value)
             results.add_row(name, shown, str(target), style=None if value <= target else "red")
     Console(width=110).print(results)
