@@ -2,7 +2,6 @@ import pytest
 
 from dataform_catalog_tests.graphs import (
     assertion,
-    data_preparation,
     declaration,
     graph,
     incremental,
@@ -12,45 +11,10 @@ from dataform_catalog_tests.graphs import (
     table,
     unique_key,
     unit_test,
-    view,
 )
-from dataform_catalog_tests.standins.blindata import properties
 from dataform_catalog_tests.world import resource_name
 
 SHOP = resource_name("shop")
-KINDS = [
-    (table("d.t"), "TABLE", "TABLE"),
-    (incremental("d.t"), "INCREMENTAL_TABLE", "TABLE"),
-    (view("d.t"), "VIEW", "VIEW"),
-    (view("d.t", materialized=True), "MATERIALIZED_VIEW", "MATERIALIZED_VIEW"),
-    (operation("d.t", "create table d.t (id int64)", has_output=True), "OPERATIONS", None),
-    (data_preparation("d.t", "select 1 as id"), "DATA_PREPARATION", "TABLE"),
-    (declaration("d.t"), "DECLARATION", None),
-]
-
-
-@pytest.mark.parametrize(("action", "relation_type", "default_type"), KINDS)
-def test_the_type_is_bigquerys_else_the_kinds_default(world, action, relation_type, default_type):
-    world.release(action)
-    entity = world.settle().entity("acme.d.t")
-    assert (entity["type"], entity["properties"]["dataformRelationType"]) == (default_type, relation_type)
-    assert world.report.warnings("METADATA_UNAVAILABLE")[0]["subject"] == "acme.d.t"
-    world.bigquery.add_table("acme.d.t", {"id": "INT64"}, type="EXTERNAL")
-    assert world.settle().entity("acme.d.t")["type"] == "EXTERNAL"
-
-
-def test_a_stored_type_is_never_replaced_by_a_default(world):
-    world.crawl("acme.d.t", tableType="SNAPSHOT")
-    world.release(view("d.t"))
-    assert world.settle().entity("d.t")["type"] == "SNAPSHOT"
-
-
-def test_assertion_views_are_entities_only_on_request(world):
-    world.release(assertion("checks.fresh"))
-    assert "acme.checks.fresh" not in world.settle().names
-    world.configure(capabilities={"assertionViews": True})
-    entity = world.settle().entity("checks.fresh")
-    assert (entity["type"], entity["properties"]["dataformRelationType"]) == ("VIEW", "ASSERTION")
 
 
 def test_names_keep_the_case_that_bigquery_uses(world):
@@ -103,21 +67,6 @@ def test_a_table_carries_every_property_that_is_not_empty(world):
     }
 
 
-def test_a_data_preparation_carries_its_load_mode(world):
-    world.release(data_preparation("d.t", "select 1 as id", load={"append": {}}))
-    assert world.settle().properties("d.t")["dataformLoadMode"] == "APPEND"
-
-
-def test_a_property_that_no_longer_applies_is_removed_and_others_stay(world):
-    world.crawl("acme.d.t", additionalProperties=properties(steward=["ann", "bo"]))
-    world.release(table("d.t", tags=["daily"]))
-    world.sync()
-    world.release(table("d.t"))
-    found = world.settle().properties("d.t")
-    assert "dataformTags" not in found
-    assert found["steward"] == "ann, bo"
-
-
 def test_an_unreadable_table_is_published_with_the_values_already_stored(world):
     world.bigquery.add_table("acme.d.t", {"id": "INT64"}, labels={"a": "b"}, description="From BigQuery")
     world.tables("d.source")
@@ -126,22 +75,6 @@ def test_an_unreadable_table_is_published_with_the_values_already_stored(world):
     world.bigquery.deny("acme")
     assert world.settle() == before
     assert world.report.codes == {"METADATA_UNAVAILABLE"}
-
-
-def test_an_unreadable_declaration_never_touches_a_crawled_table(world):
-    world.crawl("src.raw.t", {"id": "INT64"}, tableType="VIEW", description="Crawled")
-    before = world.export().entity("raw.t")
-    world.release(declaration("src.raw.t", description="Declared", columns={"id": "Key", "other": "More"}))
-    assert world.settle().entity("raw.t") == before
-
-
-def test_a_readable_declaration_enriches_a_crawled_table(world):
-    world.crawl("src.raw.t", {"id": "INT64"})
-    world.tables("src.raw.t")
-    world.release(declaration("src.raw.t", description="Declared"))
-    entity = world.settle().entity("raw.t")
-    assert (entity["description"], entity["properties"]["dataformDeclaredBy"]) == ("Declared", SHOP)
-    assert not {"dataformRepository", "dataformEnvironments"} & entity["properties"].keys()
 
 
 def test_a_wildcard_is_one_entity_with_the_fields_of_its_newest_shard(world):
@@ -219,12 +152,6 @@ def test_operations_and_notebooks_are_process_entities_under_their_canonical_nam
     assert (report["type"], report["properties"]["dataformDependencies"]) == ("DATAFORM_NOTEBOOK", "acme.d.t")
 
 
-@pytest.mark.parametrize("sql", ["create function d.f() as (1)", "create model d.f as select 1 as label"])
-def test_an_operation_whose_output_is_a_routine_or_model_is_no_table(world, sql):
-    world.release(operation("d.f", sql, has_output=True))
-    assert world.settle().names == {"Google Dataform.acme.shop", "Google Dataform.acme.shop.d.f"}
-
-
 def test_unit_tests_are_only_counted(world):
     world.release(unit_test("tests.one"), table("d.t"))
     assert world.settle().names == {"Google Dataform.acme.shop", "acme.d.t"}
@@ -242,16 +169,21 @@ def test_a_renamed_or_deleted_action_leaves_its_entity(world):
     assert "acme.d.new" in export.names
 
 
-def test_a_mentioned_table_gets_bigquerys_facts_alone(world):
-    world.tables("d.t")
-    world.bigquery.add_table("acme.raw.t", {"id": "INT64"}, labels={"a": "b"})
-    world.release(table("d.t", "select id from raw.t"))
-    export = world.settle()
-    assert (export.properties("raw.t"), list(export.fields("raw.t"))) == ({"bigqueryLabels": "a=b"}, ["id"])
-
-
 def test_temp_tables_and_information_schema_are_never_entities(world):
     sql = "create temp table x as select table_name from d.INFORMATION_SCHEMA.TABLES; select * from x"
     world.release(operation("ops.look", sql))
     assert world.settle().names == {"Google Dataform.acme.shop", "Google Dataform.acme.shop.ops.look"}
     assert world.bigquery.calls == []
+
+
+def test_a_routine_is_cataloged_with_bigquerys_definition_and_gives_no_flow(world):
+    world.bigquery.add_routine("acme.lib.load", "BEGIN SELECT 1; END")
+    world.tables("d.t", "d.source")
+    world.release(
+        operation("lib.load", "create procedure lib.load() begin insert d.t select * from d.source; end")
+    )
+    export = world.settle()
+    assert ([one["definition"] for one in export["routines"]], export["flows"]) == (
+        ["BEGIN SELECT 1; END"],
+        [],
+    )

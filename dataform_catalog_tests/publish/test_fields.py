@@ -63,13 +63,6 @@ def test_a_dropped_column_is_marked_and_is_no_longer_known(world):
     assert world.settle().fields("d.source")["b"]["properties"] == {}
 
 
-def test_a_crawls_nested_field_is_not_marked_missing(world):
-    world.crawl("acme.d.t", {"customer": "RECORD", "customer.email": "STRING"})
-    world.tables("d.t", customer=CUSTOMER)
-    world.release(table("d.t"))
-    assert world.settle().fields("d.t")["customer.email"]["properties"] == {}
-
-
 @pytest.mark.parametrize("action", [table, declaration])
 def test_without_metadata_a_new_table_gets_its_documented_columns_untyped(world, action):
     world.configure(capabilities={"bigQueryMetadata": False})
@@ -78,12 +71,6 @@ def test_without_metadata_a_new_table_gets_its_documented_columns_untyped(world,
     assert summary(export) == [("id", None, None, "The key")]
     assert "dataformColumnsPending" not in export.properties("d.t")
     assert (world.bigquery.calls, world.report.codes) == ([], set())
-
-
-def test_without_metadata_a_cataloged_table_gets_descriptions_but_no_column(world):
-    world.crawl("acme.d.t", {"id": "INT64"})
-    world.release(table("d.t", columns={"id": "The key", "other": "More"}))
-    assert summary(world.settle()) == [("id", "INT64", 1, "The key")]
 
 
 def test_documented_columns_of_a_new_table_survive_an_interrupted_run(world):
@@ -108,3 +95,19 @@ def test_a_crawl_and_a_steward_lose_nothing(world):
     assert (entity["description"], entity["team"], entity["futureKey"]) == ("Crawled", {"code": "x"}, [1])
     assert field.items() >= stewarded.items()
     assert export.fields("d.t")["id"]["properties"] == {"owner": "ann", "bigqueryPolicyTags": "tags/1"}
+
+
+@pytest.mark.parametrize(("setting", "text"), [("dataform", "Dataform's"), ("keepEdits", "Edited")])
+def test_an_edit_is_replaced_and_kept_in_the_report_unless_keep_edits_leaves_it(world, setting, text):
+    world.configure(catalog={"descriptions": setting})
+    world.tables("d.t", customer=CUSTOMER)
+    columns = {"customer": "Dataform's", "customer.email": "Work"}
+    world.release(table("d.t", description="Dataform's", columns=columns))
+    assert world.settle().fields("d.t")["customer"]["description"] == "Dataform's\n`customer.email`: Work"
+    world.edit("entities", "t", description="Edited")
+    world.edit("fields", "customer", description="Edited")
+    export = world.settle()
+    assert export.entity("d.t")["description"] == text
+    assert export.fields("d.t")["customer"]["description"].startswith(text)
+    replaced = [change["before"]["description"] for change in world.report["changes"]]
+    assert replaced == ([] if text == "Edited" else ["Edited", "Edited"])

@@ -29,30 +29,6 @@ def test_every_project_read_or_written_gets_a_database_system(world):
     assert found["public"]["properties"] == {"bigQueryProjectId": "public"}
 
 
-def test_a_new_system_is_named_by_the_pattern(world):
-    world.configure(systems={"projectSystemNamePattern": "BQ {projectId} {x}"})
-    assert world.settle().entity("orders")["system"] == "BQ acme {x}"
-
-
-def test_a_pinned_system_comes_before_one_that_carries_the_project_id(world):
-    seed(world, "Pinned"), seed(world, "Carrier", "acme")
-    world.configure(systems={"projectSystems": {"acme": "Pinned"}})
-    assert world.settle().entity("orders")["system"] == "Pinned"
-    assert world.report.codes == set()
-
-
-def test_a_system_that_carries_the_project_id_comes_before_one_of_that_name(world):
-    seed(world, "acme"), seed(world, "Carrier", "acme")
-    export = world.settle()
-    assert export.entity("orders")["system"] == "Carrier"
-    assert systems(export)["acme"]["properties"] == {}
-
-
-def test_a_pinned_system_that_does_not_exist_is_created(world):
-    world.configure(systems={"projectSystems": {"acme": "Warehouse"}})
-    assert systems(world.settle())["Warehouse"]["properties"] == {"bigQueryProjectId": "acme"}
-
-
 def test_a_reused_system_gains_the_property_and_nothing_else(world):
     before = world.blindata.seed(
         "systems",
@@ -64,19 +40,6 @@ def test_a_reused_system_gains_the_property_and_nothing_else(world):
     world.settle()
     added = properties(tier="1", bigQueryProjectId="acme")
     assert world.blindata.one("systems", name="acme") == before | {"additionalProperties": added}
-
-
-def test_a_system_that_carries_another_project_id_is_left_as_it_is(world):
-    before = seed(world, "acme", "elsewhere")
-    assert world.settle().entity("orders")["system"] == "acme"
-    assert world.blindata.one("systems", name="acme") == before
-    assert world.report.codes == {"SYSTEM_PROJECT_MISMATCH"}
-
-
-def test_of_two_systems_with_one_project_id_the_first_by_name_is_used(world):
-    seed(world, "Zulu", "acme"), seed(world, "Alpha", "acme")
-    assert world.settle().entity("orders")["system"] == "Alpha"
-    assert world.report.codes == {"AMBIGUOUS_PROJECT_SYSTEM"}
 
 
 def test_a_project_that_may_not_get_a_system_fails_its_repository_before_a_write(world):

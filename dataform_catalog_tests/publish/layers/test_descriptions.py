@@ -1,43 +1,47 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dataform_catalog.catalog.objects import Entity, EntityKey
+from dataform_catalog.catalog.objects import Entity, EntityKey, Field, FieldKey
 from dataform_catalog.publish.layers.descriptions import Texts, describe
 from dataform_catalog.publish.plan import Plan
-from dataform_catalog_tests.graphs import table
 
 
-@pytest.fixture(params=["dataform", "keepEdits"])
-def either(world, request):
-    world.configure(catalog={"descriptions": request.param})
-    return world
+class Described:
+    """One field, described run after run."""
+
+    def __init__(self, keep_edits):
+        self.keep_edits = keep_edits
+        self.field = Field(FieldKey(EntityKey("s", "d", "t"), "customer"))
+
+    def run(self, texts):
+        self.plan = Plan()
+        self.field = describe(self.field, texts, self.plan, keep_edits=self.keep_edits)
+        return self.field.description
+
+
+@pytest.fixture(params=[False, True], ids=["dataform", "keepEdits"])
+def either(request):
+    return Described(request.param)
 
 
 @pytest.fixture
-def keeping(world):
-    world.configure(catalog={"descriptions": "keepEdits"})
-    return world
+def keeping():
+    return Described(keep_edits=True)
 
 
-def described(world, dataform=None, bigquery=None):
-    world.bigquery.add_table("acme.d.t", {"id": "INT64"}, description=bigquery, descriptions={"id": bigquery})
-    world.release(table("d.t", description=dataform, columns=dataform and {"id": dataform}))
-    entity = world.settle().entity("d.t")
-    assert entity["fields"][0]["description"] == entity["description"]
-    return entity["description"]
+def described(subject, dataform=None, bigquery=None):
+    return subject.run(Texts(dataform, bigquery))
 
 
-def edit(world, description):
-    world.edit("entities", "t", description=description)
-    world.edit("fields", "id", description=description)
+def edit(subject, description):
+    subject.field = replace(subject.field, description=description)
 
 
-def nested(world, **docs):
-    world.tables("d.t", customer="STRUCT<email STRING, zip STRING>")
-    columns = {name if name == "customer" else f"customer.{name}": text for name, text in docs.items()}
-    world.release(table("d.t", columns=columns))
-    return world.settle().fields("d.t")["customer"]["description"]
+def nested(subject, customer=None, **docs):
+    return subject.run(Texts(customer, None, {f"customer.{name}": text for name, text in docs.items()}))
 
 
 def test_dataforms_description_wins_and_follows_dataform(either):
@@ -55,26 +59,18 @@ def test_a_copy_of_bigquerys_follows_bigquery_until_someone_edits_it(either):
     assert described(either, None, "Two") == "Two"
     edit(either, "Edited")
     assert described(either, None, "Three") == "Edited"
-    assert either.report.codes == set()
-
-
-def test_by_default_dataforms_description_replaces_an_edit_and_the_report_keeps_the_edit(world):
-    described(world, "One")
-    edit(world, "Edited")
-    assert described(world, "One") == "One"
-    assert [change["before"]["description"] for change in world.report["changes"]] == ["Edited", "Edited"]
+    assert either.plan.warnings == []
 
 
 def test_with_keep_edits_an_edited_description_stays(keeping):
     described(keeping, "One")
     edit(keeping, "Edited")
     assert described(keeping, "Two") == "Edited"
-    assert len(keeping.report.warnings("DESCRIPTION_KEPT")) == 2
+    assert [warning.code for warning in keeping.plan.warnings] == ["DESCRIPTION_KEPT"]
 
 
 @pytest.mark.parametrize("stored", ["One", "BigQuery's"])
 def test_with_keep_edits_text_equal_to_dataforms_or_bigquerys_is_unedited(keeping, stored):
-    keeping.crawl("acme.d.t", {"id": "INT64"})
     edit(keeping, stored)
     assert described(keeping, "One", "BigQuery's") == "One"
     assert described(keeping, "Two", "BigQuery's") == "Two"
@@ -92,15 +88,15 @@ def test_nested_lines_alone_come_and_go(either):
     assert nested(either) is None
 
 
-def test_nested_lines_are_added_to_a_stewards_text_whose_own_lines_stay(world):
-    nested(world)
-    world.edit("fields", "customer", description="Buyer\n`customer.zip`: By a steward")
-    assert nested(world, email="One") == "Buyer\n`customer.zip`: By a steward\n`customer.email`: One"
+def test_nested_lines_are_added_to_a_stewards_text_whose_own_lines_stay():
+    subject = Described(keep_edits=False)
+    edit(subject, "Buyer\n`customer.zip`: By a steward")
+    assert nested(subject, email="One") == "Buyer\n`customer.zip`: By a steward\n`customer.email`: One"
 
 
 def test_with_keep_edits_an_edited_nested_line_stays(keeping):
     nested(keeping, email="One")
-    keeping.edit("fields", "customer", description="`customer.email`: Edited")
+    edit(keeping, "`customer.email`: Edited")
     assert nested(keeping, email="Two") == "`customer.email`: Edited"
 
 
