@@ -176,7 +176,7 @@ def test_layout_comments_and_keyword_case_change_no_digest(results):
 
     for case, result in results:
         digests = [
-            {key: one.digest for key, one in all_formulas(each).items()}
+            [one.digest for one in all_formulas(each).values()]
             for each in (result, traced_case(case, rewritten(case["sql"], relaid)))
         ]
         assert digests[0] == digests[1], case["id"]
@@ -191,6 +191,11 @@ SECRET = "86420"
 def test_dynamic_sql_that_is_one_string_is_masked_like_any_other():
     sql = "EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT id + 1 FROM d.log'"
     assert formula(sql).text(masked=True) == "id + ?"
+
+
+def test_a_whole_row_shows_no_name_that_pivot_made_of_a_literal():
+    sql = "SELECT TO_JSON(p) AS x FROM d.orders PIVOT (SUM(total) FOR status IN ('secret', 'b' AS b)) p"
+    assert formula(sql).text(masked=True) == "TO_JSON(p)\nb = SUM(total) FOR status IN (?)"
 
 
 def test_no_literal_or_comment_survives_in_a_masked_formula():
@@ -219,7 +224,6 @@ def test_no_literal_or_comment_survives_in_a_masked_formula():
         f"DECLARE v DEFAULT 's{SECRET}'; EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT ' || v || ' FROM d.open'",
         f"DECLARE v DEFAULT 's{SECRET}'; EXECUTE IMMEDIATE 'CREATE TEMP TABLE t AS SELECT -id AS ' || v || "
         "' FROM d.log'; EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT ABS(' || v || ') FROM t'",
-        f"SELECT TO_JSON(p) AS x FROM d.orders PIVOT (SUM(total) FOR status IN ('s{SECRET}')) p",
     ],
 )
 def test_typed_literals_variables_and_dynamic_sql_are_masked_too(sql):

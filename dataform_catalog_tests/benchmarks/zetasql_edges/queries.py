@@ -109,7 +109,7 @@ class Query:
         counted = {
             source for source in self.arrays if source[:2] not in used or node.subquery_type == "EXISTS"
         }
-        filters = optional(self.filters | counted)
+        filters = optional(self.filters | counted | {source._replace(path=None) for source in self.arrays})
         self.filters, self.arrays = outer
         if node.subquery_type == "EXISTS":
             return Value(filters.union(*(optional(value.sources) for value in selected)))

@@ -58,7 +58,8 @@ class Statements:
             self.edges |= {(s, name, column) for column, value in assignments for s in value.sources}
             for column, value in assignments:
                 for path, sources in leaves(value, types[column]):
-                    self.field_edges |= {(s, name, ".".join((name, column, *path))) for s in sources}
+                    leaf = ".".join((name, column, *path))
+                    self.field_edges |= {(s, name, leaf) for s in sources if s.path is not None}
             return
         for column, value in assignments:
             self.state.tables[name] |= Table({}, {column: value}, frozenset())

@@ -9,8 +9,8 @@ class Source(NamedTuple):
     table: str
     column: str | None = None
     required: bool = True
-    path: tuple = ()
-    """The fields down to a leaf of the column."""
+    path: tuple | None = ()
+    """The fields down to a leaf of the column. None for what bears on column edges alone."""
 
 
 def optional(sources):
