@@ -37,6 +37,7 @@ class Code(StrEnum):
     WRITE_UNCONFIRMED = auto()
     CLEANUP_REFUSED = auto()
     POOL_UNLIMITED = auto()
+    OPENLINEAGE_NOT_SENT = auto()
     TARGET_COLLISION = auto()
     OWNER_NOT_CONFIGURED = auto()
     JOURNAL_UNAVAILABLE = auto()

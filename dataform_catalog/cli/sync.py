@@ -12,6 +12,7 @@ from dataform_catalog.cli.summary import print_summary
 from dataform_catalog.config import Config, load_config
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.files import replacing
+from dataform_catalog.insight.openlineage.after_sync import Sender
 from dataform_catalog.publish.sweep import Options, Sweep
 
 
@@ -37,7 +38,7 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> None
         _require_writable(report_path)
     messages = console(stderr=True)
     progress = ProgressBar(messages)
-    sweep = Sweep(config, options, progress)
+    sweep = Sweep(config, options, progress, on_synced=Sender().send)
     report, unwritten = sweep.report, None
     with stoppable() as stopping:
         with progress.shown():

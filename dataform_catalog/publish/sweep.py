@@ -1,6 +1,6 @@
 """Syncs many repositories in one process: reads all for their claims, then syncs one at a time."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import PATIENCE, Patience
 from dataform_catalog.project.analyze import coverage
+from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.claims import Claims
 from dataform_catalog.publish.connections import Connections
@@ -50,11 +51,14 @@ class Sweep(Observer):
         options: Options,
         progress: Progress | None = None,
         patience: Patience = PATIENCE,
+        on_synced: Callable[[Project], Iterable[Diagnostic]] = lambda project: (),
     ) -> None:
+        """`on_synced` hears of each repository that was written whole, and may add to its warnings."""
         self.report = RunReport(new_run_id(), options.dry_run)
         self.journal = None if options.dry_run else Journal(config, self.report.run_id)
         self._config = config
         self._options = options
+        self._on_synced = on_synced
         self._globs = Globs(include=tuple(options.repositories) or ("*",))
         self._progress = progress or Progress()
         self._repositories = Repositories(config, patience)
@@ -147,6 +151,7 @@ class Sweep(Observer):
 
     def _sync(self, pipeline: Pipeline, owners: Owners, report: RepositoryReport) -> None:
         outcomes: dict[Layer, LayerOutcome] = {}
+        warnings = list(pipeline.snapshot.warnings)
         try:
             with report.guarded(), self._connections.open() as publisher:
                 sync = RepositorySync(
@@ -161,8 +166,10 @@ class Sweep(Observer):
                 for layer in Layer:
                     with self._connections.watching(publisher):
                         sync.run(layer)
+                if not self._options.dry_run:
+                    warnings += self._on_synced(sync.project)
         finally:
-            self._finish(report, outcomes, pipeline.snapshot.warnings)
+            self._finish(report, outcomes, warnings)
 
     def _clean_gone(self, listing: Listing) -> None:
         if not self._config.cleanup.enabled:
@@ -183,9 +190,9 @@ class Sweep(Observer):
         self,
         report: RepositoryReport,
         outcomes: Mapping[Layer, LayerOutcome],
-        of_read: Iterable[Diagnostic] = (),
+        others: Iterable[Diagnostic] = (),
     ) -> None:
-        warnings = set(of_read)
+        warnings = set(others)
         for layer, outcome in outcomes.items():
             report.counts[layer] = outcome.counts
             warnings.update(outcome.warnings)

@@ -1,0 +1,44 @@
+"""`capabilities.openLineage`: sends a repository's events once it has synced."""
+
+from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.errors import OutageError, SyncError
+from dataform_catalog.patience import PATIENCE, Patience
+from dataform_catalog.project.graph.from_project import graph_of
+from dataform_catalog.project.model import Project
+
+
+class Sender:
+    """For one run: once the consumer is down, it is not waited for again."""
+
+    def __init__(self, patience: Patience = PATIENCE) -> None:
+        self._patience = patience
+        self._outage: str | None = None
+
+    def send(self, project: Project) -> list[Diagnostic]:
+        """A failure is a warning, since the catalog is already right."""
+        config = project.pipeline.config
+        if not config.capabilities.open_lineage:
+            return []
+        # Only its users wait for the OpenLineage client to be imported.
+        from dataform_catalog.insight.openlineage.events import events_of
+        from dataform_catalog.insight.openlineage.sending import send
+
+        failure = (
+            self._outage and f"No events were sent, after an earlier repository's failure. {self._outage}"
+        )
+        if failure is None:
+            try:
+                send(
+                    events_of(graph_of(project), config.open_lineage.events, config.capabilities.formulas),
+                    self._patience,
+                )
+                return []
+            except SyncError as error:
+                failure = str(error)
+                self._outage = failure if isinstance(error, OutageError) else None
+        subject = str(project.pipeline.repository)
+        return [
+            Diagnostic(
+                Code.OPENLINEAGE_NOT_SENT, failure, "The next sync sends them all again.", subject=subject
+            )
+        ]
