@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from dataform_catalog.bigquery.metadata import PolicyTag
+from dataform_catalog.config import FormulaSetting
 from dataform_catalog.dataform.snapshot import ColumnDoc
 from dataform_catalog.lineage.formula import Formula
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.model import Project
+from dataform_catalog.sql.masking import mask
 from dataform_catalog.sql.types import Type
 
 
@@ -44,6 +46,12 @@ def type_text(type_: Type | None) -> str | None:
     """A type that is certain, or else a struct's, whose field names are worth keeping."""
     is_worth_it = type_ and (type_.is_certain or (type_.element or type_).fields)
     return str(type_) if is_worth_it else None
+
+
+def lowered(formula: str | None, setting: FormulaSetting) -> str | None:
+    if formula is None or setting == "full":
+        return formula
+    return mask(formula) if setting == "masked" else None
 
 
 def formulas(project: Project) -> dict[TableName, dict[str, str]]:

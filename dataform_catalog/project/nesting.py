@@ -4,43 +4,43 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from dataform_catalog.names import fold
-from dataform_catalog.sql.types import Type, parse_type
+from dataform_catalog.sql.types import Type
 
 Path = tuple[str, ...]
-Nested = dict[str, tuple[str, "Nested"]]
-"""By folded name: a field's spelling, and its own fields."""
 
 MAX_DEPTH = 15
 """BigQuery's. It ends a path that a cycle of copies would lengthen for ever."""
 
 
-def nested_fields(type_text: str | None) -> Nested:
-    return _fields_of(parse_type(type_text))
-
-
-@lru_cache(maxsize=1024)
-def _fields_of(type_: Type | None) -> Nested:
+@lru_cache(maxsize=4096)
+def _fields(type_: Type | None) -> dict[str, tuple[str, Type | None]]:
     fields = (type_.element or type_).fields if type_ else None
-    return {fold(name): (name, _fields_of(inner)) for name, inner in fields or () if name}
+    return {fold(name): (name, inner) for name, inner in fields or () if name}
 
 
-def descend(nested: Nested, path: Path) -> tuple[Path, Nested]:
-    """As much of the path as these fields have, in their spelling, and what lies below that."""
+def descend(type_: Type | None, path: Path) -> tuple[Path, Type | None]:
+    """As much of the path as the type has, in its spelling, and the type at the path's end."""
     spelled: list[str] = []
     for part in path:
-        if fold(part) not in nested:
-            return tuple(spelled), {}
-        name, nested = nested[fold(part)]
+        if fold(part) not in _fields(type_):
+            return tuple(spelled), None
+        name, type_ = _fields(type_)[fold(part)]
         spelled.append(name)
-    return tuple(spelled), nested
+    return tuple(spelled), type_
 
 
-def paths_in(nested: Nested, start: Path = (), *, leaves_only: bool = False) -> Iterator[Path]:
-    for name, inner in nested.values():
-        if not (inner and leaves_only):
+def is_leaf(type_: Type | None) -> bool:
+    """Whether it certainly holds no fields."""
+    if type_ and type_.name == "ARRAY":
+        type_ = type_.element
+    return type_ is not None and type_.name != "STRUCT"
+
+
+def paths_in(type_: Type | None, start: Path = (), *, leaves_only: bool = False) -> Iterator[Path]:
+    for name, inner in _fields(type_).values():
+        if not (leaves_only and _fields(inner)):
             yield (*start, name)
-        if inner:
-            yield from paths_in(inner, (*start, name), leaves_only=leaves_only)
+        yield from paths_in(inner, (*start, name), leaves_only=leaves_only)
 
 
 def starts_of(path: Path) -> Iterator[Path]:

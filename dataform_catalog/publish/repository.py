@@ -25,6 +25,7 @@ from dataform_catalog.publish.collisions import claim_warnings, find_collisions
 from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.layers.cleanup import plan_process_cleanup
+from dataform_catalog.publish.layers.computed import plan_lowering
 from dataform_catalog.publish.layers.dataform_system import plan_dataform_system
 from dataform_catalog.publish.layers.entities import plan_entities
 from dataform_catalog.publish.layers.fields import StoredFields, plan_fields
@@ -101,7 +102,10 @@ class RepositorySync:
                 outcome.warnings += claim_warnings(subjects, self.pipeline.repository, owners)
                 return plan_entities(project, guard, stored.systems(), subjects)
             case Layer.FIELDS:
-                return plan_fields(self.pipeline, guard, self._subjects(self._owners()), self._fields())
+                subjects = self._subjects(self._owners())
+                plan = plan_fields(project, guard, subjects, self._fields())
+                plan_lowering(plan, project, subjects, stored.catalog)
+                return plan
             case Layer.ROUTINES:
                 return self._plan_routines()
             case Layer.FLOWS if capabilities.lineage:

@@ -30,6 +30,9 @@ class Case(Enum):
     """Only SQL names it, and no repository claims it."""
 
 
+OURS = (Case.REPOSITORY, Case.OWNED, Case.WINNER_UNREAD)
+
+
 @dataclass(frozen=True, slots=True)
 class Subject:
     key: EntityKey
@@ -77,6 +80,20 @@ def _is_new(stored: Entity | None, facts: TableFacts | None) -> bool:
 
 def _is_inferred(stored: Entity | None, facts: TableFacts | None) -> bool:
     return bool(facts and facts.inferred) and (stored is None or properties.INFERRED in stored.properties)
+
+
+def main_entity(subjects: list[Subject]) -> Subject | None:
+    """The repository's own entity or, without the process layer, the first table that it owns."""
+    owned = (subject for subject in subjects if subject.case in OURS and _stays_writable(subject))
+    return min(
+        owned, key=lambda one: (one.case is not Case.REPOSITORY, not one.is_built, one.key), default=None
+    )
+
+
+def _stays_writable(subject: Subject) -> bool:
+    """An unreadable declaration is written once and never again."""
+    facts = subject.facts
+    return facts is None or subject.is_built or subject.is_inferred or facts.metadata is not None
 
 
 def entity_keys(project: Project, systems: SystemMap) -> dict[TableName, EntityKey]:

@@ -28,7 +28,7 @@ def test_policy_tags_are_listed_on_the_top_level_field(world):
     tags = {"customer.email": "tags/2", "customer.country": "tags/1"}
     world.bigquery.add_table("acme.d.t", {"customer": CUSTOMER}, policy_tags=tags)
     world.release(table("d.t"))
-    assert world.settle().fields("d.t")["customer"]["properties"] == {"bigqueryPolicyTags": "tags/1, tags/2"}
+    assert world.settle().fields("d.t")["customer"]["properties"]["bigqueryPolicyTags"] == "tags/1, tags/2"
 
 
 def test_a_stored_spelling_is_kept(world):

@@ -18,8 +18,8 @@ def test_flows_carry_the_process_the_transformation_and_the_columns_used_and_no_
     export = world.settle()
     common = {"dataformActionId": ACTION, "dataformEnvironments": "production", "dataformEvidence": "SQL"}
     assert export.table_flows == {
-        "a > t": common | {"dataformColumnsUsed": "id, x"},
-        "b > t": common | {"dataformColumnsUsed": "id, y"},
+        "a > t": common | {"dataformColumnsUsed": "id, x", "dataformFilters": "id (GROUP_BY), id (JOIN)"},
+        "b > t": common | {"dataformColumnsUsed": "id, y", "dataformFilters": "id (JOIN), y (FILTER)"},
     }
     for flow, how in {
         "a.id > t.id": "IDENTITY",

@@ -81,7 +81,7 @@ def _exact(graph: Graph, name: str) -> Node | None:
             return Node(table)
         if fold(below[0]) in graph.tables[table].fields:
             node = graph.node(table, below[0], tuple(below[1:]))
-            if not node.path or node.path in graph.nested(node.top):
+            if len(below) == 1 or (len(node.path) == len(below) - 1 and node.path in graph.nested(node.top)):
                 return node
     return None
 

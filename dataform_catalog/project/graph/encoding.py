@@ -243,7 +243,7 @@ class Index(_Format):
     entities: dict[str, frozenset[str]]
     """Their marks, by environment. Names would make it several times as long."""
     faulty: frozenset[str] = frozenset()
-    """The environments with files that do not compile."""
+    """The environments that have never compiled without errors. Any other keeps what it last had."""
 
     @staticmethod
     def mark(key: EntityKey) -> str:

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
-from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNREAD_CODE, Code
-from dataform_catalog.lineage.result import ColumnEdge, TableEdge, Trace
+from dataform_catalog.lineage.result import ColumnEdge, FieldPath, TableEdge, Trace
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.assertions import Assertion, find_assertions
 from dataform_catalog.project.graph.gaps import gap
 from dataform_catalog.project.graph.records import ANY_COLUMN, Action, Evidence, FlowFacts, Node
 from dataform_catalog.project.model import ActionLineage, Project
+from dataform_catalog.project.nesting import descend, is_leaf
 from dataform_catalog.project.pipeline import ActionInstance, Role
 
 _shared = lru_cache(maxsize=256)(FlowFacts)
@@ -44,12 +44,22 @@ def flows_of(
                 column_edge in trace.conditional,
                 trace.transformations[column_edge],
                 min(indirect) if len(indirect) == len(paths) else None,
-                frozenset() if project.nested.isdisjoint(column_edge) else paths,
+                frozenset() if project.nested.isdisjoint(column_edge) else _paths(trace, column_edge),
             )
             yield column_edge, facts
     for edge in sorted(lineage.dependency_edges):
         used = _by_table(lineage.trace.field_reads)
         yield edge, FlowFacts(Evidence.DEPENDENCY, environments, used=outermost(used[edge.source]))
+
+
+def _paths(trace: Trace, edge: ColumnEdge) -> frozenset[FieldPath]:
+    """A leaf has no leaves to copy."""
+
+    def is_of_leaf(path: FieldPath) -> bool:
+        ends = zip(edge, (path.source, path.target), strict=True)
+        return any(is_leaf(descend(trace.types.get(column), below)[1]) for column, below in ends)
+
+    return frozenset(path._replace(copies=False) if is_of_leaf(path) else path for path in trace.paths[edge])
 
 
 def traces_by_evidence(lineage: ActionLineage) -> list[tuple[Evidence, Trace]]:
@@ -59,11 +69,10 @@ def traces_by_evidence(lineage: ActionLineage) -> list[tuple[Evidence, Trace]]:
 def merged(first: FlowFacts, other: FlowFacts) -> FlowFacts:
     """One flow that was found twice. The more precise evidence gives its values, else the first."""
     best = other if (other.evidence or 0) > (first.evidence or 0) else first
-    is_smeared = not (first.paths and other.paths)
     return best._replace(
         environments=first.environments | other.environments,
         indirect=first.indirect and other.indirect and best.indirect,
-        paths=frozenset() if is_smeared else first.paths | other.paths,
+        paths=first.paths | other.paths,
         used=outermost(first.used | other.used),
         filters=first.filters | other.filters,
     )
@@ -78,13 +87,18 @@ def outermost(fields: Iterable[str]) -> frozenset[str]:
     return frozenset(kept)
 
 
+def entity_name(name: TableName) -> str:
+    """A process entity has no project."""
+    return ".".join(filter(None, name))
+
+
 def action_of(project: Project, instance: ActionInstance) -> Action:
     action, is_process = instance.action, instance.role is Role.PROCESS
     entity = project.spell(instance.entity)
     record = Action(
         instance.id,
         action.kind,
-        f"{entity.dataset}.{entity.name}" if is_process else str(entity),
+        entity_name(entity),
         is_process,
         action.file_path,
         (instance.environment.name,),
@@ -96,8 +110,6 @@ def action_of(project: Project, instance: ActionInstance) -> Action:
     inputs = {*trace.reads, *map(project.spell, project.pipeline.input_tables(instance))} - {entity}
     absent = {one.table for one in trace.gaps if one.code is Code.TABLE_NOT_FOUND and one.table}
     gaps = {gap(one.code, one.table) for one in trace.gaps}
-    if action.kind is Kind.NOTEBOOK and not (capabilities.notebook_lineage or action.disabled):
-        gaps.add(gap(Code.NOTEBOOK_NOT_ANALYZED))
     return replace(
         record,
         gaps=tuple(sorted(gaps, key=lambda one: (one.code, str(one.table)))),

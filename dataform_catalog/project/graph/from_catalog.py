@@ -9,10 +9,11 @@ from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.objects import UNREADABLE, End, Entity
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.catalog.systems import SystemMap, find_dataform_system
-from dataform_catalog.config import Config
+from dataform_catalog.config import Config, FormulaSetting
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import InputError
 from dataform_catalog.names import fold
+from dataform_catalog.project.columns import lowered
 from dataform_catalog.project.graph.encoding import decode_field, decode_flow, decode_table
 from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import SYSTEM, Check, Flow, Node, Table
@@ -20,9 +21,9 @@ from dataform_catalog.project.graph.stored_actions import StoredActions
 from dataform_catalog.project.graph.table_names import TableNames
 
 
-def read_graph(config: Config) -> Graph:
+def read_graph(config: Config, formulas: FormulaSetting = "full") -> Graph:
     with closing(open_catalog(config)) as catalog:
-        graph = load_graph(catalog, config)
+        graph = load_graph(catalog, config, formulas)
     if not graph.tables:
         raise InputError(
             f"The catalog at {config.catalog_place} is empty. Run `dataform-catalog sync` first."
@@ -30,12 +31,14 @@ def read_graph(config: Config) -> Graph:
     return graph
 
 
-def load_graph(catalog: Catalog, config: Config) -> Graph:
+def load_graph(catalog: Catalog, config: Config, formulas: FormulaSetting = "full") -> Graph:
+    """`formulas` can hide more of the stored ones."""
     stored_systems = catalog.systems()
     systems = SystemMap(config.systems, stored_systems, find_dataform_system(catalog, stored_systems, config))
     entities = [entity for system in stored_systems for entity in catalog.entities_of(system.name)]
     names = TableNames(systems, entities)
-    tables = _tables(entities, catalog.fields([entity.key for entity in entities]), names)
+    fields = catalog.fields([entity.key for entity in entities])
+    tables = _tables(entities, [_showing(field, formulas) for field in fields], names)
     checks = [_check(check, names) for suite in catalog.suites() for check in catalog.checks(suite.code)]
     flows = list(_flows(catalog.flows(), tables, names))
     actions = StoredActions(entities, names, config)
@@ -52,6 +55,11 @@ def load_graph(catalog: Catalog, config: Config) -> Graph:
         process_system=systems.dataform_system,
         spell=names.spell,
     )
+
+
+def _showing(field: objects.Field, formulas: FormulaSetting) -> objects.Field:
+    formula = lowered(field.properties.get(properties.FORMULA), formulas)
+    return properties.with_properties(field, {properties.FORMULA: formula})
 
 
 def _tables(entities: list[Entity], fields: list[objects.Field], names: TableNames) -> dict[str, Table]:

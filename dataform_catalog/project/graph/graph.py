@@ -7,14 +7,15 @@ from functools import cached_property
 
 from dataform_catalog.config import Capabilities
 from dataform_catalog.dataform.snapshot import Kind
-from dataform_catalog.diagnostics import Diagnostic
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph.facts import in_environments
-from dataform_catalog.project.graph.gaps import of_settings
+from dataform_catalog.project.graph.gaps import gap, of_settings
 from dataform_catalog.project.graph.linking import Linker, Wildcards
 from dataform_catalog.project.graph.records import Action, Check, Field, Flow, Link, Node, Table
-from dataform_catalog.project.nesting import MAX_DEPTH, Path, descend, nested_fields, paths_in, starts_of
+from dataform_catalog.project.nesting import MAX_DEPTH, Path, descend, is_leaf, paths_in, starts_of
 from dataform_catalog.project.pipeline import PROCESS_TYPES
+from dataform_catalog.sql.types import parse_type
 
 _ByPath = dict[Path, list[Link]]
 
@@ -52,6 +53,8 @@ class Graph:
         flows = list(flows)
         wildcards = Wildcards(self.tables, flows)
         for action in in_environments(actions):
+            if action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage:
+                action = replace(action, gaps=(*action.gaps, gap(Code.NOTEBOOK_NOT_ANALYZED)))
             self._add_action(action, process_system, wildcards)
         linker = Linker(
             self.tables, self.actions, wildcards, self.node, self.spell, capabilities.column_lineage
@@ -69,7 +72,7 @@ class Graph:
         inputs = set(map(self.spell, action.inputs))
         at = tuple(sorted(inputs.union(*map(wildcards.matched_by, inputs))))
         gaps = [
-            replace(gap, subject=entity, action=action.id, file=action.file, at=at) for gap in action.gaps
+            replace(one, subject=entity, action=action.id, file=action.file, at=at) for one in action.gaps
         ]
         self.actions.setdefault(action.id, []).append(replace(action, entity=entity, gaps=tuple(gaps)))
         self.gaps += gaps
@@ -94,20 +97,22 @@ class Graph:
         if (folded := fold(column)) not in fields:
             fields[folded] = Field(column)
         if path:
-            known, _ = descend(nested_fields(fields[folded].type), path)
-            others = (self._spellings.setdefault(fold(name), name) for name in path[len(known) : MAX_DEPTH])
-            path = (*known, *others)
+            known, _ = descend(type_ := parse_type(fields[folded].type), path)
+            others = path[len(known) : MAX_DEPTH]
+            if others and is_leaf(descend(type_, known)[1]):
+                others = ()
+            path = (*known, *(self._spellings.setdefault(fold(name), name) for name in others))
         return Node(table, fields[folded].name, path)
 
     def leaves(self, node: Node) -> list[Node]:
         """Those that a column or field holds. Where its type is not known, itself."""
-        _, nested = descend(nested_fields(self.field(node).type), node.path)
-        paths = paths_in(nested, node.path, leaves_only=True)
+        _, type_ = descend(parse_type(self.field(node).type), node.path)
+        paths = paths_in(type_, node.path, leaves_only=True)
         return [Node(node.table, node.column, path) for path in paths] or [node]
 
     def nested(self, column: Node) -> list[Path]:
         """Every field in a column, each before its own: those of its type, and those that SQL names."""
-        return sorted({*paths_in(nested_fields(self.field(column).type)), *self._named.get(column, ())})
+        return sorted({*paths_in(parse_type(self.field(column).type)), *self._named.get(column, ())})
 
     def follow(self, node: Node, *, upstream: bool = False) -> Iterator[Link]:
         """The links of a table, a column or a field, each narrowed to what concerns it."""

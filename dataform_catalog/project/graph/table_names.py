@@ -27,7 +27,7 @@ class TableNames:
         for entity in entities:
             # Where projects share a System, only a table's action tells which of them it is in.
             target = split_action_id(entity.properties.get(properties.ACTION_ID, ""))[1]
-            project = target.rsplit(".", 2)[0]
+            project = _project_of(target)
             if project and self._systems.name(project) == entity.key.system:
                 self._names[entity.key] = _dotted(project, entity.key)
 
@@ -42,6 +42,13 @@ class TableNames:
             return self.of(self._systems.key(TableName.parse(dotted)))
         except ValueError:
             return dotted
+
+
+def _project_of(dotted: str) -> str:
+    try:
+        return TableName.parse(dotted).project
+    except ValueError:
+        return ""
 
 
 def _dotted(project: str, key: EntityKey) -> str:

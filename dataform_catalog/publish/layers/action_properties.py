@@ -47,7 +47,6 @@ class ActionProperties:
             "dataformTags": join(action.tags),
             properties.DISABLED: flag(action.disabled),
             **(self._of_process(instance) if instance.role is Role.PROCESS else self._of_table(instance)),
-            **self._of_gaps(instance),
         }
 
     def of_last_run(self, instances: tuple[ActionInstance, ...]) -> Updates:
@@ -68,7 +67,7 @@ class ActionProperties:
         hosted = self._pipeline.snapshot.hosted
         assertions = self._assertions[environment.name, self._project.spell(instance.entity)]
         return {
-            "dataformRelationType": action.kind.value,
+            properties.RELATION_TYPE: action.kind.value,
             "dataformGitCommit": environment.commit,
             "dataformCoreVersion": environment.core_version,
             properties.UNIQUE_KEY: ", ".join(action.unique_key)
@@ -93,19 +92,6 @@ class ActionProperties:
             else str(sum(len(script.before) for script in action.scripts)),
             "dataformDependencies": join(action.dependencies) if is_notebook else None,
             properties.MISSING_SINCE: None,
-        }
-
-    def _of_gaps(self, instance: ActionInstance) -> Updates:
-        """`impact` reads only the catalog, and must know where the flows are not the whole story."""
-        if not self._pipeline.config.capabilities.lineage:
-            return {}
-        lineage = self._project.lineage.get(instance)
-        if lineage is None or not lineage.trace.gaps or not instance.moves_data:
-            return {properties.GAPS: None, properties.GAP_INPUTS: None}
-        inputs = {*lineage.trace.reads, *map(self._project.spell, self._pipeline.input_tables(instance))}
-        return {
-            properties.GAPS: join(gap.code for gap in lineage.trace.gaps),
-            properties.GAP_INPUTS: join(inputs - {self._project.spell(instance.entity)}),
         }
 
 

@@ -7,30 +7,28 @@ from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.catalog.properties import flag, join, with_properties
 from dataform_catalog.catalog.systems import SystemMap
-from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.names import NO_PROJECT
 from dataform_catalog.project.model import Project
-from dataform_catalog.project.pipeline import PROCESS_TYPES, REPOSITORY_TYPE, ActionInstance, Role
+from dataform_catalog.project.pipeline import (
+    DEFAULT_TYPES,
+    PROCESS_TYPES,
+    REPOSITORY_TYPE,
+    ActionInstance,
+    Role,
+)
 from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.layers.action_properties import ActionProperties
+from dataform_catalog.publish.layers.computed import highest_setting
 from dataform_catalog.publish.layers.descriptions import Texts, describe
+from dataform_catalog.publish.layers.gaps_and_reads import GapsAndReads
 from dataform_catalog.publish.layers.repository_properties import repository_properties
 from dataform_catalog.publish.plan import Plan
-from dataform_catalog.publish.subjects import Case, Subject
-
-_DEFAULT_TYPES = {
-    Kind.TABLE: "TABLE",
-    Kind.INCREMENTAL_TABLE: "TABLE",
-    Kind.DATA_PREPARATION: "TABLE",
-    Kind.VIEW: "VIEW",
-    Kind.ASSERTION: "VIEW",
-    Kind.MATERIALIZED_VIEW: "MATERIALIZED_VIEW",
-}
+from dataform_catalog.publish.subjects import OURS, Case, Subject, main_entity
 
 
 def plan_entities(project: Project, guard: Guard, systems: SystemMap, subjects: list[Subject]) -> Plan:
-    layer = _Entities(project, guard)
+    layer = _Entities(project, guard, subjects)
     for subject in subjects:
         if subject.key.system in systems.stored:
             layer.plan.put(subject.stored, layer.desired(subject), is_skipped=subject.loses_collision)
@@ -43,13 +41,25 @@ def plan_entities(project: Project, guard: Guard, systems: SystemMap, subjects: 
 
 
 class _Entities:
-    def __init__(self, project: Project, guard: Guard) -> None:
+    def __init__(self, project: Project, guard: Guard, subjects: list[Subject]) -> None:
         self.plan = Plan(Entity)
         self._pipeline = project.pipeline
         self._guard = guard
         self._actions = ActionProperties(project)
+        self._gaps_and_reads = GapsAndReads(project, guard, subjects)
+        self._main = main_entity(subjects)
+        self._formulas = highest_setting(subjects, project)
 
     def desired(self, subject: Subject) -> Entity:
+        entity = self._by_case(subject)
+        if subject.case not in OURS:
+            return entity
+        formulas = self._formulas if subject is self._main and self._formulas != "none" else None
+        return with_properties(
+            entity, {**self._gaps_and_reads.updates(subject), properties.FORMULAS: formulas}
+        )
+
+    def _by_case(self, subject: Subject) -> Entity:
         entity = subject.stored or _new_entity(subject)
         if subject.facts and subject.facts.has_typed_columns:
             entity = with_properties(entity, {properties.INFERRED: None})
@@ -152,7 +162,7 @@ def _with_defaults(entity: Entity, subject: Subject, instance: ActionInstance) -
         return replace(entity, type=PROCESS_TYPES[instance.action.kind])
     if subject.is_new and not (subject.facts and subject.facts.metadata):
         entity = with_properties(entity, {properties.LABELS: properties.labels(instance.action.labels)})
-    default = _DEFAULT_TYPES.get(instance.action.kind)
+    default = DEFAULT_TYPES.get(instance.action.kind)
     return replace(entity, type=(default or entity.type) if subject.is_inferred else (entity.type or default))
 
 

@@ -1,19 +1,21 @@
 """Physical fields: the top-level columns of each table."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from dataform_catalog.bigquery.metadata import ColumnMetadata
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import EntityKey, Field, FieldKey
-from dataform_catalog.catalog.properties import join, with_properties
+from dataform_catalog.catalog.properties import with_properties
 from dataform_catalog.catalog.protocol import Change
-from dataform_catalog.dataform.snapshot import ColumnDoc
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
-from dataform_catalog.project.model import TableFacts
+from dataform_catalog.project.columns import Documentation, documentation
+from dataform_catalog.project.graph.encoding import encode_tags
+from dataform_catalog.project.model import Project, TableFacts
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.guard import Guard
+from dataform_catalog.publish.layers.computed import Computed
 from dataform_catalog.publish.layers.descriptions import Texts, describe
 from dataform_catalog.publish.plan import Plan
 from dataform_catalog.publish.subjects import Case, Subject
@@ -36,25 +38,15 @@ def stored_schema(fields: Iterable[Field]) -> Schema:
     return Schema(tuple(Column(name, parse_type(type_)) for _, name, type_ in known)) if known else UNKNOWN
 
 
-@dataclass(slots=True)
-class _Docs:
-    """What Dataform documents of one top-level column."""
-
-    name: str
-    description: str | None = None
-    nested: dict[str, str] = field(default_factory=dict)
-    policy_tags: set[str] = field(default_factory=set)
-
-
-def plan_fields(pipeline: Pipeline, guard: Guard, subjects: list[Subject], stored: StoredFields) -> Plan:
-    plan = Plan(Field)
+def plan_fields(project: Project, guard: Guard, subjects: list[Subject], stored: StoredFields) -> Plan:
+    plan, computed = Plan(Field), Computed(project, guard)
     for subject in subjects:
         if subject.facts is None:
             continue
         if subject.stored is None:
             plan.lacks("entities", subject.key)
         elif subject.case is not Case.UNREADABLE_DECLARATION:
-            _plan_table(plan, pipeline, guard, subject, subject.facts, stored[subject.key])
+            _plan_table(plan, project.pipeline, guard, computed, subject, subject.facts, stored[subject.key])
             if subject.case is Case.OWNED and properties.COLUMNS_PENDING in subject.stored.properties:
                 done = with_properties(subject.stored, {properties.COLUMNS_PENDING: None})
                 plan.stages[1].append(Change(subject.stored, done))
@@ -65,12 +57,14 @@ def _plan_table(
     plan: Plan,
     pipeline: Pipeline,
     guard: Guard,
+    computed: Computed,
     subject: Subject,
     facts: TableFacts,
     stored: Mapping[str, Field],
 ) -> None:
     winner = subject.winner
-    docs = _group_docs(winner.action.columns) if winner else {}
+    docs = documentation(winner.action.columns) if winner else {}
+    from_sql = computed.of_table(subject)
     columns = {fold(column.name): column for column in facts.metadata.columns} if facts.metadata else {}
     positions = {name: position for position, name in enumerate(columns, start=1)}
     names = {name: column.name for name, column in columns.items()} or _untyped_names(subject, facts, docs)
@@ -86,22 +80,24 @@ def _plan_table(
             if name in columns:
                 desired = _typed(desired, columns[name], positions[name])
             elif name in names:
-                tags = join(docs[name].policy_tags) if name in docs else None
-                desired = with_properties(desired, {properties.MISSING: None, properties.POLICY_TAGS: tags})
+                tags = encode_tags(desired.key.name, docs[name].policy_tags if name in docs else ())
+                desired = with_properties(desired, {properties.MISSING: None, **tags})
             elif knows_all and not _is_nested(desired):
-                plan.put(before, with_properties(desired, {properties.MISSING: "true"}))
+                desired = with_properties(desired, {properties.MISSING: "true"})
+                plan.put(before, computed.apply(desired, subject, None))
                 continue
         if subject.case in (Case.OWNED, Case.MENTIONED):
-            doc = docs.get(name) or _Docs(name)
+            doc = docs.get(name) or Documentation(name)
             fallback = columns[name].description if name in columns else None
             written = properties.split(desired.properties, properties.NESTED_FIELDS)
             may_rebuild = may_drop_lines or written <= doc.nested.keys()
             texts = Texts(doc.description, fallback, doc.nested if may_rebuild else None)
             desired = describe(desired, texts, plan, keep_edits=pipeline.config.catalog.keeps_edits)
+        desired = computed.apply(desired, subject, from_sql.get(name))
         plan.put(before, desired, is_skipped=subject.loses_collision)
 
 
-def _untyped_names(subject: Subject, facts: TableFacts, docs: Mapping[str, _Docs]) -> dict[str, str]:
+def _untyped_names(subject: Subject, facts: TableFacts, docs: Mapping[str, Documentation]) -> dict[str, str]:
     """The columns to create without BigQuery's word: never on a table that another job cataloged."""
     if not subject.is_new or facts.has_typed_columns:
         return {}
@@ -110,25 +106,8 @@ def _untyped_names(subject: Subject, facts: TableFacts, docs: Mapping[str, _Docs
     return documented | {fold(column.name): column.name for column in inferred.columns}
 
 
-def _group_docs(columns: Sequence[ColumnDoc]) -> dict[str, _Docs]:
-    grouped: dict[str, _Docs] = {}
-    for column in columns:
-        # Dataform keeps a key written "customer.email" as one element of the path.
-        path = ".".join(part.strip("`") for part in column.path)
-        top, _, below = path.partition(".")
-        if not top:
-            continue
-        docs = grouped.setdefault(fold(top), _Docs(top))
-        docs.policy_tags.update(column.policy_tags)
-        if not below:
-            docs.description = column.description or docs.description
-        elif column.description and column.description.strip():
-            docs.nested[path] = column.description
-    return grouped
-
-
 def _typed(stored: Field, column: ColumnMetadata, position: int) -> Field:
-    updates = {properties.POLICY_TAGS: join(column.policy_tags), properties.MISSING: None}
+    updates = {**encode_tags(stored.key.name, column.tags), properties.MISSING: None}
     return with_properties(replace(stored, type=column.type or stored.type, position=position), updates)
 
 

@@ -1,15 +1,18 @@
 """Data flows: one per action and pair of ends."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import End, Flow
-from dataform_catalog.catalog.properties import flag, join, with_properties
+from dataform_catalog.catalog.properties import join, with_properties
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Diagnostic
+from dataform_catalog.lineage.result import TableEdge
 from dataform_catalog.names import ColumnName, TableName, environment_order, fold, shorten
-from dataform_catalog.project.model import ActionLineage, Project
+from dataform_catalog.project.graph.encoding import decode_flow, encode_flow
+from dataform_catalog.project.graph.facts import flows_of, merged, outermost
+from dataform_catalog.project.graph.records import Evidence, FlowFacts
+from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.publish.guard import Guard, could_hide, held_mark, is_switched_off, is_written_by
 from dataform_catalog.publish.layers.cataloged import Cataloged
@@ -31,17 +34,6 @@ class _Identity(NamedTuple):
         return _Identity(self.action_id, End(*self.source[:3]), End(*self.target[:3]))
 
 
-@dataclass(slots=True)
-class _Found:
-    """A flow that this read found. The winning environment gives its values."""
-
-    transformation: str | None
-    conditional: bool
-    from_sql: bool
-    environments: list[str] = field(default_factory=list)
-    columns_used: frozenset[str] = frozenset()
-
-
 def plan_flows(project: Project, guard: Guard, cataloged: Cataloged, stored_flows: list[Flow]) -> Plan:
     return _Flows(project, guard, cataloged).plan_against(stored_flows)
 
@@ -53,12 +45,13 @@ class _Flows:
         self._pipeline = project.pipeline
         self._guard = guard
         self._cataloged = cataloged
-        self._found: dict[_Identity, _Found] = {}
+        self._found: dict[_Identity, FlowFacts] = {}
         self._instances: dict[tuple[str, str], ActionInstance] = {}
-        for instance, lineage in project.lineage.items():
+        self._with_gaps = {one.id for one, lineage in project.lineage.items() if lineage.trace.gaps}
+        for instance in project.lineage:
             if instance.moves_data:
                 self._instances[instance.id, instance.environment.name] = instance
-                self._collect(instance, lineage)
+                self._collect(instance)
 
     def plan_against(self, stored_flows: list[Flow]) -> Plan:
         stored = {
@@ -86,30 +79,19 @@ class _Flows:
                 self._plan.put(before, desired, _WRITE_COLUMNS if is_column else _WRITE_TABLES)
         return self._plan
 
-    def _collect(self, instance: ActionInstance, lineage: ActionLineage) -> None:
-        trace = lineage.trace
-        for edge in sorted(trace.table_edges | lineage.dependency_edges):
-            found = _Found(None, edge in trace.conditional, edge in trace.table_edges)
-            if noted := self._note(
-                instance, self._table_end(edge.source), self._table_end(edge.target), found
-            ):
-                noted.from_sql |= found.from_sql
-                noted.columns_used |= self._spell_columns(edge.source, trace.reads.get(edge.source, set()))
-        for column_edge in sorted(trace.column_edges):
-            found = _Found(trace.transformations[column_edge].name, column_edge in trace.conditional, True)
-            self._note(
-                instance, self._column_end(column_edge.source), self._column_end(column_edge.target), found
-            )
-
-    def _note(
-        self, instance: ActionInstance, source: End | None, target: End | None, found: _Found
-    ) -> _Found | None:
-        # Two projects that share a System can make both ends one entity.
-        if source is None or target is None or source[:3] == target[:3]:
-            return None
-        noted = self._found.setdefault(_Identity(instance.id, source, target), found)
-        noted.environments.append(instance.environment.name)
-        return noted
+    def _collect(self, instance: ActionInstance) -> None:
+        for edge, facts in flows_of(self._project, instance):
+            if isinstance(edge, TableEdge):
+                source, target = map(self._table_end, edge)
+                facts = facts._replace(used=self._spell_columns(edge.source, facts.used))
+            else:
+                source, target = map(self._column_end, edge)
+            # Two projects that share a System can make both ends one entity.
+            if source and target and source[:3] != target[:3]:
+                identity = _Identity(instance.id, source, target)
+                self._found[identity] = (
+                    merged(self._found[identity], facts) if identity in self._found else facts
+                )
 
     def _table_end(self, table: TableName) -> End | None:
         key = self._cataloged.entity(self._plan, table)
@@ -122,11 +104,14 @@ class _Flows:
             return None
         return End(*stored.key.entity, stored.key.name)
 
-    def _spell_columns(self, table: TableName, columns: set[str]) -> set[str]:
+    def _spell_columns(self, table: TableName, used: frozenset[str]) -> frozenset[str]:
         # Where the columns are unknown, another repository may add fields after this one has synced.
-        is_known = columns and self._project.tables[table].schema.columns
+        is_known = used and self._project.tables[table].schema.columns
         stored = self._cataloged.fields_of(table) if is_known else {}
-        return {stored[fold(name)].key.name if fold(name) in stored else name for name in columns}
+        return frozenset(
+            (stored[fold(column)].key.name if fold(column) in stored else column) + dot + below
+            for column, dot, below in (name.partition(".") for name in used)
+        )
 
     def _found_in(self, identity: _Identity) -> set[str]:
         return set(self._found[identity].environments) if identity in self._found else set()
@@ -163,26 +148,40 @@ class _Flows:
         return Flow(name, self._pipeline.repository.scope, source, target, description)
 
     def _updates(self, identity: _Identity, flow: Flow, kept: set[str]) -> dict[str, str | None]:
-        environments = kept | self._found_in(identity)
-        updates = {
+        updates: dict[str, str | None] = {
             properties.ACTION_ID: identity.action_id,
-            properties.ENVIRONMENTS: join(environments),
             properties.MISSING_SINCE: None,
         }
-        if found := self._found.get(identity):
-            from_sql = found.from_sql or flow.properties.get(properties.EVIDENCE) == "SQL"
-            updates[properties.EVIDENCE] = "SQL" if from_sql else "DEPENDENCY"
-            if found.from_sql and min(environments, key=environment_order) not in kept:
-                updates[properties.TRANSFORMATION] = found.transformation
-                updates[properties.CONDITIONAL] = flag(found.conditional)
-            if identity.target.field is None:
-                stored = properties.split(flow.properties, properties.COLUMNS_USED)
-                is_all = not stored or not (kept or self._may_use_more(identity, found))
-                updates[properties.COLUMNS_USED] = join(found.columns_used | (set() if is_all else stored))
-        return updates
+        found = self._found.get(identity)
+        if found is None:
+            return updates | {properties.ENVIRONMENTS: join(kept)}
+        if flow.properties and (
+            kept or found.evidence is not Evidence.SQL or self._may_say_more(identity, found)
+        ):
+            found = _beside_stored(found, decode_flow(flow.properties), kept)
+        return updates | encode_flow(found, identity.source.field, identity.target.field)
 
-    def _may_use_more(self, identity: _Identity, found: _Found) -> bool:
+    def _may_say_more(self, identity: _Identity, found: FlowFacts) -> bool:
+        """Whether the action may read more through this flow than was found."""
+        if not self._guard.may_drop(*found.environments):
+            return True
+        if identity.action_id not in self._with_gaps:
+            return False
         any_column = identity._replace(target=identity.target._replace(field="*"))
-        return not self._guard.may_drop(*found.environments) or any(
-            self._is_hidden(any_column, environment) for environment in found.environments
-        )
+        return any(self._is_hidden(any_column, environment) for environment in found.environments)
+
+
+def _beside_stored(found: FlowFacts, stored: FlowFacts, kept: set[str]) -> FlowFacts:
+    """What a read that may have missed something makes of a flow: it only adds."""
+    environments = found.environments | kept
+    is_outranked = (stored.evidence or 0) > (found.evidence or 0)
+    winner = stored if is_outranked or min(environments, key=environment_order) in kept else found
+    # The first release listed a whole column where only some of its fields are read.
+    in_part = {name.partition(".")[0] for name in found.used if "." in name}
+    return winner._replace(
+        evidence=stored.evidence if is_outranked else found.evidence,
+        environments=environments,
+        paths=found.paths | stored.paths,
+        used=outermost(found.used | (stored.used - in_part)),
+        filters=found.filters | stored.filters,
+    )

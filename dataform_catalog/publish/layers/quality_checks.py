@@ -9,8 +9,8 @@ from dataform_catalog.catalog.objects import Check, EntityKey, FieldKey, Result,
 from dataform_catalog.catalog.properties import flag, join, with_properties
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import ActionRun
-from dataform_catalog.names import RepositoryName, TableName, fold, shorten
-from dataform_catalog.project.assertions import Assertion, find_assertions
+from dataform_catalog.names import TableName, fold
+from dataform_catalog.project.assertions import Assertion, checks_of, suite_code
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.publish.guard import Guard, held_mark
@@ -19,10 +19,6 @@ from dataform_catalog.publish.layers.descriptions import Texts, describe
 from dataform_catalog.publish.plan import Plan
 
 _SUITES, _CHECKS, _RESULTS = range(3)
-
-
-def suite_code(repository: RepositoryName, environment: str) -> str:
-    return shorten(f"{repository.scope}:{environment}")
 
 
 def environment_of(check: Check) -> str | None:
@@ -71,15 +67,11 @@ class _Checks:
         return self._plan
 
     def _wanted_checks(self) -> dict[str, tuple[Assertion, Check]]:
-        wanted: dict[str, tuple[Assertion, Check]] = {}
-        for assertion in find_assertions(self._project):
-            suite = suite_code(self._pipeline.repository, assertion.instance.environment.name)
-            name = assertion.name
-            if shorten(f"{suite}:{name}") in wanted:  # The same name in two projects, or one key twice.
-                name = str(assertion.instance.action.canonical_target)
-            code = shorten(f"{suite}:{name}")
-            wanted[code] = assertion, Check(code, suite, shorten(name))
-        return wanted
+        repository = self._pipeline.repository
+        return {
+            code: (assertion, Check(code, suite_code(repository, assertion.instance.environment.name), name))
+            for code, (name, assertion) in checks_of(self._project).items()
+        }
 
     def _desired(self, assertion: Assertion, check: Check, mark: properties.Updates) -> Check:
         instance = assertion.instance

@@ -107,7 +107,7 @@ class Planning:
         fields = {key: {} for key in stored}
         for field in (obj for obj in stored.values() if isinstance(obj, Field)):
             fields[field.key.entity][fold(field.key.name)] = field
-        return plan_fields(self.pipeline, self.guard, self.subjects(stored), fields)
+        return plan_fields(self.project, self.guard, self.subjects(stored), fields)
 
     @property
     def fields(self):
