@@ -177,3 +177,12 @@ def test_commands_answer_alike_on_a_tenant_whose_flows_hold_no_properties(tmp_pa
             return exported, world.run("impact", "acme.raw.a.email", "--json").stdout
 
     assert answers(ignored=WITHOUT_PROPERTIES, unique=False) == answers()
+
+
+def test_a_first_flow_whose_lines_are_too_long_is_stored_without_its_paths(blindata, connect, catalog):
+    blindata.ignored, blindata.longest_value = WITHOUT_PROPERTIES, 255
+    assert (
+        s.create(catalog, replace(FLOW, properties={**FLOW.properties, "dataformFieldPaths": "x" * 300}))
+        == {}
+    )
+    assert connect().flows()[0].properties.keys() == {*FLOW.properties, "dataformTooLong"}

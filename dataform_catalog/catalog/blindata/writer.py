@@ -10,7 +10,7 @@ from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.finder import Finder
 from dataform_catalog.catalog.blindata.read_back import Proven, not_kept
 from dataform_catalog.catalog.blindata.write import Progress, Sent, Write
-from dataform_catalog.catalog.merge import fill, merge
+from dataform_catalog.catalog.merge import merge
 from dataform_catalog.catalog.objects import CatalogObject, Check, Flow, System
 from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnReplacing, unrecorded
 from dataform_catalog.catalog.rules import GONE, Reference, identity, missing, parents
@@ -42,7 +42,7 @@ class Writer:
         try:
             self._make_what_fits(write, change)
             if read_back and write.sent and write.progress is Progress.STORED:
-                self._read_back(write, write.sent)
+                self._read_back(write, change, is_new=not write.sent.old)
                 self._proven.add(change)
         except RefusedError as refused:
             if write.progress is Progress.NOTHING_STORED:
@@ -104,26 +104,22 @@ class Writer:
                     f"it may be the {other.kind} {other.key}, which Blindata lists but will not show"
                 )
 
-    def _read_back(self, write: Write, sent: Sent) -> None:
-        obj, kind = sent.obj, type(sent.obj)
+    def _read_back(self, write: Write, change: Change, is_new: bool) -> None:
+        obj, kind = change.subject, type(change.subject)
         uuid = self._finder.seen(obj) or self._finder.look_up(obj)
         try:
-            lost = self._lost(sent, uuid)
-            if uuid and kind is Flow and lost == [wire.PROPERTIES] and not self._proven.flows_in_lines:
-                self._proven.flows_in_lines = True
-                if not sent.old:  # The second half of a create replaces nothing.
-                    write.on_replacing = unrecorded
-                write.update(obj, uuid, lambda stored: fill(stored, obj))
-                lost = self._lost(write.sent or sent, uuid)
+            lost = self._lost(write.sent, uuid)
+            if kind is Flow and wire.PROPERTIES in lost and not self._proven.flows_in_lines:
+                lost = [name for name in lost if name != wire.PROPERTIES] or self._again_in_lines(
+                    write, change, uuid, is_new
+                )
             if not lost:
                 return
-            fault = self._not_kept(
-                kind, [n for n in lost if kind is not Flow or n != wire.PROPERTIES] or lost
-            )
+            fault = self._not_kept(kind, lost)
         except RefusedError as refused:
-            fault = f"it could not be read back: {refused}. Run `dataform-catalog doctor`."
+            fault = f"it could not be verified: {refused}. Run `dataform-catalog doctor`."
         message = f"Blindata accepted the {obj.kind} {obj.key}, but {fault}"
-        if uuid and isinstance(obj, Flow) and not sent.old:
+        if uuid and isinstance(obj, Flow) and is_new:
             try:
                 write.take_back(obj, uuid)
                 message += " The flow was taken back."
@@ -131,8 +127,16 @@ class Writer:
                 message += f" Delete that flow in Blindata, as taking it back failed: {error}"
         raise SyncError(message)
 
-    def _lost(self, sent: Sent, uuid: str | None) -> list[str]:
-        if uuid is None or (stored := self._client.raw(type(sent.obj), uuid)) is None:
+    def _again_in_lines(self, write: Write, change: Change, uuid: str | None, is_new: bool) -> list[str]:
+        """For a flow that lost its properties and nothing else. What is lost even so."""
+        self._proven.flows_in_lines = True
+        if is_new:  # The second half of a create replaces nothing.
+            write.on_replacing = unrecorded
+        self._make_what_fits(write, change)
+        return self._lost(write.sent, uuid)
+
+    def _lost(self, sent: Sent | None, uuid: str | None) -> list[str]:
+        if sent is None or uuid is None or (stored := self._client.raw(type(sent.obj), uuid)) is None:
             raise RefusedError("it is not found")
         return not_kept(type(sent.obj), sent.old, sent.body, stored)
 
