@@ -14,6 +14,8 @@ class QueryParser(SelectParser):
         start = self._start()
         operators = [] if self.keys[self.at] in (")", ";") else self._operators(start)
         self.depth -= 1
+        if isinstance(start, s.Query) and not ctes and not operators:
+            return start
         return s.Query(ctes, start, operators, span=self.span(first))
 
     def _with(self, is_piped: bool) -> s.With:

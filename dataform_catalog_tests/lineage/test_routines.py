@@ -135,6 +135,11 @@ INLINED = {
         "CALL d.p('orders')",
         f"{INTO} SELECT id FROM d.orders",
     ),
+    "functions build the text of dynamic SQL": (
+        ["CREATE FUNCTION d.copy(t STRING) AS ((SELECT CONCAT('INSERT d.log (id) SELECT id FROM ', t)))"],
+        "CREATE TEMP FUNCTION named(t STRING) AS ('d.' || t); EXECUTE IMMEDIATE d.copy(named('orders'))",
+        "INSERT d.log (id) SELECT id FROM d.orders",
+    ),
     "a constant stays one in a loop that calls": (
         [procedure("p(t STRING)", "EXECUTE IMMEDIATE FORMAT('INSERT d.log (id) SELECT id FROM d.%s', t)")],
         "DECLARE t DEFAULT 'orders'; LOOP CALL d.p(t); END LOOP",
@@ -375,6 +380,7 @@ def test_functions_that_each_call_the_next_twice_cost_once():
     statements = [f"CREATE FUNCTION d.f{i}() AS (d.f{i + 1}() || d.f{i + 1}())" for i in range(40)]
     result = called(f"{INTO} SELECT d.f0() AS x", *statements, f"CREATE FUNCTION d.f40() AS ({NAME})")
     assert (columns(result), result.gaps) == ({"buyers.name > out.x"}, [])
+    assert gaps(called("EXECUTE IMMEDIATE d.f0()", *statements))[0][0] is Code.UNRESOLVED_PARAMETER
 
 
 @pytest.mark.parametrize(

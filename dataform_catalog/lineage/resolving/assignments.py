@@ -19,7 +19,7 @@ class Assignments:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
         self._variables = resolver.variables
-        self._constants = Constants(resolver.max_sql_bytes)
+        self._constants = Constants(resolver.max_sql_bytes, resolver.functions.inlined)
         self.declared: list[str] = []
         """The variables of the innermost block, which end with it."""
 

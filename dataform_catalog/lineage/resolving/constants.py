@@ -5,11 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from math import prod
 
+from dataform_catalog.lineage.resolving.values import CONSTANT
 from dataform_catalog.lineage.resolving.variables import MAX_TEXTS, Binding, any_text
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.types import Type
 
 Texts = tuple[str, ...] | None
+Inlined = tuple[s.Expression, dict[str, s.Expression]]
+"""The body of a user's function, and a call's arguments by their parameters' folded names."""
+_MAX_DEPTH = 8
+_COST_OF_A_CALL = 2000
 _SPECIFIER = re.compile(r"%(0?\d{0,3})(.?)", re.DOTALL)
 
 
@@ -18,12 +23,13 @@ class _NotConstantError(Exception):
 
 
 class Constants:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, inlined: Callable[[s.Call], Inlined | None] = lambda call: None) -> None:
         self._limit = limit
+        self._inlined = inlined
         # Each of a script's statements could otherwise build a text as long as the limit.
         self._budget = 16 * limit
 
-    def texts(self, expression: s.Expression, bindings: Mapping[str, Binding]) -> Texts:
+    def texts(self, expression: s.Expression, bindings: Mapping[str, Binding], depth: int = 0) -> Texts:
         """None unless each is a constant within the limit. NULL has no text at all."""
 
         def of(node: s.Expression) -> Texts:
@@ -51,6 +57,11 @@ class Constants:
                     return self._applied(_FUNCTIONS[name], [of(argument) for argument in arguments])
                 case s.Subquery(s.Query(None, s.Select([s.Item(inner)], source=None), []), "SCALAR"):
                     return of(inner)
+                case s.Call() if depth < _MAX_DEPTH and self._budget > 0 and (inlined := self._inlined(node)):
+                    body, parameters = inlined
+                    self._budget -= max(body.span.end - body.span.start, _COST_OF_A_CALL)
+                    given = {name: Binding(CONSTANT, texts=of(one)) for name, one in parameters.items()}
+                    return self.texts(body, given, depth + 1)
             return None
 
         return of(expression)

@@ -76,10 +76,13 @@ class Library:
 
     def create(self, created: c.CreateRoutine, is_read: bool = True) -> None:
         """What the script creates is what its later statements call."""
-        name = self._name(".".join(created.name.parts), created.span)
+        dotted = ".".join(created.name.parts)
+        name = dotted.lower() if created.temporary else self._name(dotted, created.span)
         self._known[name] = created if is_read else None
 
     def find(self, dotted: str, span: Span) -> Routine | None:
+        if temporary := self._known.get(dotted.lower()):
+            return Routine(dotted.lower(), temporary)
         name = self._name(dotted, span)
         if isinstance(name, TableName):
             if self._routines is None:

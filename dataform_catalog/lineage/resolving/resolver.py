@@ -51,7 +51,7 @@ class Resolver:
         # Expressions and queries.
         query, table = self.query, self.table
         lookup = Lookup(variables, usage, problems, labels)
-        self.functions = UserFunctions(self.value, library, lookup, usage, labels)
+        self.functions = UserFunctions(self.value, library, lookup, variables, usage, labels)
         expressions = self.expressions = Expressions(lookup, usage, labels, query, self.functions.call)
         user_call = UserTableFunctions(query, table, expressions, library, lookup, variables, usage).call
         table_call = TableFunctions(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from dataform_catalog.lineage.resolving.constants import Inlined
 from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.library import Library, Routine, matched
 from dataform_catalog.lineage.resolving.lookup import Lookup
@@ -10,7 +11,7 @@ from dataform_catalog.lineage.resolving.merging import either, retyped
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import AGGREGATION, IDENTITY, TRANSFORMATION, UNTRACED, Value
-from dataform_catalog.lineage.resolving.variables import Binding
+from dataform_catalog.lineage.resolving.variables import Binding, Variables
 from dataform_catalog.lineage.shapes import struct_in
 from dataform_catalog.names import digest
 from dataform_catalog.sql import commands as c
@@ -43,6 +44,10 @@ def function_key(function: c.CreateRoutine) -> str:
     return f"{'.'.join(function.name.parts).lower()}()"
 
 
+def _is_built_in(call: s.Call) -> bool:
+    return call.name.rpartition(".")[0] in _BUILT_IN
+
+
 @dataclass(slots=True)
 class UserFunctions:
     """Arguments feed every call, so a body adds only its shape and what it selects from tables."""
@@ -50,6 +55,7 @@ class UserFunctions:
     _value: Callable[[s.Expression, Scope], Value]
     _library: Library
     _lookup: Lookup
+    _variables: Variables
     _usage: Usage
     _labels: Labels
     _stored: dict[int, Binding] = field(default_factory=dict)
@@ -63,10 +69,9 @@ class UserFunctions:
         if "." not in call.name:
             if not (body := self._lookup.variable(f"{call.name.lower()}()")):
                 return None
-            routine = self._library.find(call.name, call.span)
-        elif self._library.is_on and call.name.rpartition(".")[0] not in _BUILT_IN:
-            routine = self._library.find(call.spelled, call.span)
-            body = self._stored_body(call, routine)
+            routine = self._find(call)
+        elif self._library.is_on and not _is_built_in(call):
+            body = self._stored_body(call, routine := self._find(call))
         else:
             return None
         self._labels.refer(call, body, call.spelled)
@@ -74,6 +79,23 @@ class UserFunctions:
             body = self._for_arguments(routine, call, arguments) or body
         is_aggregate = routine and routine.definition.kind == "AGGREGATE FUNCTION"
         return either([body], arguments + keys, AGGREGATION if is_aggregate else TRANSFORMATION)
+
+    def inlined(self, call: s.Call) -> Inlined | None:
+        """For dynamic SQL whose text a function builds."""
+        routine = self._find(call)
+        pairs = routine and matched(routine, call.arguments, call.argument_names)
+        if (
+            not routine
+            or pairs is None
+            or isinstance(body := routine.definition.body, s.Query | c.Block | None)
+        ):
+            return None
+        return body, {parameter.name.lower(): argument for parameter, argument in pairs}
+
+    def _find(self, call: s.Call) -> Routine | None:
+        is_temp = f"{call.name.lower()}()" in self._variables.bindings
+        is_stored = "." in call.name and not _is_built_in(call)
+        return self._library.find(call.spelled, call.span) if is_temp or is_stored else None
 
     def _stored_body(self, call: s.Call, routine: Routine | None) -> Value:
         if not routine or routine.definition.kind not in KINDS:
