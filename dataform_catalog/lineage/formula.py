@@ -25,7 +25,7 @@ class Formula:
     passes: str | None = None
     """The folded name of the column that it only passes on, if that is all it does."""
     fields: Mapping[str, Formula] | None = None
-    """By folded name, when it is a STRUCT(...) or passes one on, so that a field can change alone."""
+    """By folded name, when it builds a struct or passes one on, so that a field can change alone."""
     is_spliced: bool = False
     """Whether it is from dynamic SQL that was put together, where any word could be a constant's value."""
 

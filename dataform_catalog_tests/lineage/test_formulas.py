@@ -140,8 +140,31 @@ def test_a_digest_changes_with_the_logic_alone(old, new, changed):
     assert ["rows" if key == OUT else key.name for key in differ] == changed.split()
 
 
-def test_a_field_of_a_struct_changes_alone():
-    sql = "SELECT s AS x, s.a FROM (SELECT STRUCT(id AS a, total + {} AS b) AS s FROM d.orders)"
+def test_a_field_of_a_long_struct_has_a_line_of_its_own():
+    fields = ", ".join(f"id + {number} AS f{number}" for number in range(300))
+    text = formula(f"SELECT s.f299 AS x FROM (SELECT (SELECT AS STRUCT {fields}) AS s FROM d.log)").text(
+        masked=False
+    )
+    assert text.startswith("s.f299\ns.f299 = id + 299\ns = (SELECT AS STRUCT id + 0 AS f0")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT s.a AS x FROM (SELECT (SELECT AS STRUCT id AS a FROM d.log WHERE note = '{}') AS s)",
+        "SELECT {} AS x FROM d.open, d.other",
+        "SELECT (SELECT MAX({}) FROM UNNEST(items)) AS x FROM d.open",
+        "DECLARE v DEFAULT '{}'; SELECT v AS x",
+        "CREATE TEMP FUNCTION f() RETURNS STRING LANGUAGE js AS 'return {}'; SELECT f() AS x",
+    ],
+)
+def test_a_change_to_anything_that_a_column_rests_on_changes_its_digest(sql):
+    assert formula(sql.format("one")).digest != formula(sql.format("other")).digest
+
+
+@pytest.mark.parametrize("form", ["STRUCT({})", "(SELECT AS STRUCT {})"])
+def test_a_field_of_a_struct_changes_alone(form):
+    sql = f"SELECT s AS x, s.a FROM (SELECT {form.format('id AS a, total + {} AS b')} AS s FROM d.orders)"
     (old, old_a), (new, new_a) = (traced(sql.format(number)).formulas.values() for number in (1, 2))
     assert [name for name in old.fields if old.fields[name].digest != new.fields[name].digest] == ["b"]
     assert (old.digest != new.digest, old_a.digest == new_a.digest) == (True, True)

@@ -159,7 +159,7 @@ class Expressions:
     def _subquery(self, subquery: s.Subquery, scope: Scope) -> Value:
         start = len(self._usage.rows)
         relation = self._query(subquery.query, scope)
-        self._labels.set_aside(self._usage.rows, start)
+        self._labels.set_aside(subquery.query, self._usage.rows, start)
         if subquery.kind == "EXISTS":
             return CONSTANT
         value = relation.single()

@@ -6,7 +6,7 @@ and a change to a CTE's column changes the digest of every column that rests on 
 
 import dataclasses
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.formula import Formula
@@ -27,6 +27,8 @@ from dataform_catalog.names import digest, fold
 from dataform_catalog.sql import syntax as s
 
 _NOTHING = Formula(digest(""))
+_FEW_FIELDS = 5
+"""A struct with more can outgrow a formula, so the field that is picked from it has a line of its own."""
 _ALIASES = {
     s.Item: {"name"},
     s.Join: {"alias", "offset"},
@@ -47,10 +49,12 @@ class _Draft:
 
     words: list[str | tuple[Value, Sequence[str]]] = field(default_factory=list)
     """A value comes with the fields that are picked from it."""
-    rests_on: list[tuple[str | None, Value]] = field(default_factory=list)
+    rests_on: list[tuple[str | None, Value, Sequence[str]]] = field(default_factory=list)
     expression: str | None = None
     passes: str | None = None
     fields: dict[str, Value] = field(default_factory=dict)
+    rows: Value | None = None
+    """Of the subquery that gives the fields."""
 
 
 class Formulas:
@@ -80,25 +84,38 @@ class Formulas:
             total, fields = parts[0].digest, parts[0].fields
         else:
             total = digest("\0".join(part if isinstance(part, str) else part.digest for part in parts))
-            fields = {name: self._made[part] for name, part in draft.fields.items()} or None
+            fields = self._fields(draft)
         if isinstance(value, Labelled) and isinstance(value.label, FieldOf):
             struct, name = self._made.get(value.label.struct, _NOTHING), value.label.name
             if struct.expression is not None:
-                passes = struct.passes and fold(name)
-                return Formula(
-                    total, f"{struct.expression}.{name}", struct.rests_on, passes, fields, struct.is_spliced
-                )
-        rests_on = [(name, self._made[inner]) for name, inner in draft.rests_on if inner in self._made]
-        rests_on += [below for part in draft.fields.values() for below in self._made[part].rests_on]
-        if isinstance(value, Row):
-            # No text of the author's shows these names, and a literal may have made them.
-            rests_on = [
-                (name, one)
-                for name, one in rests_on
-                if not one.is_spliced and fold(name or "") not in self._literal_names
-            ]
+                text, passes = f"{struct.expression}.{name}", struct.passes and fold(name)
+                return Formula(total, text, struct.rests_on, passes, fields, struct.is_spliced)
         is_spliced = any(span.sql in self._spliced for span in _spans(value))
-        return Formula(total, draft.expression, rests_on, draft.passes, fields, is_spliced)
+        return Formula(
+            total, draft.expression, self._rests_on(value, draft), draft.passes, fields, is_spliced
+        )
+
+    def _fields(self, draft: _Draft) -> dict[str, Formula] | None:
+        fields = {name: self._made.get(part, _NOTHING) for name, part in draft.fields.items()}
+        if not draft.rows:
+            return fields or None
+        rows = self._made.get(draft.rows, _NOTHING).digest
+        return {name: replace(one, digest=digest(one.digest + rows)) for name, one in fields.items()}
+
+    def _rests_on(self, value: Value, draft: _Draft) -> list[tuple[str | None, Formula]]:
+        found = []
+        for name, inner, picked in draft.rests_on:
+            formula = self._made.get(inner, _NOTHING)
+            fields = formula.fields or {}
+            if picked and len(fields) > _FEW_FIELDS and (own := fields.get(fold(picked[0]))):
+                found.append((f"{name}.{picked[0]}" if name else None, own))
+            # No text of the author's shows the names of a whole row, and a literal may have made them.
+            is_literal = formula.is_spliced or fold(name or "") in self._literal_names
+            if not (is_literal and isinstance(value, Row)):
+                found.append((name, formula))
+        if not draft.rows:
+            found += [below for part in draft.fields.values() for below in self._made[part].rests_on]
+        return found
 
     def _picked(self, value: Value, names: Sequence[str]) -> Formula:
         formula = self._made.get(value, _NOTHING)
@@ -114,7 +131,7 @@ def _draft(value: Value) -> _Draft:
         case Labelled(label=Label() as label):
             return _of_label(label)
         case Labelled(label=FieldOf(struct, name)) | Pick(inputs=[struct], name=name):
-            return _Draft([(struct, [name])], [(None, struct)])
+            return _Draft([(struct, [name])], [(None, struct, ())])
         case Source(column=column):
             return _Draft([str(column.table), fold(column.name)], [], column.name, fold(column.name))
         case Scan(table=table):
@@ -124,11 +141,12 @@ def _draft(value: Value) -> _Draft:
         case Hole(gap=gap):
             return _Draft([gap.code])
         case Rest(whole=whole, excluded=excluded):
-            return _Draft([*sorted(excluded), (whole, ())], [(None, whole)])
+            return _Draft([*sorted(excluded), (whole, ())], [(None, whole, ())])
         case Row(names=names, values=values):
             words: list[str | tuple[Value, Sequence[str]]] = [fold(name or "") for name in names]
-            return _Draft(words + [(part, ()) for part in values], list(zip(names, values, strict=True)))
-    return _Draft([(inner, ()) for inner in value.inputs], [(None, inner) for inner in value.inputs])
+            parts = [(name, part, ()) for name, part in zip(names, values, strict=True)]
+            return _Draft(words + [(part, ()) for part in values], [*parts])
+    return _Draft([(inner, ()) for inner in value.inputs], [(None, inner, ()) for inner in value.inputs])
 
 
 def _of_label(label: Label) -> _Draft:
@@ -140,6 +158,10 @@ def _of_label(label: Label) -> _Draft:
             draft.words += [fold(item.name or ""), (member, ())]
             draft.fields[fold(item.name or "")] = member
         return draft
+    if isinstance(label.meaning, s.Subquery) and label.meaning.kind == "SCALAR":
+        row, rows = (label.references[id(node)].value for node in (label.meaning, label.meaning.query))
+        if isinstance(row, Row) and len(row.index) == len(row.values):
+            draft.fields, draft.rows = row.index, rows
     pending = [label.meaning]
     while pending:
         part = pending.pop()
@@ -149,7 +171,9 @@ def _of_label(label: Label) -> _Draft:
             if reference := label.references.get(id(part)):
                 draft.words.append((reference.value, reference.fields))
                 if reference.name and not _is_within(reference.value, label):
-                    draft.rests_on.append((reference.name, reference.value))
+                    draft.rests_on.append((reference.name, reference.value, reference.fields))
+                if isinstance(reference.value, Hole):
+                    draft.words.append(fold(reference.name or ""))
                 if isinstance(part, s.Path):
                     if part is label.meaning and not reference.fields:
                         draft.passes = draft.passes or fold(part.parts[-1])

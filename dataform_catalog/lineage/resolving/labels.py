@@ -94,7 +94,9 @@ class Labels:
         if self.is_on:
             rows.append(self.label(Value(()), meaning, *text))
 
-    def set_aside(self, rows: list[Value], start: int) -> None:
+    def set_aside(self, query: Node, rows: list[Value], start: int) -> None:
         """The tables and clauses of a subquery are part of its expression, and not of the query around it."""
         if self.is_on:
-            rows[start:] = [self.label(Value(rows[start:]), ())]
+            own = Value(rows[start:])
+            self.refer(query, own)
+            rows[start:] = [self.label(own, ())]

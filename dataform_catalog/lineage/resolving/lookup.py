@@ -125,22 +125,26 @@ class Lookup:
         elements = dict(level.elements)
         are_elements = all(whole in elements for whole in nearest)
         if len(nearest) == 1:
-            field = nearest[0].field
+            whole = nearest[0]
         elif are_elements and len(set(map(_root, nearest))) == 1:
             # Arrays nested in one another are the same column, whichever has the name.
-            field = Value(nearest, TRANSFORMATION, None).field
+            whole = self._unplaced(nearest, TRANSFORMATION, name)
         else:
             return self._problems.fault(undecided(name, span))
         if not outer and all(wholes == nearest for _, wholes in offers):
-            return field(name)
+            return whole.field(name)
         if not are_elements:
             return undecided(name, span)  # No fault: as the filter of a subquery, it hides no edge.
         # Only the fields of a list of pairs, as GA4 has them, are taken to hide no outer column.
         outer = outer or _proven([whole for _, wholes in offers for whole in wholes], key)
         if not outer and not elements[nearest[0]] and key in _PAIR_FIELDS:
-            return field(name)
+            return whole.field(name)
         # In `(SELECT x FROM UNNEST(items))` the array feeds the result wherever the name is from.
-        return Value((*nearest, undecided(name, span)), IDENTITY, None)
+        return self._unplaced([*nearest, undecided(name, span)], IDENTITY, name)
+
+    def _unplaced(self, inputs: list[Value], kind: int, name: str) -> Value:
+        """A name that is somewhere in these."""
+        return self._labels.label(Value(inputs, kind, None), (inputs, name), name, passes=name.lower())
 
     def field(self, value: Value, name: str, span: Span, is_certain: bool = True) -> Value:
         """`is_certain` is False where an unknown column could stand in the place of the value."""
