@@ -1,17 +1,19 @@
 """Prints what a small catalog holds, for `make demo`."""
 
 from collections import Counter
+from contextlib import closing
 
 from rich import box
 from rich.table import Table
 
+from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.export import export
 from dataform_catalog.cli.console import console, text
-from dataform_catalog.cli.inputs import reading_catalog
+from dataform_catalog.cli.inputs import reading_config
 
 
 def print_contents() -> None:
-    with reading_catalog(None) as catalog:
+    with closing(open_catalog(reading_config(None))) as catalog:
         exported = export(catalog)
     flows = Counter(tuple(flow["to"].values())[:3] for flow in exported["flows"])
     checks = Counter(

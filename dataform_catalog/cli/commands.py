@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,13 +10,19 @@ from dataform_catalog.cli.options import (
     EXISTING,
     FILE,
     config_option,
+    formulas_option,
     gate_options,
     output_form,
     override_options,
+    routines_option,
+    source_options,
 )
 from dataform_catalog.cli.streams import safe_streams
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.wording import printable_lines
+
+if TYPE_CHECKING:
+    from dataform_catalog.config import FormulaSetting
 
 
 class _Commands(click.Group):
@@ -47,6 +53,8 @@ def main() -> None:
 @click.option("--dry-run", is_flag=True, help="Print every change and write none.")
 @click.option("--fail-on", metavar="CODE,...", multiple=True, help="Warning codes that fail a repository.")
 @click.option("--force-cleanup", is_flag=True, help="Make the removals that CLEANUP_REFUSED held back.")
+@formulas_option
+@routines_option
 @override_options
 def sync(
     path: Path | None,
@@ -56,6 +64,8 @@ def sync(
     dry_run: bool,
     fail_on: tuple[str, ...],
     force_cleanup: bool,
+    formulas: "FormulaSetting | None",
+    routines: bool,
     **overrides: Any,
 ) -> None:
     """Sync every repository, or the one folder or compiled graph at PATH.
@@ -63,11 +73,12 @@ def sync(
     With PATH and no --config, it needs no account: it writes to the embedded catalog and infers
     columns from the SQL.
     """
+    from dataform_catalog.cli.inputs import with_flags
     from dataform_catalog.cli.sync import run_sync, sync_config
     from dataform_catalog.publish.sweep import Options
 
     options = Options(repositories, dry_run, force_cleanup)
-    run_sync(sync_config(path, config, fail_on, overrides), options, report)
+    run_sync(with_flags(sync_config(path, config, fail_on, overrides), formulas, routines), options, report)
 
 
 @main.command()
@@ -93,14 +104,14 @@ def revert(run_id: str | None, config: Path | None, dry_run: bool, lists: bool) 
 
 
 @main.command()
-@config_option
-def export(config: Path | None) -> None:
+@source_options
+def export(**source: Any) -> None:
     """Print the catalog as sorted JSON."""
     from dataform_catalog.catalog.export import export
     from dataform_catalog.cli.console import print_json
-    from dataform_catalog.cli.inputs import reading_catalog
+    from dataform_catalog.cli.source import Source
 
-    with reading_catalog(config) as catalog:
+    with Source(**source).catalog() as catalog:
         print_json(export(catalog))
 
 
@@ -115,20 +126,24 @@ def doctor(config: Path | None) -> None:
 
 @main.command()
 @click.argument("name", required=False)
-@config_option
 @click.option("--policy-tag", metavar="TAG", help="Start from columns with this tag: name, id or glob.")
-@click.option("--upstream", is_flag=True, help="Show what it depends on instead.")
+@click.option("--upstream", is_flag=True, help="Show what it depends on instead, with formulas.")
+@click.option("--values-only", is_flag=True, help="Follow only what carries the value.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@source_options
 def impact(
-    name: str | None, config: Path | None, policy_tag: str | None, upstream: bool, as_json: bool
+    name: str | None, policy_tag: str | None, upstream: bool, values_only: bool, as_json: bool, **source: Any
 ) -> None:
-    """Show what depends on a table or column.
+    """Show what depends on a table, a column or a nested field.
 
-    NAME is project.dataset.table[.column], or a glob such as '*.email'.
+    NAME is project.dataset.table[.column[.field]], or a glob such as '*.email'.
     """
     from dataform_catalog.cli.impact import run_impact
+    from dataform_catalog.cli.source import Source
 
-    run_impact(name, policy_tag, config, upstream=upstream, as_json=as_json)
+    run_impact(
+        Source(**source), name, policy_tag, upstream=upstream, values_only=values_only, as_json=as_json
+    )
 
 
 @main.command()

@@ -40,6 +40,7 @@ class _Tree:
     def __init__(self, impact: Impact) -> None:
         self._impact = impact
         self._graph = impact.graph
+        self._is_one_repository = len({split_action_id(id_)[0] for id_ in impact.graph.actions}) == 1
         self._opened: set[Node] = set()
         self._explained: set[Node] = set()
         self._reached = impact.reached
@@ -102,7 +103,8 @@ class _Tree:
         yield from self._keys(node)
         own_scope, target = split_action_id(step.action)
         place = self._graph.file_of(step.action) or target or "another job's flow"
-        repository = f" in {own_scope.rpartition('/')[2]}" if own_scope not in (scope, "") else ""
+        is_obvious = self._is_one_repository or own_scope in (scope, "")
+        repository = "" if is_obvious else f" in {own_scope.rpartition('/')[2]}"
         yield f"  {place}{repository}", "dim"
 
     def _formula(self, node: Node, indent: str) -> Iterator[Text]:

@@ -1,21 +1,26 @@
 """The configuration of a command that is given a folder or compiled graph."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from dataform_catalog.catalog.backends import open_catalog
-from dataform_catalog.catalog.protocol import Catalog
-from dataform_catalog.config import DEFAULT_CONFIG, Config, config_path, load_config, parse_code, parse_config
+from dataform_catalog.config import (
+    DEFAULT_CONFIG,
+    Config,
+    FormulaSetting,
+    config_path,
+    load_config,
+    parse_code,
+    parse_config,
+)
 from dataform_catalog.dataform.local import local_name, read_local
 from dataform_catalog.dataform.repositories import repository_id
 from dataform_catalog.dataform.snapshot import Snapshot
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import InputError
 
-_NO_ACCOUNT = {"capabilities": {"bigQueryMetadata": False, "inferColumns": True}}
+_NO_ACCOUNT = {"capabilities": {"bigQueryMetadata": False, "inferColumns": True, "formulas": "masked"}}
 
 
 def explicit_config(config_file: Path | None) -> Config:
@@ -30,6 +35,15 @@ def with_path(config: Config, path: Path, overrides: dict[str, Any], name: str |
     settings = {"local": [repository], "retired": config.dataform.retired}
     dataform = parse_config({"dataform": settings}, Path.cwd(), "The command").dataform
     return config.model_copy(update={"dataform": dataform})
+
+
+def with_flags(config: Config, formulas: FormulaSetting | None, routines: bool) -> Config:
+    capabilities = config.capabilities
+    return config.with_section(
+        "capabilities",
+        formulas=formulas or capabilities.formulas,
+        routine_lineage=routines or capabilities.routine_lineage,
+    )
 
 
 def parse_codes(flag: str, given: tuple[str, ...]) -> list[Code]:
@@ -47,10 +61,6 @@ def read_path(config: Config, path: Path, overrides: dict[str, Any]) -> Snapshot
 
 def reading_config(config_file: Path | None) -> Config:
     """For commands that only read. With no configuration, they read what `sync PATH` wrote here."""
-    default = parse_config({}, Path.cwd())
+    default = explicit_config(None)
     unconfigured = config_path(config_file) is DEFAULT_CONFIG and not DEFAULT_CONFIG.exists()
     return default if unconfigured and default.catalog.path.exists() else load_config(config_file)
-
-
-def reading_catalog(config_file: Path | None) -> closing[Catalog]:
-    return closing(open_catalog(reading_config(config_file)))

@@ -42,6 +42,27 @@ def override_options(command: Command) -> Command:
     return command
 
 
+formulas_option = click.option(
+    "--formulas",
+    type=click.Choice(["none", "masked", "full"]),
+    help="How much of columns' SQL to keep. [default: capabilities.formulas; masked with no configuration]",
+)
+routines_option = click.option(
+    "--routines", is_flag=True, help="Trace through the routines that actions call."
+)
+
+
+def source_options(command: Command) -> Command:
+    """What a question is asked of. The command takes them as `**source`, for `Source`."""
+    project = click.option(
+        "--project",
+        type=EXISTING,
+        metavar="PATH",
+        help="A folder or compiled graph, in place of the catalog.",
+    )
+    return config_option(project(formulas_option(routines_option(override_options(command)))))
+
+
 def gate_options(command: Command) -> Command:
     """Those that `check` and `diff` share."""
     options = [

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.overlay import Overlay
+from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import Config
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.patience import Patience
@@ -63,6 +64,11 @@ class Connections:
             raise
         if publisher.has_written:
             self._outages.clear()
+
+    @property
+    def previewed(self) -> Catalog:
+        """The catalog as a dry run would have left it."""
+        return self._overlay or self._first
 
     def close(self) -> None:
         self._first.close()

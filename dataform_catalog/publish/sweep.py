@@ -63,14 +63,14 @@ class Sweep(Observer):
         self._progress = progress or Progress()
         self._repositories = Repositories(config, patience)
         self._metadata = SharedMetadata(open_metadata(config, patience))
-        self._connections = Connections(config, patience, self, self.journal)
+        self.connections = Connections(config, patience, self, self.journal)
         self._claims: dict[RepositoryName, Claims] = {}
         self._unread: set[RepositoryName] = set()
         self._unfinished: dict[RepositoryName, RepositoryReport] = {}
 
     def run(self) -> RunReport:
         """Raises only `InputError`, and only before any write. Other failures are in the report."""
-        with closing(self._connections):
+        with closing(self.connections):
             self._run()
         return self.report
 
@@ -112,7 +112,7 @@ class Sweep(Observer):
             if name in self._config.dataform.projects or self._globs.may_select(name):
                 self.report.add(name).fail(error)
         if listing.forbidden:
-            with self.report.run.guarded(), self._connections.open() as publisher:
+            with self.report.run.guarded(), self.connections.open() as publisher:
                 listing = with_known(
                     listing, self._config, cataloged_repositories(self._config, publisher.stored)
                 )
@@ -153,7 +153,7 @@ class Sweep(Observer):
         outcomes: dict[Layer, LayerOutcome] = {}
         warnings = list(pipeline.snapshot.warnings)
         try:
-            with report.guarded(), self._connections.open() as publisher:
+            with report.guarded(), self.connections.open() as publisher:
                 sync = RepositorySync(
                     pipeline, self._guard(pipeline), self._metadata, publisher, lambda: owners
                 )
@@ -164,7 +164,7 @@ class Sweep(Observer):
                     name = systems.name(cloud_project)
                     self.report.systems.setdefault(cloud_project, (name, name not in systems.stored))
                 for layer in Layer:
-                    with self._connections.watching(publisher):
+                    with self.connections.watching(publisher):
                         sync.run(layer)
                 if not self._options.dry_run:
                     warnings += self._on_synced(sync.project)
@@ -176,7 +176,7 @@ class Sweep(Observer):
             return
         outcomes: dict[RepositoryName, LayerOutcome] = {}
         try:
-            with self.report.run.guarded(), self._connections.open() as publisher:
+            with self.report.run.guarded(), self.connections.open() as publisher:
                 force, selects = self._options.force_cleanup, self._globs.selects_repository
                 clean_gone_repositories(
                     listing, self._config, publisher, outcomes, force=force, selects=selects
