@@ -10,7 +10,20 @@ from dataform_catalog.lineage import definitions, trace, trace_body
 from dataform_catalog.lineage.resolving import library
 from dataform_catalog.names import ColumnName
 
-from .tracing import OUT, TABLES, Known, action, columns, dotted_edges, gaps, reads, table, tables
+from .tracing import (
+    CASES,
+    OUT,
+    TABLES,
+    Known,
+    action,
+    columns,
+    dotted_edges,
+    gaps,
+    reads,
+    table,
+    tables,
+    trace_case,
+)
 
 SHARED = json.loads((Path(__file__).parent / "cases/routines/shared.json").read_text(encoding="utf-8"))
 
@@ -280,6 +293,18 @@ def test_a_call_gives_what_its_body_would(name):
     assert expected.column_edges
     assert (result.table_edges, result.field_edges) == (expected.table_edges, expected.field_edges)
     assert (result.gaps, expected.gaps, result.errors) == ([], [], [])
+
+
+def test_every_lineage_case_gives_the_same_edges_from_inside_a_routine():
+    for case in CASES:
+        known = case["tables"] | ({case["target"]: case["target_columns"]} if "target" in case else {})
+        if case["kind"] == "script":
+            statement, sql = f"CREATE PROCEDURE ops.r() BEGIN\n{case['sql']}\n; END", "CALL ops.r()"
+        else:
+            statement, sql = f"CREATE TABLE FUNCTION ops.r() AS {case['sql']}", "SELECT * FROM ops.r()"
+        options = {"default_project": "acme-analytics", "target": case.get("target")}
+        result, plain = trace(sql, known, routines={"ops.r": statement}, **options), trace_case(case)
+        assert (result.table_edges, result.field_edges) == (plain.table_edges, plain.field_edges), case["id"]
 
 
 def test_a_write_is_conditional_if_its_call_is():
