@@ -51,7 +51,8 @@ def run_check(
     diagnostics, files = check(project, sources), ProjectFiles.of(path)
     findings, unchecked = locate(rules.findings(diagnostics), files), rules.unchecked(diagnostics)
     unknown = list(map(str, unknown_sources(project)))
-    is_failed = any(rules.blocks(finding.diagnostic) for finding in findings)
+    blocking = [finding for finding in findings if rules.blocks(finding.diagnostic)]
+    is_failed = bool(blocking)
     if form == "json":
         gaps = [Finding(gap, files.place(gap)).to_json() for gap in unchecked]
         print_json({"findings": [one.to_json() for one in findings], "gaps": gaps, "unknownSources": unknown})
@@ -63,7 +64,8 @@ def run_check(
     else:
         caveats = [(gap.code.value, gap.file or gap.subject, gap.message) for gap in unchecked]
         caveats += [("Sources whose columns are not known", name, "") for name in unknown]
-        for line in (*finding_lines(findings), *caveat_lines("What could hide an error", caveats)):
+        lines = caveat_lines("What could hide an error", caveats)
+        for line in (*lines, *finding_lines(blocking, findings[len(blocking) :])):
             output.print(line)
     actions = sum(not instance.action.disabled for instance in project.lineage)
     ignored = [one for one in diagnostics if one.code in rules.ignore]

@@ -74,7 +74,6 @@ def print_diff(report: DiffReport, form: str) -> None:
 
 
 def _lines(report: DiffReport) -> Iterator[Text]:
-    """What blocks comes last, where a terminal leaves it in view."""
     diff = report.diff
     yield from _change_lines(report)
     yield from _logic_lines(report)
@@ -85,7 +84,7 @@ def _lines(report: DiffReport) -> Iterator[Text]:
     yield from caveat_lines(
         "What could hide a change", ((f"{one.code} in {_SIDES[one.side]}", *one[2:]) for one in caveats)
     )
-    yield from finding_lines([*report.warnings, *report.blocking])
+    yield from finding_lines(report.blocking, report.warnings)
     for name, readers in diff.breaks.items():
         yield text(("Break: ", "bold red"), (name, "bold"), " is removed, but")
         for reader in readers:

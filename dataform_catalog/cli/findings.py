@@ -1,6 +1,6 @@
 """Prints findings as a compiler would."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
@@ -15,9 +15,23 @@ _STYLES = {"error": "bold red", "warning": "bold yellow"}
 _CONTEXT = 80
 """Characters shown on each side of a mark: JavaScript can put a whole query on one line."""
 _MAX_OF_A_KIND = 3
+_MAX_WARNINGS_OF_A_CODE = 10
 
 
-def finding_lines(findings: Iterable[Finding]) -> Iterator[Text]:
+def finding_lines(blocking: list[Finding], warnings: list[Finding]) -> Iterator[Text]:
+    """What blocks comes last, where a terminal leaves it in view."""
+    counts: Counter[str] = Counter()
+    for warning in warnings:
+        counts[warning.diagnostic.code] += 1
+        if counts[warning.diagnostic.code] <= _MAX_WARNINGS_OF_A_CODE:
+            yield from _lines([warning])
+    for code, count in counts.items():
+        if (more := count - _MAX_WARNINGS_OF_A_CODE) > 0:
+            yield from (text((f"And {more:,} more {code}; --json lists all.", "dim")), text())
+    yield from _lines(blocking)
+
+
+def _lines(findings: list[Finding]) -> Iterator[Text]:
     for finding in findings:
         diagnostic, place, style = finding.diagnostic, finding.place, _STYLES[finding.severity]
         where = finding.location or diagnostic.subject or "the project"

@@ -20,7 +20,7 @@ def stale_documentation(project: Project) -> Iterator[Diagnostic]:
         for absence in {absence.path: absence for absence in absences}.values():
             yield Diagnostic(
                 Code.STALE_DOCUMENTATION,
-                f"It documents `{absence.dotted}`, which {action.target} does not have.",
+                f"`{absence.dotted}` is documented, but {action.target} has no such column.",
                 absence.suggestion or "Delete it from `columns`.",
                 subject=instance.id,
                 action=instance.id,

@@ -60,6 +60,7 @@ def _candidates(sql, chance):
     tokens = _bigquery().tokenize(sql)
     words = ["" if "STRING" in t.token_type.name else t.text.upper() for t in tokens] + [";", ";"]
     names = [at for at, t in enumerate(tokens) if t.token_type is TokenType.VAR and words[at + 1] != "("]
+    names = [at for at in names if not _names_a_table(words, at)]
 
     def replace(kind, first, last, text=""):
         return kind, tokens[first].start, tokens[last].end + 1, text
@@ -84,6 +85,12 @@ def _candidates(sql, chance):
                 yield replace(f"drop from {word}", first, last)
         if word == "GROUP BY":
             yield replace("drop GROUP BY", at, ends[-1] - 1)
+
+
+def _names_a_table(words, at):
+    while at and (words[at - 1] in (".", "-") or words[at] in (".", "-")):
+        at -= 1
+    return words[at - 1] in ("FROM", "JOIN")
 
 
 def _item_ends(words, start):

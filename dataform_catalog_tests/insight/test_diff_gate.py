@@ -107,7 +107,7 @@ def test_a_renamed_field_breaks_only_those_who_name_it(diff):
     assert "d.d" not in names(found, "rerun")
 
 
-def test_a_cluster_column_is_missed_behind_a_default_with_a_cast(diff):
+def test_a_cluster_column_is_needed_beside_a_default_with_a_cast(diff):
     old, new = (
         [operation("d.make", f"create table d.t (n int64 default cast(0 as int64){more}) cluster by day")]
         for more in (", day date", "")

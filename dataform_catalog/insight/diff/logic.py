@@ -20,8 +20,24 @@ class LogicChange(NamedTuple):
     file: str | None
 
     def parts(self) -> Iterator[Node]:
-        """What can hold other values."""
-        yield self.node
+        """What can hold other values: of a struct, only the fields that changed."""
+        return _parts(self.node, self.before, self.after)
+
+
+def _parts(node: Node, before: Formula | None, after: Formula | None) -> Iterator[Node]:
+    was, now = ((formula and formula.fields) or {} for formula in (before, after))
+    changed = [key for key in {**was, **now} if _differ(was.get(key), now.get(key))]
+    # Fields in another order change whatever matches them by position.
+    keeps_order = [key for key in was if key in now] == [key for key in now if key in was]
+    if not (was and now and changed and keeps_order):
+        yield node
+        return
+    for key in changed:
+        yield from _parts(node._replace(path=(*node.path, key)), was.get(key), now.get(key))
+
+
+def _differ(before: Formula | None, after: Formula | None) -> bool:
+    return (before and before.digest) != (after and after.digest)
 
 
 def logic_changes(
@@ -31,7 +47,7 @@ def logic_changes(
     before, after = _formulas(table, old), _formulas(table, new)
     for key, name in {"": "", **kept}.items():
         was, now = (Formula.any_of(one[key]) if key in one else None for one in (before, after))
-        if (was and was.digest) != (now and now.digest):
+        if _differ(was, now):
             yield LogicChange(Node(str(table), name), was, now, file)
 
 

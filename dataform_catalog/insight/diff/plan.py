@@ -76,7 +76,8 @@ def _has_rows(old: Project, table: TableName) -> bool:
 
 def _reached(graph: Graph, different: set[Node]) -> Iterator[Link]:
     """A whole table stands for its choice of rows, on which everything that reads it depends."""
-    pending, seen = list(different), set(different)
+    pending = [graph.node(*node) if node.column else node for node in different if node.table in graph.tables]
+    seen = set(pending)
     for node in pending:
         for link in _links_from(graph, node):
             yield link

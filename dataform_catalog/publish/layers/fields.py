@@ -11,6 +11,7 @@ from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
 from dataform_catalog.project.columns import Documentation, documentation
+from dataform_catalog.project.documentation import stale_documentation
 from dataform_catalog.project.graph.encoding import encode_tags
 from dataform_catalog.project.model import Project, TableFacts
 from dataform_catalog.project.pipeline import Pipeline
@@ -40,6 +41,7 @@ def stored_schema(fields: Iterable[Field]) -> Schema:
 
 def plan_fields(project: Project, guard: Guard, subjects: list[Subject], stored: StoredFields) -> Plan:
     plan, computed = Plan(Field), Computed(project, guard)
+    plan.warnings += dict.fromkeys(stale_documentation(project))
     for subject in subjects:
         if subject.facts is None:
             continue
