@@ -32,6 +32,7 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.lineage
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.sync
+	$(BIN)/python -m dataform_catalog_tests.benchmarks.history
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.backfill
 
 constraints:

@@ -26,7 +26,8 @@ from dataform_catalog.patience import Patience
 _LARGEST_PAGE = 1000
 
 _PROJECT = re.compile(r"([a-z0-9][a-z0-9.-]*:)?[\w-]+", re.ASCII)
-_DATASET = re.compile(r"\w{1,1024}", re.ASCII)
+_DATASET = re.compile(r"\w{1,1024}(\.\w{1,1024})?", re.ASCII)
+"""The dataset of a name of four parts is a catalog and a namespace."""
 _TABLE_CATEGORIES = ("L", "M", "N", "Pc", "Pd", "Zs")
 _MAX_TABLE_BYTES = 1024
 

@@ -1,13 +1,14 @@
 """What BigQuery says of a table or routine."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from dataform_catalog.names import TableName
 
 ROLE = "roles/bigquery.metadataViewer"
+JOBS_ROLE = "roles/bigquery.resourceViewer"
 WITHOUT_THE_API = (
     "To do without the API, set capabilities.bigQueryMetadata to false, or give a bigquery.tablesFile."
 )
@@ -57,6 +58,22 @@ class RoutineMetadata:
     """A CREATE statement that defines it, less a body that is not SQL. None if BigQuery hid the body."""
 
 
+class Job(NamedTuple):
+    project: str
+    id: str
+    """Bare, or as `project:location.id`."""
+    locations: tuple[str, ...]
+    """Where to look for it, in turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class JobScript:
+    project: str
+    statements: tuple[str, ...] = field(repr=False)  # They hold literals, which no log may show.
+    """Those that succeeded, in the order in which they ran."""
+    children: int = 0
+
+
 class Reason(Enum):
     NOT_FOUND = auto()
     """BigQuery answered 404."""
@@ -79,3 +96,9 @@ class MetadataSource(Protocol):
     def tables(self, names: Collection[TableName]) -> dict[TableName, TableMetadata | Unavailable]: ...
 
     def routines(self, names: Collection[TableName]) -> dict[TableName, RoutineMetadata | Unavailable]: ...
+
+
+class JobSource(Protocol):
+    """Answers for every job asked, and never raises."""
+
+    def scripts(self, jobs: Collection[Job]) -> dict[Job, JobScript | Unavailable]: ...

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from dataform_catalog.bigquery.metadata import MetadataSource, Reason, Unavailable
-from dataform_catalog.bigquery.sources import open_metadata
+from dataform_catalog.bigquery.metadata import Job, JobScript, MetadataSource, Reason, Unavailable
+from dataform_catalog.bigquery.sources import open_jobs, open_metadata
 from dataform_catalog.config import Config
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import TableName
@@ -38,6 +38,22 @@ def checks(
             yield from _probe("bigquery.routines.get", source.routines, routines)
     except SyncError as error:
         yield Verdict(Status.FAIL, subject, str(error))
+
+
+def job_checks(config: Config, jobs: Mapping[str, list[Job]], patience: Patience) -> Iterator[Verdict]:
+    """`jobs` are some of each project whose run history a sync may read."""
+    source = open_jobs(config, patience)
+    for project, own in jobs.items():
+        subject = f"bigquery.jobs.get and bigquery.jobs.listAll in {project}"
+        answers = source.scripts(own).values()
+        failures = {answer.reason: answer.message for answer in answers if isinstance(answer, Unavailable)}
+        if Reason.UNREADABLE in failures:
+            yield Verdict(Status.FAIL, subject, failures[Reason.UNREADABLE])
+        elif any(isinstance(answer, JobScript) and answer.children for answer in answers):
+            yield Verdict(Status.PASS, subject)
+        else:
+            detail = failures.get(Reason.NOT_FOUND, "No recent run has child jobs to try them on.")
+            yield Verdict(Status.UNKNOWN, subject, detail)
 
 
 def _check_file(subject: str, source: MetadataSource, tables: Collection[TableName]) -> Iterator[Verdict]:

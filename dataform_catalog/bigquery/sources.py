@@ -8,6 +8,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from dataform_catalog.bigquery.metadata import (
+    Job,
+    JobScript,
+    JobSource,
     MetadataSource,
     Reason,
     RoutineMetadata,
@@ -35,6 +38,14 @@ def open_metadata(
         return TablesFile(config.bigquery.tables_file, config.limits)
     connect = client or partial(make_client, config.bigquery.endpoint)
     return _DeferredApi(connect, config.limits.max_tables_listed_per_dataset, patience)
+
+
+def open_jobs(
+    config: Config, patience: Patience = PATIENCE, client: "Callable[[], bigquery.Client] | None" = None
+) -> JobSource:
+    """Always the API, since no file holds jobs."""
+    connect = client or partial(make_client, config.bigquery.endpoint)
+    return _DeferredJobs(connect, config.limits.max_sql_bytes, patience)
 
 
 def make_client(endpoint: str | None, project: str | None = None) -> "bigquery.Client":
@@ -74,3 +85,19 @@ class _DeferredApi:
 
     def routines(self, names: Collection[TableName]) -> dict[TableName, RoutineMetadata | Unavailable]:
         return self._api.routines(names) if names else {}
+
+
+class _DeferredJobs:
+    def __init__(
+        self, connect: "Callable[[], bigquery.Client]", max_sql_bytes: int, patience: Patience
+    ) -> None:
+        self._settings = (connect, max_sql_bytes, patience)
+
+    @cached_property
+    def _api(self) -> JobSource:
+        from dataform_catalog.bigquery.jobs import BigQueryJobs
+
+        return BigQueryJobs(*self._settings)
+
+    def scripts(self, jobs: Collection[Job]) -> dict[Job, JobScript | Unavailable]:
+        return self._api.scripts(jobs)

@@ -1,5 +1,7 @@
 """Reads one repository through the Dataform API."""
 
+from collections.abc import Collection
+
 from pydantic.alias_generators import to_camel
 
 from dataform_catalog.config import Config
@@ -12,7 +14,8 @@ from dataform_catalog.dataform.live_compilations import warn_of_live_compilation
 from dataform_catalog.dataform.looks import MAX_PAGES
 from dataform_catalog.dataform.redaction import without_credentials
 from dataform_catalog.dataform.runs import recent_runs
-from dataform_catalog.dataform.snapshot import ReleaseConfig, Snapshot, WorkflowConfig
+from dataform_catalog.dataform.snapshot import ActionKey, ReleaseConfig, Snapshot, Window, WorkflowConfig
+from dataform_catalog.dataform.windows import read_windows
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import RepositoryName
@@ -58,6 +61,18 @@ def read_hosted(api: DataformApi, name: RepositoryName, config: Config) -> Snaps
 
 def read_commits(api: DataformApi, name: RepositoryName, config: Config) -> dict[str, str | None]:
     return _environments(api, name, config, _PAGES_OF_A_GLANCE).commits()
+
+
+def read_run_windows(
+    api: DataformApi, name: RepositoryName, actions: Collection[ActionKey], config: Config
+) -> dict[ActionKey, Window]:
+    try:
+        invocations = Invocations(
+            _environments(api, name, config), _workflow_configs(api, name, Reading()) or ()
+        )
+    except SyncError as error:
+        return dict.fromkeys(actions, Window((), str(error)))
+    return read_windows(invocations, actions, config.runtime)
 
 
 def _environments(

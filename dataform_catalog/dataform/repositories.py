@@ -1,12 +1,13 @@
 """Every repository that the configuration names, hosted or on disk."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dataform_catalog.config import Config, LocalRepository
-from dataform_catalog.dataform.local import local_name, read_local, repository_id
-from dataform_catalog.dataform.snapshot import Listing, Snapshot
+from dataform_catalog.dataform.local import ParsedGraphs, local_name, read_local, repository_id
+from dataform_catalog.dataform.snapshot import ActionKey, Listing, Snapshot, Window
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import RepositoryName
@@ -24,6 +25,7 @@ class Repositories:
         self._config = config
         self._patience = patience
         self._local: dict[RepositoryName, LocalRepository] = {}
+        self._parsed = ParsedGraphs()
 
     def discover(self) -> Listing:
         """Compiles nothing and makes no call per repository. What fails is in the listing, not raised."""
@@ -47,7 +49,7 @@ class Repositories:
     def read(self, name: RepositoryName) -> Snapshot:
         """Raises SyncError when the repository, or every environment that was tried, cannot be read."""
         if repository := self._local.get(name) or self._find_local(name):
-            return read_local(name, repository, self._config)
+            return read_local(name, repository, self._config, self._parsed)
         from dataform_catalog.dataform.hosted import read_hosted
 
         return read_hosted(self._api, name, self._config)
@@ -57,6 +59,12 @@ class Repositories:
         from dataform_catalog.dataform.hosted import read_commits
 
         return read_commits(self._api, name, self._config)
+
+    def windows(self, name: RepositoryName, actions: Collection[ActionKey]) -> dict[ActionKey, Window]:
+        """The recent runs of these actions of a hosted repository. What fails is in a window, not raised."""
+        from dataform_catalog.dataform.hosted import read_run_windows
+
+        return read_run_windows(self._api, name, actions, self._config)
 
     @cached_property
     def _api(self) -> "DataformApi":
@@ -82,7 +90,7 @@ class Repositories:
         failures: dict[str, Exception] = {}
         for repository in repositories:
             try:
-                name = local_name(repository, self._config)
+                name = local_name(repository, self._config, self._parsed)
                 if named.setdefault(name, repository) is not repository:
                     raise InputError(f"Two entries of dataform.local are {name}. Rename one, or merge them.")
             except SyncError as error:

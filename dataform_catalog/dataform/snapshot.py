@@ -154,6 +154,25 @@ class ActionRun:
     bigquery_job_id: str | None = None
 
 
+class ActionKey(NamedTuple):
+    environment: str
+    target: TableName
+
+
+class PastRun(NamedTuple):
+    job_id: str
+    location: str
+    """Its compilation's default location, where its job most likely ran."""
+
+
+class Window(NamedTuple):
+    """The runs of one action that `runtime` asks for, newest first."""
+
+    runs: tuple[PastRun, ...]
+    problem: str | None = None
+    """Why there may be others, and the remedy."""
+
+
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     repository: RepositoryName

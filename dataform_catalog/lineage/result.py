@@ -28,11 +28,15 @@ class Schema:
 
 
 UNKNOWN = Schema(complete=False)
+SESSION = "_SESSION"
 
 
 class Tables(Protocol):
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
-        """The table that a name in SQL means, such as a shard's wildcard, and its columns."""
+        """The table that a name in SQL means, such as a shard's wildcard, and its columns.
+
+        One in the dataset `SESSION` is taken for a temp table of the script.
+        """
 
 
 class Routines(Protocol):

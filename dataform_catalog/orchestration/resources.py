@@ -11,8 +11,8 @@ from dagster_gcp.bigquery.utils import setup_gcp_creds
 from google.cloud import bigquery
 from pydantic import Field
 
-from dataform_catalog.bigquery.metadata import MetadataSource
-from dataform_catalog.bigquery.sources import make_client, open_metadata
+from dataform_catalog.bigquery.metadata import JobSource, MetadataSource
+from dataform_catalog.bigquery.sources import make_client, open_jobs, open_metadata
 from dataform_catalog.config import Config, parse_config
 from dataform_catalog.dataform.repositories import Repositories
 from dataform_catalog.orchestration.keys import BIGQUERY_RESOURCE, CATALOG_RESOURCE, DATAFORM_RESOURCE
@@ -31,7 +31,7 @@ class DataformResource(ConfigurableResource[Any]):
 
 
 class BigQueryMetadataResource(BigQueryResource):
-    """Reads the metadata of BigQuery tables and routines. It runs no query."""
+    """Reads the metadata of BigQuery tables, routines and past jobs. It runs no query."""
 
     endpoint: str | None = Field(default=None, description=_ENDPOINT)
 
@@ -45,6 +45,9 @@ class BigQueryMetadataResource(BigQueryResource):
 
     def open(self, config: Config, patience: Patience) -> MetadataSource:
         return open_metadata(config, patience, self._connect)
+
+    def open_jobs(self, config: Config, patience: Patience) -> JobSource:
+        return open_jobs(config, patience, self._connect)
 
     def _connect(self) -> bigquery.Client:
         with setup_gcp_creds(self.gcp_credentials) if self.gcp_credentials else nullcontext():

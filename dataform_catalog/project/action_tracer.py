@@ -9,7 +9,7 @@ from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage import trace_script
 from dataform_catalog.lineage.notebooks import trace_notebook
 from dataform_catalog.lineage.preparations import trace_preparation
-from dataform_catalog.lineage.result import UNKNOWN, Schema, Trace
+from dataform_catalog.lineage.result import UNKNOWN, Schema, Tables, Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.project.tables import KnownTables
@@ -60,6 +60,19 @@ class ActionTracer:
         """As if the stars of its queries were known to give these columns."""
         scripts = (script for script in instance.action.scripts if script.query)
         return [self._trace(instance, script, False, tuple(columns), None) for script in scripts]
+
+    def of_texts(self, instance: ActionInstance, texts: Sequence[str], tables: Tables, project: str) -> Trace:
+        """Of other statements than the action's own, such as those that it ran."""
+        return trace_script(
+            texts,
+            None,
+            (),
+            tables,
+            default_project=project,
+            target=None,
+            max_sql_bytes=self._config.limits.max_sql_bytes,
+            formulas=self._config.capabilities.formulas != "none",
+        )
 
     def _trace(
         self,

@@ -8,6 +8,7 @@ from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.lineage.result import TableEdge, Trace
 from dataform_catalog.names import ColumnName, TableName, fold
+from dataform_catalog.project.history import HistorySource, add_history
 from dataform_catalog.project.model import ActionLineage, Coverage, Project
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
 from dataform_catalog.project.shards import on_wildcards
@@ -19,9 +20,12 @@ _DISABLED = Diagnostic(
 )
 
 
-def analyze(pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas) -> Project:
+def analyze(
+    pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas, history: HistorySource | None = None
+) -> Project:
     known = KnownTables(pipeline, metadata, stored)
     traced = Tracing(pipeline, known).run()
+    add_history(traced, pipeline, known, history)
     existing = {
         name: facts
         for name, facts in known.facts.items()
@@ -33,10 +37,15 @@ def analyze(pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas)
             project.lineage[instance] = ActionLineage(Trace(gaps=[_DISABLED]))
         elif instance in traced or instance.action.kind is Kind.NOTEBOOK:
             lineage = project.lineage[instance] = traced.get(instance) or ActionLineage(Trace())
-            trace = on_wildcards(lineage.trace, known)
-            lineage.trace = _on_existing_columns(_on_existing_tables(trace, project), project)
+            lineage.trace = _on_what_exists(lineage.trace, known, project)
+            if lineage.history:
+                lineage.history.trace = _on_what_exists(lineage.history.trace, known, project)
             lineage.dependency_edges = _dependency_edges(project, instance, lineage.trace)
     return project
+
+
+def _on_what_exists(trace: Trace, known: KnownTables, project: Project) -> Trace:
+    return _on_existing_columns(_on_existing_tables(on_wildcards(trace, known), project), project)
 
 
 def _on_existing_tables(trace: Trace, project: Project) -> Trace:
@@ -124,7 +133,7 @@ def gap_warnings(project: Project, *, of_assertions: bool) -> list[Diagnostic]:
             table=None,
         )
         for instance, lineage in project.lineage.items()
-        for gap in lineage.trace.gaps
+        for gap in (*lineage.trace.gaps, *(lineage.history.warnings if lineage.history else ()))
         if (
             not instance.moves_data and gap.code not in UNKNOWN_COLUMNS
             if of_assertions

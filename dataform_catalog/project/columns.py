@@ -7,8 +7,10 @@ from dataform_catalog.bigquery.metadata import PolicyTag
 from dataform_catalog.config import FormulaSetting
 from dataform_catalog.dataform.snapshot import ColumnDoc
 from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.sql.masking import mask
 from dataform_catalog.sql.types import Type
 
@@ -57,15 +59,23 @@ def lowered(formula: str | None, setting: FormulaSetting) -> str | None:
 def formulas(project: Project) -> dict[TableName, dict[str, str]]:
     """By table and folded column, as `capabilities.formulas` allows. The winning environment gives them."""
     setting = project.pipeline.config.capabilities.formulas
+    if setting == "none":
+        return {}
+    lineage = {instance: one for instance, one in project.lineage.items() if instance.moves_data}
+    # Jobs hold the values that were spliced in at run time, which no setting may show.
+    found = _texts({instance: one.history.trace for instance, one in lineage.items() if one.history}, True)
+    of_code = _texts({instance: one.trace for instance, one in lineage.items()}, setting == "masked")
+    return found | {table: found.get(table, {}) | texts for table, texts in of_code.items()}
+
+
+def _texts(traces: dict[ActionInstance, Trace], masked: bool) -> dict[TableName, dict[str, str]]:
     found: dict[TableName, dict[str, list[Formula]]] = {}
     environments: dict[TableName, str] = {}
-    for instance, lineage in project.lineage.items() if setting != "none" else ():
-        for column, formula in lineage.trace.formulas.items() if instance.moves_data else ():
+    for instance, trace in traces.items():
+        for column, formula in trace.formulas.items():
             if environments.setdefault(column.table, instance.environment.name) == instance.environment.name:
                 found.setdefault(column.table, {}).setdefault(fold(column.name), []).append(formula)
     return {
-        table: {
-            name: Formula.any_of(given).text(masked=setting == "masked") for name, given in columns.items()
-        }
+        table: {name: Formula.any_of(given).text(masked=masked) for name, given in columns.items()}
         for table, columns in found.items()
     }

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from dataform_catalog.bigquery.metadata import Reason, TableMetadata, Unavailable
 from dataform_catalog.dataform.snapshot import CompilationError
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.lineage.result import UNKNOWN, Schema, TableEdge, Trace
 from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, created_routines
@@ -42,6 +43,16 @@ class TableFacts:
 
 
 @dataclass(slots=True)
+class History:
+    """What an action's runs in the window did."""
+
+    trace: Trace
+    """Its gaps say which flows it could lack, and are never shown."""
+    warnings: tuple[Diagnostic, ...] = ()
+    """Why the window was not read whole."""
+
+
+@dataclass(slots=True)
 class ActionLineage:
     trace: Trace
     """Its edges join only tables and columns that exist."""
@@ -50,6 +61,7 @@ class ActionLineage:
     dependency_edges: frozenset[TableEdge] = frozenset()
     bodies: Trace | None = None
     """Of the bodies of the routines that it creates. Only their reads count."""
+    history: History | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +129,7 @@ class Project:
         """The columns that hold fields, as a type or some SQL shows, and so their copies too."""
         nested: set[ColumnName] = set()
         traces = [lineage.trace for lineage in self.lineage.values()]
+        traces += [lineage.history.trace for lineage in self.lineage.values() if lineage.history]
         for trace in traces:
             nested.update(trace.types, (name.column for name in trace.field_reads if len(name.path) > 1))
             for edge in trace.column_edges:

@@ -18,6 +18,7 @@ from dataform_catalog.catalog.objects import (
 )
 from dataform_catalog.errors import SyncError
 from dataform_catalog.project.analyze import analyze, gap_warnings
+from dataform_catalog.project.history import HistorySource
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline, created_routines
 from dataform_catalog.publish.apply import Publisher
@@ -51,6 +52,7 @@ class RepositorySync:
         publisher: Publisher,
         owners: Callable[[], Owners],
         finished: Iterable[Layer] = (),
+        history: HistorySource | None = None,
     ) -> None:
         """`owners` is called by each layer that needs it, and must include this repository's claims.
 
@@ -59,6 +61,7 @@ class RepositorySync:
         self.pipeline = pipeline
         self.outcomes: dict[Layer, LayerOutcome] = {}
         self._metadata = metadata
+        self._history = history
         self._guard = guard
         self._publisher = publisher
         self._stored = publisher.stored
@@ -67,7 +70,7 @@ class RepositorySync:
 
     @cached_property
     def project(self) -> Project:
-        return analyze(self.pipeline, self._metadata, self._stored.schemas)
+        return analyze(self.pipeline, self._metadata, self._stored.schemas, self._history)
 
     def run(self, layer: Layer) -> LayerOutcome:
         outcome = self.outcomes[layer] = LayerOutcome()

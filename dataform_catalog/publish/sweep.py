@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from dataform_catalog.bigquery.sources import open_metadata
+from dataform_catalog.bigquery.sources import open_jobs, open_metadata
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.config import Config, Globs
 from dataform_catalog.dataform.repositories import Repositories
@@ -14,6 +14,7 @@ from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.patience import PATIENCE, Patience
 from dataform_catalog.project.analyze import coverage
+from dataform_catalog.project.history import HistorySource
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.claims import Claims
@@ -64,6 +65,7 @@ class Sweep(Observer):
         self._repositories = Repositories(config, patience)
         self._metadata = SharedMetadata(open_metadata(config, patience))
         self.connections = Connections(config, patience, self, self.journal)
+        self._history = HistorySource(self._repositories.windows, open_jobs(config, patience))
         self._claims: dict[RepositoryName, Claims] = {}
         self._unread: set[RepositoryName] = set()
         self._unfinished: dict[RepositoryName, RepositoryReport] = {}
@@ -155,7 +157,12 @@ class Sweep(Observer):
         try:
             with report.guarded(), self.connections.open() as publisher:
                 sync = RepositorySync(
-                    pipeline, self._guard(pipeline), self._metadata, publisher, lambda: owners
+                    pipeline,
+                    self._guard(pipeline),
+                    self._metadata,
+                    publisher,
+                    lambda: owners,
+                    history=self._history,
                 )
                 outcomes = sync.outcomes
                 report.coverage = coverage(sync.project)

@@ -42,8 +42,11 @@ dataform:
 #   runMetadata: false
 #   inferColumns: false
 #   routineLineage: false
+#   runtimeLineage: false
 #   formulas: none                                # or masked, or full
 #   openLineage: false                            # sends events to OPENLINEAGE_URL after each sync
+
+# runtime: {lastRuns: 3, days: null}              # the runs that runtimeLineage reads
 
 # cleanup: {enabled: false, graceDays: 7, maxRemovedShare: 0.5}
 

@@ -1,5 +1,8 @@
 import json
 import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -92,6 +95,18 @@ def test_a_cli_that_hangs_is_stopped(cli, folder, monkeypatch):
     cli.reply(sleep=60)
     with pytest.raises(OutageError, match="did not finish"):
         read_path(folder)
+    with pytest.raises(ProcessLookupError):
+        os.kill(cli.calls[0]["pid"], 0)
+
+
+def test_a_stopped_sync_ends_its_compile(cli, folder):
+    cli.reply(sleep=60)
+    command = [sys.executable, "-m", "dataform_catalog.cli", "sync", str(folder)]
+    with subprocess.Popen(command, cwd=folder.parent, stderr=subprocess.PIPE) as sync:
+        while not cli.calls and sync.poll() is None:
+            time.sleep(0.05)
+        sync.terminate()
+        assert b"Traceback" not in sync.communicate(timeout=50)[1]
     with pytest.raises(ProcessLookupError):
         os.kill(cli.calls[0]["pid"], 0)
 

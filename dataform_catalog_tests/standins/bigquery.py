@@ -1,12 +1,14 @@
-"""A stand-in for BigQuery's tables.get, tables.list and routines.get, and a builder of table resources."""
+"""A stand-in for BigQuery's tables, routines and jobs, and a builder of table resources."""
 
 import re
 import zlib
 
 from dataform_catalog.names import TableName
+from dataform_catalog_tests.standins.bigquery_jobs import Jobs
 from dataform_catalog_tests.standins.server import Answer, StandIn
 
 _ROUTE = re.compile(r"/bigquery/v2/projects/([^/]+)/datasets/([^/]+)/(tables|routines)(?:/([^/]+))?")
+_JOBS = re.compile(r"/bigquery/v2/projects/([^/]+)/jobs(?:/([^/]+))?")
 _LEGACY = {"INT64": "INTEGER", "FLOAT64": "FLOAT", "BOOL": "BOOLEAN", "STRUCT": "RECORD"}
 _REASONS = {
     400: "invalid",
@@ -89,6 +91,7 @@ class BigQueryStandIn(StandIn):
         self.page_size = page_size
         self.tables = {}
         self.routines = {}
+        self.jobs = Jobs(self)
         self.case_insensitive = set()
         """Datasets, as `project.dataset`, whose tables match in any case."""
         self._denied = set()
@@ -135,6 +138,8 @@ class BigQueryStandIn(StandIn):
         return Answer(status, {"error": {"code": status, "message": message, "errors": [detail]}})
 
     def serve(self, call):
+        if call.method == "GET" and (route := _JOBS.fullmatch(call.path)):
+            return self.jobs.serve(call, *route.groups())
         route = _ROUTE.fullmatch(call.path)
         if call.method != "GET" or not route:
             return self.error(400, f"The stand-in does not serve {call.method} {call.path}")

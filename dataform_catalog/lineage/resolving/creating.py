@@ -103,9 +103,7 @@ class Creating:
             self._tables.doubtful.add(table)
 
     def empty(self, empty: c.Empty) -> None:
-        table = Temp.named(empty.table.parts)
-        words = ".".join(empty.table.parts).upper().split(".")
-        if table.key not in self._variables.bindings or words[:-1] not in ([], ["_SESSION"]):
+        if (table := self._tables.temp(empty.table)) is None:
             return
         if empty.drop:
             self._variables.bind(table.key, None)

@@ -16,7 +16,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.lineage.resolving.variables import Temp, Variables
-from dataform_catalog.lineage.result import Schema, Tables
+from dataform_catalog.lineage.result import SESSION, Schema, Tables
 from dataform_catalog.names import ColumnName, TableName
 from dataform_catalog.sql.syntax import Path
 
@@ -41,7 +41,7 @@ class ScriptTables:
         """Those whose columns may be other than they seem, as after an ALTER in a branch."""
         self.has_read_metadata = False
 
-    def identify(self, path: Path) -> Table:
+    def identify(self, path: Path, *, creates: bool = False) -> Table:
         dotted = ".".join(path.parts)
         words = dotted.upper().split(".")
         if "INFORMATION_SCHEMA" in words[:-1] or words[-1].endswith(("__TABLES__", "_SUMMARY__")):
@@ -54,6 +54,9 @@ class ScriptTables:
         if isinstance(name, Hole):
             return name
         table = self.look_up(name)[0]
+        if table.dataset == SESSION:
+            temp = Temp.named([table.name])
+            return temp if creates or temp.key in bindings else self._not_found(dotted, path.span)
         if table != name:
             self.doubtful.add(table)  # An old shard need not have the newest one's columns.
         return table
@@ -71,6 +74,17 @@ class ScriptTables:
             return TableName.parse(dotted, self._default_project)
         except ValueError:
             return self._not_found(dotted, span)
+
+    def temp(self, path: Path) -> Temp | None:
+        """The temp table of this name, if there is one. Unlike `identify`, it looks no new table up."""
+        dotted, temp = ".".join(path.parts), Temp.named(path.parts)
+        if dotted.upper().split(".")[:-1] not in ([], [SESSION]):
+            name = self.full_name(dotted, path.span)
+            found = self._found.get(name) if isinstance(name, TableName) else None
+            if not found or (table := found[0]).dataset != SESSION:
+                return None
+            temp = Temp.named([table.name])
+        return temp if temp.key in self._variables.bindings else None
 
     def _not_found(self, dotted: str, span: Span) -> Hole:
         message = (

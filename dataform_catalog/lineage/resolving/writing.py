@@ -47,7 +47,7 @@ class Writer:
         in_session = path.parts[0].upper().partition(".")[0] == "_SESSION"
         if isinstance(table, c.Create) and (table.temporary or in_session):
             return Temp.named(path.parts)
-        found = self._tables.identify(path)
+        found = self._tables.identify(path, creates=isinstance(table, c.Create))
         return self._problems.fault(found) if isinstance(found, Hole) else found
 
     def replace(self, table: TableName, row: Row, keeps_schema: bool) -> None:

@@ -63,7 +63,8 @@ def _paths(trace: Trace, edge: ColumnEdge) -> frozenset[FieldPath]:
 
 
 def traces_by_evidence(lineage: ActionLineage) -> list[tuple[Evidence, Trace]]:
-    return [(Evidence.SQL, lineage.trace)]
+    ran = [(Evidence.RUNTIME, lineage.history.trace)] if lineage.history else []
+    return [(Evidence.SQL, lineage.trace), *ran]
 
 
 def merged(first: FlowFacts, other: FlowFacts) -> FlowFacts:

@@ -29,6 +29,10 @@ class Computed:
         self._written_with_gaps = {
             table for one in project.lineage.values() if one.trace.gaps for table in one.trace.writes
         }
+        for history in filter(None, (one.history for one in project.lineage.values())):
+            self._written_with_gaps.update(
+                history.trace.writes if history.warnings or history.trace.gaps else ()
+            )
 
     def of_table(self, subject: Subject) -> dict[str, dict[str, str | None]]:
         """By folded column."""

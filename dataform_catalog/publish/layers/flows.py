@@ -124,15 +124,23 @@ class _Flows:
         ):
             return missing
         unread = self._guard.keeping_objects(self._plan, missing)
-        return unread | {environment for environment in missing if self._is_hidden(identity, environment)}
+        evidence = decode_flow(flow.properties).evidence
+        return unread | {name for name in missing if self._is_hidden(identity, name, evidence)}
 
-    def _is_hidden(self, identity: _Identity, environment: str) -> bool:
+    def _is_hidden(self, identity: _Identity, environment: str, evidence: Evidence | None) -> bool:
+        """Whether this read could have missed a flow that is stored with this evidence."""
         instance = self._instances.get((identity.action_id, environment))
         if instance is None or instance.action.disabled:
             return False
         if instance.action.kind is Kind.NOTEBOOK and not self._pipeline.config.capabilities.notebook_lineage:
             return identity.target.system != self._cataloged.systems.dataform_system
-        gaps = self._project.lineage[instance].trace.gaps
+        lineage = self._project.lineage[instance]
+        gaps = lineage.trace.gaps
+        if evidence is Evidence.RUNTIME:
+            history = lineage.history
+            if not self._pipeline.config.capabilities.runtime_lineage or (history and history.warnings):
+                return True
+            gaps = history.trace.gaps if history else gaps
         sources, targets = (self._tables_at(end, gaps) for end in (identity.source, identity.target))
         columns = identity.target.field is not None and environment in self._found_in(identity.of_tables)
         return any(could_hide(gap, sources, targets, columns=columns) for gap in gaps)
@@ -155,20 +163,21 @@ class _Flows:
         found = self._found.get(identity)
         if found is None:
             return updates | {properties.ENVIRONMENTS: join(kept)}
-        if flow.properties and (
-            kept or found.evidence is not Evidence.SQL or self._may_say_more(identity, found)
-        ):
+        if flow.properties and (kept or self._may_say_more(identity, found, flow)):
             found = _beside_stored(found, decode_flow(flow.properties), kept)
         return updates | encode_flow(found, identity.source.field, identity.target.field)
 
-    def _may_say_more(self, identity: _Identity, found: FlowFacts) -> bool:
+    def _may_say_more(self, identity: _Identity, found: FlowFacts, flow: Flow) -> bool:
         """Whether the action may read more through this flow than was found."""
         if not self._guard.may_drop(*found.environments):
             return True
-        if identity.action_id not in self._with_gaps:
+        if found.evidence is Evidence.SQL and identity.action_id not in self._with_gaps:
             return False
+        evidence = found.evidence if found.evidence is Evidence.SQL else decode_flow(flow.properties).evidence
+        if found.evidence is not Evidence.SQL and evidence is not Evidence.RUNTIME:
+            return True
         any_column = identity._replace(target=identity.target._replace(field="*"))
-        return any(self._is_hidden(any_column, environment) for environment in found.environments)
+        return any(self._is_hidden(any_column, name, evidence) for name in found.environments)
 
 
 def _beside_stored(found: FlowFacts, stored: FlowFacts, kept: set[str]) -> FlowFacts:
