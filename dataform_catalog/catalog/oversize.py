@@ -1,46 +1,72 @@
 """Long properties that an object can do without, where a catalog refuses them."""
 
 from dataclasses import replace
-from hashlib import sha256
-from typing import Any
 
-from dataform_catalog.catalog.objects import CatalogObject, Field, Flow
+from dataform_catalog.catalog import properties
+from dataform_catalog.catalog.objects import CatalogObject, Entity, Field, Flow, Properties
 from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.names import digest
 
 TOO_LONG = "dataformTooLong"
-"""It stands in for the refused value as its hash, so that no later run sends that value again."""
-_OPTIONAL: dict[type, str] = {Flow: "dataformFieldPaths", Field: "dataformFormula"}
+"""Each refused property as `name=hash`, so that no later run sends that value again."""
+
+# Without any of these, an answer is only wider.
+_OPTIONAL = frozenset(
+    {
+        properties.FIELD_PATHS,
+        properties.FIELDS_USED,
+        properties.FILTERS,
+        properties.FORMULA,
+        properties.GAPS_AND_READS,
+        properties.INFERRED_TYPE,
+        properties.POLICY_TAG_FIELDS,
+    }
+)
 
 
 def shorten(change: Change) -> Change | None:
-    """The change without the optional value that it writes, if it has one."""
-    value = _optional(change.after)
-    if not value or value == _optional(change.before):
+    """The change without the longest optional value that it writes, if it has one."""
+    after, old = change.after, getattr(change.before, "properties", {})
+    if not isinstance(after, Entity | Field | Flow):
         return None
-    return replace(change, after=_without(change.subject))
+    written = [
+        name for name, value in after.properties.items() if name in _OPTIONAL and value != old.get(name)
+    ]
+    if not written:
+        return None
+    longest = max(sorted(written), key=lambda name: len(after.properties[name]))
+    return replace(
+        change,
+        after=_without(after, refused(after.properties) | {longest: digest(after.properties[longest])}),
+    )
 
 
 def fit(stored: CatalogObject | None, desired: CatalogObject) -> CatalogObject:
     """`desired` as the catalog can hold it, going by what it refused of `stored`."""
-    refused = getattr(stored, "properties", {}).get(TOO_LONG)
-    if refused is None or not isinstance(desired, Flow | Field):
+    held = getattr(stored, "properties", {})
+    if TOO_LONG not in held or not isinstance(desired, Entity | Field | Flow):
         return desired
-    if _hash(_optional(desired)) == refused:
-        return _without(desired)
-    return replace(
-        desired, properties={name: v for name, v in desired.properties.items() if name != TOO_LONG}
+    # A repository that does not own the object wants no value, which says nothing about the owner's.
+    wanted = desired.properties
+    return _without(
+        desired,
+        {
+            name: hash_
+            for name, hash_ in refused(held).items()
+            if name not in wanted or digest(wanted[name]) == hash_
+        },
     )
 
 
-def _optional(obj: Any) -> str:
-    return str(obj.properties.get(_OPTIONAL[type(obj)], "")) if type(obj) in _OPTIONAL else ""
+def refused(stored: Properties) -> dict[str, str]:
+    """The hashes of the values that were left out, by name."""
+    return {
+        name: hash_
+        for name, _, hash_ in (entry.partition("=") for entry in properties.split(stored, TOO_LONG))
+    }
 
 
-def _without(obj: Any) -> CatalogObject:
-    others = {name: value for name, value in obj.properties.items() if name != _OPTIONAL[type(obj)]}
-    shorter: CatalogObject = replace(obj, properties=others | {TOO_LONG: _hash(_optional(obj))})
-    return shorter
-
-
-def _hash(value: str) -> str:
-    return sha256(value.encode(errors="replace")).hexdigest()[:12]
+def _without(obj: Entity | Field | Flow, hashes: dict[str, str]) -> CatalogObject:
+    return properties.with_properties(
+        obj, {**dict.fromkeys(hashes), TOO_LONG: properties.labels(hashes.items())}
+    )

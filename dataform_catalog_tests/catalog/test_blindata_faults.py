@@ -15,6 +15,7 @@ from dataform_catalog.catalog.protocol import UNCONFIRMED, Change
 from dataform_catalog.errors import OutageError
 from dataform_catalog.patience import PATIENCE, Patience
 from dataform_catalog_tests.catalog import samples as s
+from dataform_catalog_tests.graphs import table
 from dataform_catalog_tests.standins.server import DRIP, HANG, LOST_ANSWER, RESET
 
 SYSTEMS = [System(f"s{number}") for number in range(FAILURES_IN_AN_OUTAGE + 30)]
@@ -204,3 +205,17 @@ def test_a_value_that_is_too_long_is_left_out_and_not_sent_again(blindata, conne
     short = replace(stored, properties={**stored.properties, name: "x"})
     assert s.apply(catalog, [Change(stored, oversize.fit(stored, short))]) == {}
     assert read().properties == {"dataformEvidence": "SQL", name: "x"}
+
+
+def test_a_sync_leaves_out_only_what_is_too_long_and_the_next_writes_nothing(new_world):
+    world = new_world(longest_value=255)
+    world.configure(capabilities={"formulas": "full"})
+    world.tables("raw.a")
+    world.tables("d.t", id="INT64", many="STRING")
+    fields = ", ".join(f"id + {number} as field_{number}" for number in range(40))
+    world.release(table("d.t", f"select id + 1 as id, struct({fields}) as many from raw.a"))
+    exported = world.settle()
+    assert world.report["status"] == "ok"
+    assert exported.fields("d.t")["id"]["properties"]["dataformFormula"] == "id + 1"
+    assert oversize.refused(exported.fields("d.t")["many"]["properties"]).keys() == {"dataformFormula"}
+    assert oversize.refused(exported.column_flows["a.id > t.many"]).keys() == {"dataformFieldPaths"}

@@ -63,7 +63,7 @@ class Writer:
                 self._proven.flows_in_lines = True
                 self._make_what_fits(write, change)
             elif refused.status in _MAY_MEAN_TOO_LONG and (shorter := oversize.shorten(change)):
-                self._make(write, shorter)
+                self._make_what_fits(write, shorter)
             else:
                 raise
 

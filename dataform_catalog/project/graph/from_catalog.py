@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 
-from dataform_catalog.catalog import objects, properties
+from dataform_catalog.catalog import objects, oversize, properties
 from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.catalog.objects import UNREADABLE, End, Entity
 from dataform_catalog.catalog.protocol import Catalog
@@ -82,6 +82,9 @@ def _unreadable(tables: dict[str, Table]) -> Iterator[Diagnostic]:
             yield Diagnostic(
                 Code.METADATA_UNAVAILABLE, message, "Check the user's teams.", subject=table.name
             )
+        elif properties.GAPS_AND_READS in oversize.refused(table.properties):
+            message = "The catalog refused the list of what its action reads as too long."
+            yield Diagnostic(Code.WRITE_REFUSED, message, "Ask with --project.", subject=table.name)
 
 
 def _check(check: objects.Check, names: TableNames) -> Check:
