@@ -22,7 +22,7 @@ from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.wording import printable_lines
 
 if TYPE_CHECKING:
-    from dataform_catalog.config import FormulaSetting
+    from dataform_catalog.config import EventKind, FormulaSetting
 
 
 class _Commands(click.Group):
@@ -105,14 +105,26 @@ def revert(run_id: str | None, config: Path | None, dry_run: bool, lists: bool) 
 
 @main.command()
 @source_options
-def export(**source: Any) -> None:
-    """Print the catalog as sorted JSON."""
-    from dataform_catalog.catalog.export import export
-    from dataform_catalog.cli.console import print_json
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["json", "openlineage"]),
+    default="json",
+    help="One JSON document, or OpenLineage events as JSON Lines.",
+)
+@click.option("--events", type=click.Choice(["job", "run"]), help="JobEvents (the default), or RunEvents.")
+@click.option("--send", is_flag=True, help="Hand the events to the OpenLineage client's transport.")
+def export(format_: str, events: "EventKind | None", send: bool, **source: Any) -> None:
+    """Print the catalog as sorted JSON, or its lineage as OpenLineage events."""
+    from dataform_catalog.cli.export import export_events, export_json
     from dataform_catalog.cli.source import Source
 
-    with Source(**source).catalog() as catalog:
-        print_json(export(catalog))
+    if format_ == "openlineage":
+        export_events(Source(**source), events, sends=send)
+    elif events or send:
+        raise click.UsageError("--events and --send need --format openlineage.")
+    else:
+        export_json(Source(**source))
 
 
 @main.command()

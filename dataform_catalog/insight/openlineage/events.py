@@ -37,12 +37,14 @@ def events_of(graph: Graph, kind: EventKind, formulas: FormulaSetting) -> Iterat
         for one in columns:
             by_table[one.target.table].append(one)
         subject = event_v2.Job(JOB_NAMESPACE, job.name, job_facets(job, graph))
-        inputs = [event_v2.InputDataset(BIGQUERY, name, dict(described(name))) for name in sorted(job.inputs)]
+        inputs = [
+            event_v2.InputDataset(BIGQUERY, name, facets=dict(described(name))) for name in sorted(job.inputs)
+        ]
         outputs = [
             event_v2.OutputDataset(
                 BIGQUERY,
                 name,
-                described(name) | lineage_facets(job, graph.tables[name], by_table[name], formulas),
+                facets=described(name) | lineage_facets(job, graph.tables[name], by_table[name], formulas),
             )
             for name in sorted(job.outputs)
         ]

@@ -17,7 +17,7 @@ from openlineage.client.facet_v2 import (
 from dataform_catalog.catalog import properties
 from dataform_catalog.config import FormulaSetting
 from dataform_catalog.insight.openlineage.jobs import Job
-from dataform_catalog.lineage import mask_literals
+from dataform_catalog.project.columns import lowered
 from dataform_catalog.project.graph import Field, Graph, LinkKind, Node, Table
 from dataform_catalog.sql.types import Type, parse_type
 
@@ -99,11 +99,9 @@ def lineage_facets(job: Job, table: Table, inputs: Iterable[Input], formulas: Fo
     if not by_column:
         return {}
     # A table's formulas are those of the action that builds it.
-    is_builder = table.action == job.action_id
+    allowed = formulas if table.action == job.action_id else "none"
     columns = {
-        column.name: lineage.Fields(
-            _input_fields(by_column[column.name], _formula(column, formulas) if is_builder else None)
-        )
+        column.name: lineage.Fields(_input_fields(by_column[column.name], lowered(column.formula, allowed)))
         for column in table.fields.values()
         if column.name in by_column
     }
@@ -121,13 +119,6 @@ def _input_fields(sources: Mapping[Node, list[Input]], formula: str | None) -> l
         )
         for source, ways in sources.items()
     ]
-
-
-def _formula(column: Field, setting: FormulaSetting) -> str | None:
-    """A catalog may still hold what an earlier setting allowed."""
-    if setting == "none" or not column.formula:
-        return None
-    return mask_literals(column.formula) if setting == "masked" else column.formula
 
 
 def _known_columns(table: Table) -> list[Field]:
