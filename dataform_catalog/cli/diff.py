@@ -24,6 +24,7 @@ from dataform_catalog.insight.diff.report import DiffReport
 from dataform_catalog.insight.diff.versions import Version
 from dataform_catalog.project.graph.from_catalog import read_graph
 
+_COLOURS = {"-": "red", "+": "green", " ": "dim"}
 _SIDES = {
     "old": "the old version",
     "new": "the new version",
@@ -112,8 +113,7 @@ def _logic_lines(report: DiffReport) -> Iterator[Text]:
     for change in report.diff.logic:
         what = "has another formula" if change.node.column else "has other filters, joins or grouping"
         yield text(("Logic: ", "bold yellow"), (change.node, "bold"), f" {what}")
-        for sign, style, side in zip("-+", ("red", "green"), report.texts(change), strict=True):
-            yield from (text((f"  {sign} {line.expandtabs(4)}", style)) for line in (side or "").splitlines())
+        yield from (text((f"  {line}", _COLOURS[line[0]])) for line in report.compared(change))
         yield text()
 
 

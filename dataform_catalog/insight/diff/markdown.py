@@ -38,7 +38,7 @@ def to_markdown(report: DiffReport) -> str:
         f"#### What blocks the merge\n\n{_bounded(blocking)}" if blocking else "",
         *_plan(diff.plan),
         _folded("New warnings", list(map(_finding, report.warnings))),
-        _folded("Changed in logic", [_logic(change, *report.texts(change)) for change in diff.logic]),
+        _folded("Changed in logic", [_logic(change, report.compared(change)) for change in diff.logic]),
         _folded("Renamed", renames),
         _folded("Removed", [f"- {_code(name)}" for name in diff.removed]),
         _folded("Added", [f"- {_code(name)}" for name in diff.added]),
@@ -67,11 +67,8 @@ def _plan(plan: RunPlan) -> Iterator[str]:
     yield _folded("To rerun", [f"- {_code(name)}{marks.get(name, '')}" for name in plan.rerun])
 
 
-def _logic(change: LogicChange, before: str | None, after: str | None) -> str:
-    sides = (("-", before), ("+", after))
-    lines = [
-        f"{sign} {printable(line.expandtabs())}" for sign, text in sides for line in (text or "").splitlines()
-    ]
+def _logic(change: LogicChange, compared: list[str]) -> str:
+    lines = list(map(printable, compared))
     title = f"{_code(str(change.node))}{'' if change.node.column else ': its filters, joins or grouping'}"
     return f"{title}\n{_block('diff', lines)}\n" if lines else f"{title}\n"
 

@@ -1,6 +1,7 @@
 """A diff under the user's rules: what blocks the merge, the verdict, and the forms for programs."""
 
 from collections.abc import Iterator
+from difflib import unified_diff
 from typing import Any
 
 from dataform_catalog.diagnostics import Code
@@ -12,6 +13,8 @@ from dataform_catalog.insight.diff.logic import LogicChange
 from dataform_catalog.insight.diff.renames import summarized
 from dataform_catalog.lineage.formula import Formula
 from dataform_catalog.wording import counted
+
+_UNSEEN = "  -- What differs is a masked literal, the column that a name means, or past the end of this text."
 
 
 class DiffReport:
@@ -73,6 +76,14 @@ class DiffReport:
 
     def texts(self, change: LogicChange) -> tuple[str | None, str | None]:
         return self._text(change.before), self._text(change.after)
+
+    def compared(self, change: LogicChange) -> list[str]:
+        """Its lines, each after a minus, a plus or a space."""
+        before, after = ((text or "").expandtabs(4).splitlines() for text in self.texts(change))
+        if before == after:
+            return [*(f"  {line}" for line in before), _UNSEEN] if before else []
+        lines = list(unified_diff(before, after, n=len(before)))[3:]
+        return [f"{line[0]} {line[1:]}" for line in lines]
 
     def _text(self, formula: Formula | None) -> str | None:
         return (
