@@ -27,7 +27,7 @@ def parse_rules(fail_on: tuple[str, ...], ignore: tuple[str, ...]) -> Rules:
 
 @contextmanager
 def open_sources(config: Config, catalog_config: Config | None) -> Iterator[Sources]:
-    sources = Sources(open_metadata(config))
+    sources = Sources(open_metadata(config), config.capabilities.routine_lineage)
     if catalog_config is None:
         yield sources
         return

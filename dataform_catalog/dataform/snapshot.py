@@ -29,6 +29,11 @@ class ColumnDoc:
     description: str | None = None
     policy_tags: tuple[str, ...] = ()
 
+    @property
+    def field_path(self) -> tuple[str, ...]:
+        """A key written "a.b" stays one element of `path`."""
+        return tuple(".".join(self.path).split("."))
+
 
 @dataclass(frozen=True, slots=True)
 class Script:

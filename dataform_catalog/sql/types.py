@@ -103,6 +103,12 @@ class Type:
         """The position of a field among those that are known."""
         return self._places.get(name.lower())
 
+    def lacks(self, name: str) -> bool:
+        """Whether it certainly has no such field. A name below JSON is a key, which any value may have."""
+        if self.fields is None:
+            return self.is_certain and self.name != "JSON"
+        return self.complete and self.find(name) is None
+
     @cached_property
     def size(self) -> int:
         """How many fields it has at any depth, and one for itself."""

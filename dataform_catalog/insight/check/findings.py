@@ -13,7 +13,7 @@ from dataform_catalog.insight.check.policy_tags import lost_tags
 from dataform_catalog.insight.check.sources import Sources
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import TableName, fold
-from dataform_catalog.project.absence import find_absence
+from dataform_catalog.project.absence import absences
 from dataform_catalog.project.documentation import stale_documentation
 from dataform_catalog.project.keys import key_columns
 from dataform_catalog.project.model import Project
@@ -130,7 +130,7 @@ def _unknown_keys(project: Project, instance: ActionInstance) -> Iterator[Diagno
     for key in key_columns(
         action.unique_key, action.partition_by, action.cluster_by, action.update_partition_filter
     ):
-        if absence := find_absence(project.given(action.target), key.path):
+        if absence := absences(project.given(action.target), [key.path]).get(key.path):
             yield Diagnostic(
                 Code.UNKNOWN_COLUMN,
                 f"Its {key.role} names `{absence.dotted}`, which its query does not give.",

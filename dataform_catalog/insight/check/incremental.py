@@ -10,7 +10,7 @@ from dataform_catalog.dataform.snapshot import Action, Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
-from dataform_catalog.project.absence import find_absence
+from dataform_catalog.project.absence import absences
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.sql import commands
@@ -37,16 +37,15 @@ def mismatches(project: Project, instance: ActionInstance, stored: Schema) -> li
             _mismatch(
                 name, f"It reads `{name}` from the table, which does not have it yet.", "Refresh it fully."
             )
-            for name in own
-            if find_absence(stored, (name,))
+            for (name,) in absences(stored, ((name,) for name in own))
         ]
     return found if found and not _may_alter_itself(instance) else []
 
 
 def _of_names(action: Action, stored: Schema, given: Schema) -> Iterator[Diagnostic]:
     setting = action.on_schema_change
-    for name, _ in stored.columns:
-        if setting in _STOPPED_BY_A_DROP and (absence := find_absence(given, (name,))):
+    if setting in _STOPPED_BY_A_DROP:
+        for (name,), absence in absences(given, ((name,) for name, _ in stored.columns)).items():
             yield _mismatch(
                 name,
                 f"The table has the column `{name}`, which the incremental query lacks. "
@@ -54,8 +53,8 @@ def _of_names(action: Action, stored: Schema, given: Schema) -> Iterator[Diagnos
                 f"Select it, set onSchemaChange to SYNCHRONIZE, {_REFRESH}",
                 absence.nearest,
             )
-    for name, _ in given.columns:
-        if setting == "FAIL" and find_absence(stored, (name,)):
+    if setting == "FAIL":
+        for (name,) in absences(stored, ((name,) for name, _ in given.columns)):
             yield _mismatch(
                 name,
                 f"The incremental query adds the column `{name}`. With onSchemaChange FAIL, the run fails.",

@@ -59,7 +59,7 @@ def _tagged(project: Project, sources: Sources) -> Iterator[FieldName]:
     for instance in project.pipeline.instances:
         for documented in instance.action.columns:
             if documented.policy_tags:
-                yield FieldName(instance.entity, tuple(".".join(documented.path).split(".")))
+                yield FieldName(instance.entity, documented.field_path)
     for table in project.tables:
         for column in metadata.columns if (metadata := sources.in_bigquery(table)) else ():
             yield from (FieldName(table, (column.name, *tag.path)) for tag in column.tags)

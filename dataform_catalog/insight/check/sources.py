@@ -1,6 +1,7 @@
 """Analyzes projects as they are written: BigQuery and the catalog are asked only about their sources."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dataform_catalog.bigquery.metadata import (
@@ -38,6 +39,8 @@ class Sources:
     """BigQuery and the catalog know a built table only as it was last run, so its SQL gives its columns."""
 
     metadata: MetadataSource
+    reads_routines: bool
+    """Whether routines that the project does not define are read from BigQuery."""
     stored: StoredSchemas | None = None
     failure: Diagnostic | None = None
     """Why BigQuery could not be read."""
@@ -69,16 +72,24 @@ class Sources:
     def tables(self, names: Collection[TableName]) -> dict[TableName, TableMetadata | Unavailable]:
         unread = [name for name in names if name not in self._answers]
         if unread and self.failure is None:
-            try:
+            with self._noting_failure():
                 self._answers |= self.metadata.tables(unread)
-            except SyncError as error:
-                self.failure = Diagnostic(Code.METADATA_UNAVAILABLE, str(error), subject="BigQuery")
         return {
             name: _NOT_READ if name in self._built else self._answers.get(name, _NOT_READ) for name in names
         }
 
     def routines(self, names: Collection[TableName]) -> dict[TableName, RoutineMetadata | Unavailable]:
+        if self.reads_routines and self.failure is None:
+            with self._noting_failure():
+                return self.metadata.routines(names)
         return dict.fromkeys(names, _NOT_READ)
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except SyncError as error:
+            self.failure = Diagnostic(Code.METADATA_UNAVAILABLE, str(error), subject="BigQuery")
 
     def _schemas(self, names: Collection[TableName]) -> dict[TableName, Schema]:
         stored = self.stored([name for name in names if name not in self._built]) if self.stored else {}

@@ -10,7 +10,7 @@ from dataform_catalog.insight.diff.logic import LogicChange, lineage_changes, lo
 from dataform_catalog.insight.diff.removals import tables_of
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import TableName, fold
-from dataform_catalog.project.absence import find_absence, leaves_of
+from dataform_catalog.project.absence import absences, leaves_of
 from dataform_catalog.project.graph import Node
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
@@ -98,9 +98,8 @@ def _added_fields(table: TableName, old: Project, new: Project) -> Iterator[Node
     had, has = old.given(table), new.given(table)
     if had == has:
         return
-    for path in leaves_of(has):
-        if absence := find_absence(had, path):
-            yield Node(str(table), absence.path[0], absence.path[1:])
+    for absence in absences(had, leaves_of(has)).values():
+        yield Node(str(table), absence.path[0], absence.path[1:])
     if had.complete:
         return
     # Where a star over unknown columns was spelled out, a copy may have been there all along.

@@ -8,7 +8,7 @@ from dataform_catalog.diagnostics import UNREAD_CODE
 from dataform_catalog.insight.diff.code import is_unchanged, left_out_of_stars
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import FieldName, TableName, fold
-from dataform_catalog.project.absence import find_absence, leaves_of
+from dataform_catalog.project.absence import absences, leaves_of
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 
@@ -87,10 +87,11 @@ def _find_fields(old: Project, new: Project, removals: Removals) -> None:
         had, has = old.tables[table].schema, new.given(table)
         if had == has and has.complete:
             continue
-        for path in (*leaves_of(had), *sorted(read[table])):
-            if (absence := find_absence(has, path)) and not find_absence(had, path):
-                name = FieldName(table, absence.path)
-                removals.fields.setdefault(name.folded, name)
+        paths = [*leaves_of(had), *sorted(read[table])]
+        never_there = absences(had, paths)
+        for absence in absences(has, (path for path in paths if path not in never_there)).values():
+            name = FieldName(table, absence.path)
+            removals.fields.setdefault(name.folded, name)
         still_given = {fold(column.name) for column in has.columns}
         for name in (FieldName(table, (one.name,)) for one in had.columns if not has.complete):
             if fold(name.path[0]) not in still_given:

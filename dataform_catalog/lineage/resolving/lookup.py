@@ -23,7 +23,6 @@ from dataform_catalog.lineage.resolving.values import (
 )
 from dataform_catalog.lineage.resolving.variables import Variables
 from dataform_catalog.sql.syntax import Path
-from dataform_catalog.sql.types import Type
 
 _PAIR_FIELDS = ("key", "value")
 
@@ -166,8 +165,8 @@ class Lookup:
         return self._problems.missing(name, span)
 
     def _nested_field(self, value: Value, name: str, span: Span, is_certain: bool) -> Value:
-        if value.type and _lacks(value.type.core, name):
-            names = value.type.core.names if value.type.core else ()
+        if value.type and value.type.core and value.type.core.lacks(name):
+            names = value.type.core.names
             with self._problems.doubting(not is_certain):
                 self._problems.unknown(name, span, [Row(list(names), [], (), Starred(value))])
             if isinstance(value.origin, Row):
@@ -181,12 +180,6 @@ class Lookup:
         if is_certain:
             self._problems.ambiguous(name, span)
         return self._problems.fault(self._problems.undecided(name, span))
-
-
-def _lacks(type_: Type | None, name: str) -> bool:
-    if not type_ or type_.fields is None:
-        return bool(type_ and type_.is_certain and type_.name != "JSON")
-    return type_.complete and type_.find(name) is None
 
 
 def _proven(wholes: list[Value], key: str) -> Value | None:

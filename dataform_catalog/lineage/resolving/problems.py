@@ -11,6 +11,7 @@ from dataform_catalog.lineage.resolving.values import Hole, Row, Scan, Source, S
 from dataform_catalog.names import FieldName, fold
 from dataform_catalog.sql.places import Places
 from dataform_catalog.sql.tokens import name_span
+from dataform_catalog.wording import nearest_name
 
 _MAX_ERRORS = 100
 _RESERVED = ("_table_", "_partition", "_file_", "_change_", "_row_timestamp", "__root__", "_colidentifier")
@@ -97,7 +98,7 @@ class Problems:
             valid = {other: other.upper() for other in get_close_matches(key, PSEUDO_COLUMNS - {key}, 1, 0.9)}
             if not valid:
                 return
-        nearest = next(iter(get_close_matches(key, valid, 1, 0.5)), None)
+        nearest = nearest_name(key, valid)
         if nearest in self._misspelt or any(self._misspelt.get(other) == key for other in valid):
             return  # An earlier mistake gave the column another name.
         self._misspelt[key] = nearest
