@@ -11,12 +11,12 @@ class Drawn:
     def __init__(self):
         self._entities, self._fields, self._flows = {}, {}, []
 
-    def table(self, name, columns=(), description=None, **properties):
+    def table(self, name, columns=(), description=None, type="STRING", **properties):
         key = EntityKey("p", "d", name)
         self._entities[key] = Entity(key, "TABLE", description, properties)
         for position, column in enumerate(columns, start=1):
             field = FieldKey(key, column)
-            self._fields[field] = Field(field, "STRING", position, description)
+            self._fields[field] = Field(field, type, position, description)
 
     def flow(self, source, target, how="IDENTITY"):
         ends = [End("p", "d", *name.split(".")) for name in (source, target)]

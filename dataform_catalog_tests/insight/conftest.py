@@ -3,6 +3,7 @@ import json
 import pytest
 
 from dataform_catalog_tests.graphs import graph, write_graph
+from dataform_catalog_tests.insight.on_disk import OnDisk
 from dataform_catalog_tests.world import run_cli
 
 
@@ -77,3 +78,8 @@ def diff(run_diff):
         return found
 
     return run
+
+
+@pytest.fixture
+def disk(tmp_path):
+    return OnDisk(tmp_path)

@@ -1,0 +1,248 @@
+"""`impact` names every action that reads a column, or else a gap."""
+
+import json
+
+import pytest
+
+from dataform_catalog_tests.graphs import (
+    assertion,
+    declaration,
+    graph,
+    incremental,
+    operation,
+    row_conditions,
+    table,
+    view,
+    write_graph,
+)
+from dataform_catalog_tests.world import run_cli
+
+EMAIL = "acme.d.people.email"
+PEOPLE = table("d.people", "select 1 as id, 'a' as email, 2 as age")
+EXPORT = "export data options(uri='gs://b/*', format='CSV') as select email from d.people"
+MODEL = "create or replace model d.m options(model_type='linear_reg') as select age from d.people"
+
+
+@pytest.mark.parametrize("process_layer", [True, False])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select email from d.people",
+        "assert (select count(email) from d.people) > 0",
+        "if exists(select 1 from d.people where email is null) then select 1; end if",
+        "delete from d.people where email is null",
+        "update d.people set id = length(email) where true",
+        "create function d.f(n int64) as ((select max(email) from d.people where id = n))",
+        "create table function d.f() as select email from d.people",
+        "create procedure d.p() begin insert d.other select email from d.people; end",
+        "create row access policy mine on d.people grant to ('user:a@b.c') filter using (email = 'a')",
+    ],
+)
+def test_a_read_that_gives_no_flow_is_listed(disk, sql, process_layer):
+    disk.capabilities["processLayer"] = process_layer
+    disk.release(PEOPLE, operation("d.reader", sql))
+    disk.sync()
+    found = disk.impact(EMAIL)
+    assert (found.actions, found["tables"], found["gaps"]) == (["reader"], [], [])
+    assert [step["file"] for step in found["steps"]] == ["definitions/reader.sqlx"]
+    assert disk.impact("acme.d.people").actions == ["reader"]
+    assert disk.impact("acme.d.people.age").actions == disk.impact(EMAIL, "--values-only").actions == []
+    assert disk.export()["flows"] == []
+
+
+def test_a_table_that_reads_itself_needs_its_column_and_feeds_no_table(disk):
+    sql = "select id, day from raw.a"
+    disk.release(incremental("d.t", sql, f"{sql} where day > (select max(day) from d.t)"))
+    disk.sync()
+    found = disk.impact("acme.d.t.day")
+    assert (found.actions, found["tables"]) == (["t"], [])
+    assert disk.impact("acme.d.t.id").actions == []
+
+
+def test_a_bare_star_over_unknown_columns_is_a_gap(disk):
+    disk.release(table("d.t", "select email from raw.a"), operation("d.all", "select * from raw.a"))
+    disk.sync()
+    assert disk.impact("acme.raw.a.email").gaps == {("COLUMNS_UNAVAILABLE", "all")}
+
+
+@pytest.mark.parametrize("process_layer", [True, False])
+def test_an_export_is_a_gap_for_the_columns_that_it_reads(disk, process_layer):
+    disk.capabilities["processLayer"] = process_layer
+    disk.release(PEOPLE, operation("d.out", EXPORT))
+    disk.sync()
+    found = disk.impact(EMAIL, "--values-only")
+    assert (found.actions, found.gaps) == (["out"], {("DATA_EXPORTED", "out")})
+    assert disk.impact("acme.d.people.age").gaps == set()
+
+
+def test_a_repository_with_no_place_for_its_operations_is_never_all_clear(disk):
+    disk.capabilities["processLayer"] = False
+    disk.release(PEOPLE)
+    disk.release(operation("d.out", EXPORT), repository="exports")
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == {("OPERATIONS_NOT_CATALOGED", "exports")}
+    shown = disk.run("impact", EMAIL)
+    assert "Operations are not cataloged" in shown
+    assert "No gaps" not in shown
+
+
+def test_the_loser_of_a_collision_keeps_its_gaps_on_its_repository(disk):
+    disk.release(PEOPLE, table("d.t", postOps=[EXPORT]), repository="a")
+    disk.release(table("d.t"), repository="b")
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == {("DATA_EXPORTED", "t")}
+    assert "dataformLineageGaps" not in disk.export().properties("d.t")
+
+
+@pytest.mark.parametrize(("people", "project"), [("d_dev.people", "acme"), ("d.people", "lab")])
+def test_an_operation_has_its_gaps_and_its_file_in_each_environment(disk, people, project):
+    def actions(name):
+        copy = operation("d.out", EXPORT.replace("d.people", name), f"insert d.log select id from {name}")
+        return table(name, "select 1 as id, 'a' as email", canonical="d.people"), copy
+
+    disk.release(*actions("d.people"))
+    disk.release(*actions(people), environment="dev", project=project)
+    disk.sync()
+    for name in (EMAIL, f"{project}.{people}.email"):
+        found = disk.impact(name)
+        assert found.gaps >= {("DATA_EXPORTED", "out")}
+        assert {step["file"] for step in found["steps"]} == {"definitions/out.sqlx"}
+
+
+@pytest.mark.parametrize("process_layer", [True, False])
+@pytest.mark.parametrize(
+    "gone",
+    [operation("d.out", EXPORT), operation("d.blind", "call d.p()"), table("a.first", postOps=[EXPORT])],
+    ids=["operation", "unread", "table"],
+)
+def test_gaps_and_reads_go_with_their_action(disk, gone, process_layer):
+    disk.capabilities["processLayer"] = process_layer
+    disk.release(PEOPLE, gone)
+    disk.sync()
+    assert disk.impact(EMAIL).gaps
+    disk.release(PEOPLE)
+    disk.sync()
+    found = disk.impact(EMAIL)
+    assert found["gaps"] == found["gapsElsewhere"] == found["actions"] == []
+
+
+def test_an_environment_that_is_not_read_whole_keeps_its_gaps(disk):
+    disk.release(PEOPLE, operation("d.out", EXPORT))
+    disk.release(PEOPLE, operation("d.out", EXPORT), operation("d.look", "select email from d.people"), environment="dev")
+    disk.sync()
+    disk.release(PEOPLE)
+    disk.release(PEOPLE, environment="dev", errors=["definitions/out.sqlx"])
+    disk.sync()
+    found = disk.impact(EMAIL)
+    assert (found.actions, found.gaps) == (["look", "out"], {("DATA_EXPORTED", "out")})
+
+
+def test_a_project_that_has_never_compiled_is_never_all_clear(disk):
+    disk.release(PEOPLE, errors=["definitions/reader.sqlx"])
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == {("COMPILATION_ERRORS", "shop")}
+    disk.release(PEOPLE)
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == set()
+
+
+def test_lineage_that_is_switched_off_is_never_all_clear(disk):
+    disk.capabilities["lineage"] = False
+    disk.release(PEOPLE)
+    disk.sync()
+    assert "No gaps" not in disk.run("impact", EMAIL)
+
+
+def test_what_an_assertion_reads_beyond_its_check_is_listed(disk):
+    disk.release(PEOPLE, table("d.t"), row_conditions("d.t", "id in (select age from d.people)"))
+    disk.sync()
+    assert disk.impact("acme.d.people.age").actions == ["d_t_assertions_rowConditions"]
+    disk.capabilities["qualityChecks"] = False
+    disk.release(PEOPLE, assertion("d.valid", "select * from d.people where email is null"))
+    disk.sync()
+    assert (disk.impact(EMAIL).actions, disk.impact("acme.d.people.age").actions) == (["valid"], [])
+
+
+def test_a_wildcard_reads_the_tables_that_it_matches_in_any_repository(disk):
+    shards = [table(f"d.sales_{year}", f"select id, email from raw.shop_{year}") for year in (2025, 2026)]
+    disk.release(*shards, table("d.salesmen", "select email from raw.staff"))
+    disk.release(view("d.all", "select id, email from `d.sales_*`"), repository="next")
+    disk.sync()
+    assert disk.impact("acme.raw.shop_2025.email").short("columns") == ["d.all.email", "d.sales_2025.email"]
+    assert disk.impact("acme.raw.staff.email").short("columns") == ["d.salesmen.email"]
+    assert "raw.shop_2026.id" in disk.impact("acme.d.all.id", "--upstream").short("columns")
+
+
+def test_a_wildcard_over_built_tables_has_the_columns_of_the_newest(disk):
+    shards = table("d.s_2025", "select 1 as id"), table("d.s_2026", "select 1 as id, 2 as added")
+    disk.release(view("d.all", "select * from `d.s_*`"), *shards)
+    assert disk.sync()["warnings"] == []
+    assert list(disk.export().fields("d.all")) == ["id", "added"]
+
+
+def test_a_named_shard_has_its_own_columns_and_its_wildcards_flows(disk):
+    disk.table("ga.hits_20260101", id="INT64", old="STRING")
+    disk.table("ga.hits_20260102", id="INT64", new="STRING")
+    disk.table("d.day", id="INT64", old="STRING")
+    disk.table("d.both", old="STRING", new="STRING")
+    both = "select a.old, b.new from ga.hits_20260101 a join `ga.hits_*` b using (id)"
+    disk.release(declaration("ga.hits_*"), table("d.day", "select * from ga.hits_20260101"), table("d.both", both))
+    assert disk.sync()["warnings"] == []
+    assert set(disk.export().column_flows) == {"hits_*.id > day.id", "hits_*.new > both.new"}
+    assert disk.impact("acme.ga.hits_*.old").actions == ["both", "day"]
+
+
+@pytest.mark.parametrize("process_layer", [True, False])
+def test_a_model_passes_table_lineage_on(disk, process_layer):
+    disk.capabilities["processLayer"] = process_layer
+    disk.release(PEOPLE, operation("d.m", MODEL, has_output=True))
+    disk.release(table("d.weights", "select weight from ml.weights(model d.m)"), repository="next")
+    disk.sync()
+    assert disk.impact("acme.d.people").short("tables") == ["d.weights"]
+    assert disk.impact("acme.d.weights", "--upstream").short("tables") == ["d.people"]
+    found = disk.impact("acme.d.people.age")
+    assert (found.actions, found.gaps) == (["m"], {("TABLES_ONLY", "m")})
+
+
+def test_a_property_graph_is_a_process_entity_that_reads_its_tables(disk):
+    sql = "create or replace property graph d.social node tables (d.people key (id))"
+    disk.release(PEOPLE, operation("d.social", sql, has_output=True))
+    disk.sync()
+    assert disk.export().entity("d.social")["type"] == "DATAFORM_OPERATIONS"
+    assert disk.impact("acme.d.people").actions == disk.impact("acme.d.people.id").actions == ["social"]
+
+
+def test_a_column_that_one_action_shows_settles_anothers_name(disk):
+    disk.release(
+        table("d.unsure", "select timestamp from raw.logs, unnest(arr) x"),
+        table("d.sure", "select timestamp from raw.logs"),
+    )
+    assert disk.sync()["warnings"] == []
+    assert disk.impact("acme.raw.logs.timestamp").short("columns") == ["d.sure.timestamp", "d.unsure.timestamp"]
+
+
+@pytest.mark.parametrize("command", [["impact", EMAIL, "--json"], ["impact", "*.id", "--upstream"], ["export"]])
+def test_a_project_answers_as_after_a_sync_and_stores_nothing(folder, command):
+    path = write_graph(folder / "shop.json", graph(PEOPLE, operation("d.out", EXPORT), view("d.v", "from d.people")))
+    asked = run_cli(*command, "--project", path)
+    assert (asked.exit_code, list(folder.iterdir())) == (0, [path])
+    run_cli("sync", path)
+    assert asked.stdout == run_cli(*command).stdout
+
+
+def test_a_project_never_reaches_the_configured_catalog(world):
+    path = write_graph(world.folder / "shop.json", graph(PEOPLE))
+    assert json.loads(world.run("export", "--project", path).stdout)["entities"]
+    assert world.blindata.calls == []
+
+
+def test_mistakes_with_a_project_are_named(folder):
+    (folder / "bad.json").write_text("{")
+    for arguments, words in [
+        (["impact", EMAIL, "--project", "bad.json"], "bad.json"),
+        (["export", "--project", "absent"], "does not exist"),
+        (["impact", EMAIL, "--routines"], "need --project"),
+    ]:
+        result = run_cli(*arguments)
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert words in result.stderr

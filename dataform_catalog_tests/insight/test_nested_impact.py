@@ -1,0 +1,165 @@
+"""Nested fields, indirect sources and formulas, from the SQL through a catalog to `impact`."""
+
+import json
+
+import pytest
+
+from dataform_catalog_tests.graphs import declaration, graph, operation, table, write_graph
+from dataform_catalog_tests.insight.catalogs import Drawn
+from dataform_catalog_tests.insight.on_disk import Answer
+from dataform_catalog_tests.world import run_cli
+from dataform_catalog.insight.impact.walk import find_impact
+from dataform_catalog.project.graph import Node
+
+CONTACT = "STRUCT<email STRING, home STRUCT<city STRING, zip STRING>>"
+STAGED = table("d.users", "select id, contact, struct(contact.email as mail, id as n) as card from raw.users")
+READERS = (
+    table("d.mails", "select lower(contact.email) as address from d.users"),
+    table("d.homes", "select contact.home from d.users"),
+    table("d.cards", "select card.n from d.users where contact.home.zip is not null"),
+)
+REVENUE = "with paid as (select id, price * 1.19 as gross from raw.sales) select id, sum(gross) + 7 as revenue "
+REVENUE += "from paid group by id"
+
+
+def test_a_field_reaches_only_what_uses_it_across_repositories(either):
+    either.configure(capabilities={"inferColumns": True})
+    either.bigquery.add_table("acme.raw.users", {"id": "INT64", "contact": CONTACT}, policy_tags={"contact.email": "t/1"})
+    either.release(declaration("raw.users"), STAGED)
+    either.release(declaration("d.users"), *READERS, repository="crm")
+    either.settle()
+
+    def impact(*arguments):
+        return Answer(json.loads(either.run("impact", "--json", *arguments).stdout))
+
+    found = impact("acme.raw.users.contact.EMAIL")
+    assert found.short("fields") == ["d.mails.address", "d.users.card.mail", "d.users.contact.email"]
+    assert found.short("columns") == ["d.mails.address", "d.users.card", "d.users.contact"]
+    assert found.actions == ["mails", "users"]
+    assert impact("--policy-tag", "t/1") == found
+    assert impact("acme.raw.*.email") == found
+    found = impact("acme.raw.users.contact.home.zip")
+    assert found.short("fields") == ["d.homes.home.zip", "d.users.contact.home.zip"]
+    assert found.actions == ["cards", "homes", "users"]
+    assert impact("acme.raw.users.contact.home.city").actions == ["homes", "users"]
+    assert impact("acme.d.cards.n", "--upstream").short("fields") == ["d.users.card.n", "raw.users.id"]
+
+
+def test_fields_are_followed_without_any_schema(disk):
+    disk.release(STAGED, table("d.copy", "select * from d.users"), *READERS)
+    disk.sync()
+    found = disk.impact("acme.raw.users.contact.home.zip")
+    assert found.actions == ["cards", "copy", "homes", "users"]
+    assert found.short("fields") == ["d.copy.contact.home.zip", "d.homes.home.zip", "d.users.contact.home.zip"]
+    assert "acme.d.copy.card.mail" in disk.impact("*.mail")["matches"]
+
+
+def test_only_a_flow_with_a_nested_end_has_paths_and_a_whole_copy_is_short(disk):
+    disk.table("raw.users", id="INT64", contact=CONTACT)
+    disk.release(STAGED, declaration("raw.users"))
+    disk.sync()
+    paths = {name: flow.get("dataformFieldPaths") for name, flow in disk.export().column_flows.items()}
+    assert (paths["users.id > users.id"], paths["users.contact > users.contact"]) == (None, "*")
+    assert json.loads(paths["users.contact > users.card"])["paths"] == [["contact.email", "card.mail", "IDENTITY"]]
+
+
+def test_a_step_joins_columns_and_lists_its_fields(disk):
+    disk.release(STAGED)
+    disk.sync()
+    (step,) = disk.impact("acme.d.users.card.mail", "--upstream")["steps"]
+    assert (step["from"], step["to"], step["evidence"]) == ("acme.raw.users.contact", "acme.d.users.card", "SQL")
+    assert step["fields"] == [{"from": "acme.raw.users.contact.email", "to": "acme.d.users.card.mail"}]
+
+
+def test_a_flow_without_paths_feeds_every_leaf_from_every_leaf():
+    catalog = Drawn()
+    catalog.table("a", ["x"], type=CONTACT)
+    catalog.table("b", ["x"], type=CONTACT)
+    catalog.flow("a.x", "b.x")
+    assert find_impact(catalog.graph(), [Node("p.d.a", "x", ("email",))]).reached == {Node("p.d.b", "x")}
+
+
+def test_copies_that_nest_each_other_come_to_an_end(disk):
+    disk.release(
+        operation("d.wrap", "insert d.b (x) select struct(x as inner_) from d.a where x.email is null"),
+        operation("d.back", "insert d.a (x) select x from d.b"),
+    )
+    disk.sync()
+    assert disk.impact("acme.d.a.x.email").short("columns") == ["d.a.x", "d.b.x"]
+
+
+def test_a_misspelt_field_gets_its_neighbours(folder):
+    path = write_graph(folder / "shop.json", graph(STAGED))
+    result = run_cli("impact", "acme.d.users.card.mial", "--project", path)
+    assert result.exit_code == 2
+    assert "Did you mean:\n  acme.d.users.card.mail\n" in result.stderr
+
+
+def test_what_only_chooses_or_orders_is_indirect_and_carries_no_value(disk):
+    sql = """select lower(email) as mail, row_number() over (partition by email) as n,
+             if(email = '', null, email) as both_ from raw.users"""
+    disk.release(table("d.t", sql), table("d.u", "select n from d.t"), table("d.v", "select 1 as x from d.t where mail = ''"))
+    disk.sync()
+    marked = [name for name, flow in disk.export().column_flows.items() if flow.get("dataformIndirect") == "true"]
+    assert marked == ["users.email > t.n"]
+    found = disk.impact("acme.raw.users.email")
+    assert [step["to"] for step in found["steps"] if step["indirect"]] == ["acme.d.t.n"]
+    assert found.actions == ["t", "u", "v"]
+    found = disk.impact("acme.raw.users.email", "--values-only")
+    assert (found.short("columns"), found.actions) == (["d.t.both_", "d.t.mail"], ["t"])
+
+
+def test_inferred_columns_keep_their_order_and_certain_types_in_properties(disk):
+    disk.table("raw.a", z="INT64")
+    disk.release(table("d.t", "select z, cast(z as string) as m, f(z) as a from raw.a"))
+    disk.sync()
+    fields = disk.export().fields("d.t")
+    assert [(name, one["properties"].get("dataformInferredType")) for name, one in fields.items()] == [
+        ("z", "INT64"),
+        ("m", "STRING"),
+        ("a", None),
+    ]
+    assert {(one["type"], one["position"]) for one in fields.values()} == {(None, None)}
+    disk.table("d.t", z="INT64", m="STRING", a="BOOL")
+    disk.sync()
+    assert [one["properties"] for one in disk.export().fields("d.t").values()] == [{}] * 3
+
+
+def formulas(disk, name="d.t"):
+    return {name: one["properties"].get("dataformFormula") for name, one in disk.export().fields(name).items()}
+
+
+def test_formulas_are_kept_only_when_asked_for_and_masked_without_a_configuration(disk, folder):
+    disk.release(table("d.t", REVENUE))
+    disk.sync()
+    assert formulas(disk) == {"id": None, "revenue": None}
+    disk.sync("--formulas", "full")
+    assert formulas(disk)["revenue"] == "sum(gross) + 7\ngross = price * 1.19"
+    (step,) = disk.impact("acme.d.t.revenue", "--upstream", "--formulas", "masked")["steps"]
+    assert step["formula"] == "sum(gross) + ?\ngross = price * ?"
+    shown = run_cli("impact", "acme.d.t.revenue", "--upstream", "--project", "shop-production.json").stdout
+    assert shown.splitlines()[:3] == ["acme.d.t.revenue", "= sum(gross) + ?", "  gross = price * ?"]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [table("d.t", REVENUE), table("d.t", REVENUE, disabled=True), table("d.t"), table("d.t", "select from from"), table("d.u")],
+    ids=["same", "disabled", "column gone", "broken", "deleted"],
+)
+@pytest.mark.parametrize("setting", ["masked", "none"])
+def test_lowering_the_setting_leaves_no_literal(disk, later, setting):
+    disk.release(table("d.t", REVENUE))
+    disk.sync("--formulas", "full")
+    disk.release(later)
+    disk.sync("--formulas", setting)
+    assert "1.19" not in str(disk.export())
+    assert setting == "masked" or "dataformFormula" not in str(disk.export())
+
+
+def test_scripts_of_two_repositories_agree_on_a_table_that_nobody_claims(disk):
+    disk.capabilities["formulas"] = "full"
+    for number, repository in enumerate("ba"):
+        disk.release(operation(f"d.{repository}", f"insert d.t (x) select y + {number} from raw.a"), repository=repository)
+    disk.release(table("d.u", "select x from d.t"), repository="c")
+    disk.sync()
+    assert formulas(disk) == {"x": "y + 0"}
