@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypedDict
 
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Kind, Script
 from dataform_catalog.diagnostics import Code, Diagnostic
-from dataform_catalog.lineage import trace_script
+from dataform_catalog.lineage import trace_body, trace_script
 from dataform_catalog.lineage.notebooks import trace_notebook
 from dataform_catalog.lineage.preparations import trace_preparation
 from dataform_catalog.lineage.result import UNKNOWN, Schema, Tables, Trace
 from dataform_catalog.names import TableName
-from dataform_catalog.project.pipeline import ActionInstance
+from dataform_catalog.project.pipeline import ROUTINE_TYPES, ActionInstance
+from dataform_catalog.project.routines import KnownRoutines
 from dataform_catalog.project.tables import KnownTables
 
 Widen = Callable[[TableName, Schema], Schema]
@@ -38,11 +40,44 @@ class _Lookups:
         return all(self.tables.look_up(name) == answer for name, answer in self.answers.items())
 
 
+@dataclass(slots=True)
+class _Calls:
+    routines: KnownRoutines
+    environment: str
+    answers: dict[TableName, str | None] = field(default_factory=dict)
+
+    def look_up(self, name: TableName) -> str | None:
+        self.answers[name] = self.routines.look_up(self.environment, name)
+        return self.answers[name]
+
+    def still_hold(self, environment: str) -> bool:
+        return all(self.routines.look_up(environment, name) == text for name, text in self.answers.items())
+
+
+class _AlreadyKnown(NamedTuple):
+    tables: KnownTables
+
+    def look_up(self, name: TableName) -> tuple[TableName, Schema]:
+        return self.tables.peek(name)
+
+
+class _Options(TypedDict):
+    default_project: str
+    max_sql_bytes: int
+    formulas: bool
+    routines: _Calls | None
+
+
 class ActionTracer:
-    def __init__(self, config: Config, tables: KnownTables) -> None:
+    def __init__(self, config: Config, tables: KnownTables, routines: KnownRoutines) -> None:
         self._config = config
         self._tables = tables
-        self._cache: dict[object, tuple[Trace, _Lookups]] = {}
+        self._routines = routines
+        self._cache: dict[object, tuple[Trace, _Lookups, _Calls | None]] = {}
+
+    def load_named(self) -> bool:
+        """Reads the tables and routines that traces have named since the last time. Tells if any were."""
+        return self._tables.load_mentioned() | self._routines.load_called()
 
     def traces(self, instance: ActionInstance, widen: Widen | None = None) -> Iterator[Trace]:
         """One for each script, traced when asked for: an incremental form reads what the full one gave.
@@ -61,17 +96,29 @@ class ActionTracer:
         scripts = (script for script in instance.action.scripts if script.query)
         return [self._trace(instance, script, False, tuple(columns), None) for script in scripts]
 
+    def bodies(self, instance: ActionInstance) -> Trace | None:
+        """Of the stored routines that it creates. A table that only they name is never read."""
+        project, limit = instance.environment.default_project, self._config.limits.max_sql_bytes
+        traces = [
+            trace_body(definition, _AlreadyKnown(self._tables), default_project=project, max_sql_bytes=limit)
+            for definition in instance.definitions
+            if definition.name and definition.type in ROUTINE_TYPES
+        ]
+        return Trace.merged(traces) if traces else None
+
     def of_texts(self, instance: ActionInstance, texts: Sequence[str], tables: Tables, project: str) -> Trace:
         """Of other statements than the action's own, such as those that it ran."""
-        return trace_script(
-            texts,
-            None,
-            (),
-            tables,
+        return trace_script(texts, None, (), tables, target=None, **self._options(instance, project))
+
+    def _options(self, instance: ActionInstance, project: str) -> _Options:
+        capabilities = self._config.capabilities
+        return _Options(
             default_project=project,
-            target=None,
             max_sql_bytes=self._config.limits.max_sql_bytes,
-            formulas=self._config.capabilities.formulas != "none",
+            formulas=capabilities.formulas != "none" and instance.moves_data,
+            routines=_Calls(self._routines, instance.environment.name)
+            if capabilities.routine_lineage
+            else None,
         )
 
     def _trace(
@@ -86,30 +133,28 @@ class ActionTracer:
         fills_target = instance.moves_data and action.kind not in (Kind.OPERATIONS, Kind.NOTEBOOK)
         target = action.target if fills_target else None
         key = (source, target, project, appends, also, action.kind)
-        if not widen and key in self._cache and self._cache[key][1].still_hold():
-            return self._cache[key][0]
+        if not widen and key in self._cache:
+            trace, tables, calls = self._cache[key]
+            if tables.still_hold() and (calls is None or calls.still_hold(instance.environment.name)):
+                return trace
         tables = _Lookups(self._tables, None if appends else target, widen)
-        limit = self._config.limits.max_sql_bytes
+        options = self._options(instance, project)
         if isinstance(source, Script):
             trace = trace_script(
                 source.before,
                 source.query,
                 source.after,
                 tables,
-                default_project=project,
                 target=target,
-                max_sql_bytes=limit,
                 appends=appends,
                 tests=action.kind is Kind.ASSERTION,
                 also_selects=also,
-                formulas=self._config.capabilities.formulas != "none" and instance.moves_data,
+                **options,
             )
         elif target:
-            trace = trace_preparation(
-                source, tables, default_project=project, target=target, max_sql_bytes=limit
-            )
+            trace = trace_preparation(source, tables, target=target, **options)
         else:
-            trace = trace_notebook(source, tables, default_project=project, max_sql_bytes=limit)
+            trace = trace_notebook(source, tables, **options)
         if not widen:
-            self._cache[key] = trace, tables
+            self._cache[key] = trace, tables, options["routines"]
         return trace

@@ -8,9 +8,11 @@ from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.lineage.result import TableEdge, Trace
 from dataform_catalog.names import ColumnName, TableName, fold
+from dataform_catalog.project.action_tracer import ActionTracer
 from dataform_catalog.project.history import HistorySource, add_history
 from dataform_catalog.project.model import ActionLineage, Coverage, Project
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
+from dataform_catalog.project.routines import KnownRoutines
 from dataform_catalog.project.shards import on_wildcards
 from dataform_catalog.project.tables import KnownTables, StoredSchemas
 from dataform_catalog.project.tracing import Tracing
@@ -24,8 +26,9 @@ def analyze(
     pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas, history: HistorySource | None = None
 ) -> Project:
     known = KnownTables(pipeline, metadata, stored)
-    traced = Tracing(pipeline, known).run()
-    add_history(traced, pipeline, known, history)
+    tracer = ActionTracer(pipeline.config, known, KnownRoutines(pipeline, metadata))
+    traced = Tracing(pipeline, known, tracer).run()
+    add_history(traced, pipeline, known, tracer, history)
     existing = {
         name: facts
         for name, facts in known.facts.items()

@@ -34,6 +34,7 @@ def add_history(
     lineage: Mapping[ActionInstance, ActionLineage],
     pipeline: Pipeline,
     known: KnownTables,
+    tracer: ActionTracer,
     source: HistorySource | None,
 ) -> None:
     """Only actions with a gap that history could fill cost a call."""
@@ -52,7 +53,7 @@ def add_history(
         ]
         for one in wanting
     }
-    answers = _traces(runs, ActionTracer(pipeline.config, known), known, source.jobs)
+    answers = _traces(runs, tracer, known, source.jobs)
     for instance in wanting:
         found = list(islice(answers, len(runs[instance])))
         traces = [one for one in found if isinstance(one, Trace)]
@@ -129,7 +130,7 @@ def _traces(
         }
         for _ in range(_MAX_ROUNDS):
             traces = {key: script.trace(key[0], known, tracer) for key, script in scripts.items()}
-            if not known.load_mentioned():
+            if not tracer.load_named():
                 break
         for instance, answer in asked:
             yield traces[instance, answer] if isinstance(answer, JobScript) else answer

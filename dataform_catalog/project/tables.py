@@ -34,16 +34,21 @@ class KnownTables:
         self._load(pipeline.tables)
 
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
+        if name in self.odd_shards:
+            return name, self._shards[name] or UNKNOWN
+        table, schema = self.peek(name)
+        if table not in self.facts:
+            self._mentioned.add(table)
+        elif table.is_wildcard:
+            self._note_shard(name, self.facts[table])
+        return table, schema
+
+    def peek(self, name: TableName) -> tuple[TableName, Schema]:
+        """What is known already. A shard means its wildcard, unless an action builds or declares it."""
         if name not in self._pipeline.tables:
-            if name in self.odd_shards:
-                return name, self._shards[name] or UNKNOWN
-            if wildcard := next((one for one in self._wildcards if one.covers(name)), None):
-                self._note_shard(name, self.facts[wildcard])
-                name = wildcard
-        if facts := self.facts.get(name):
-            return facts.name, self.schema(facts)
-        self._mentioned.add(name)
-        return name, UNKNOWN
+            name = next((wildcard for wildcard in self._wildcards if wildcard.covers(name)), name)
+        facts = self.facts.get(name)
+        return (facts.name, self.schema(facts)) if facts else (name, UNKNOWN)
 
     def schema(self, facts: TableFacts) -> Schema:
         """An inferred wildcard has the columns of the newest shard that the project knows."""

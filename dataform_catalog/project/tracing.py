@@ -13,15 +13,15 @@ from dataform_catalog.project.model import ActionLineage
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, inputs_first
 from dataform_catalog.project.tables import KnownTables
 
-# Two or three rounds settle all but tables that feed each other.
+# Two or three rounds settle all but tables that feed each other, and long chains of routines in BigQuery.
 _MAX_ROUNDS = 20
 
 
 class Tracing:
-    def __init__(self, pipeline: Pipeline, tables: KnownTables) -> None:
+    def __init__(self, pipeline: Pipeline, tables: KnownTables, tracer: ActionTracer) -> None:
         self._pipeline = pipeline
         self._tables = tables
-        self._tracer = ActionTracer(pipeline.config, tables)
+        self._tracer = tracer
         self._inference = Inference(tables)
         self._scripts: dict[ActionInstance, list[Trace]] = {}
         self._behind_stars: dict[ActionInstance, list[Trace]] = {}
@@ -31,7 +31,7 @@ class Tracing:
         for _ in range(_MAX_ROUNDS):
             instances = inputs_first(instances, self._inputs)
             changed = [instance for instance in instances if self._update(instance)]
-            if not (self._tables.load_mentioned() or changed):
+            if not (self._tracer.load_named() or changed):
                 break
         for instance in instances:
             for trace in self._scripts[instance]:
@@ -106,7 +106,8 @@ class Tracing:
         scripts = self._scripts[instance]
         traces = [*scripts, *self._behind_stars.get(instance, ())]
         whole = traces[0] if len(traces) == 1 else Trace.merged(traces)
-        return ActionLineage(whole, incremental=scripts[1] if len(scripts) > 1 else None)
+        incremental = scripts[1] if len(scripts) > 1 else None
+        return ActionLineage(whole, incremental, bodies=self._tracer.bodies(instance))
 
 
 def _edges_only(trace: Trace) -> Trace:

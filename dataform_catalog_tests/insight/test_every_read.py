@@ -128,7 +128,12 @@ def test_gaps_and_reads_go_with_their_action(disk, gone, process_layer):
 
 def test_an_environment_that_is_not_read_whole_keeps_its_gaps(disk):
     disk.release(PEOPLE, operation("d.out", EXPORT))
-    disk.release(PEOPLE, operation("d.out", EXPORT), operation("d.look", "select email from d.people"), environment="dev")
+    disk.release(
+        PEOPLE,
+        operation("d.out", EXPORT),
+        operation("d.look", "select email from d.people"),
+        environment="dev",
+    )
     disk.sync()
     disk.release(PEOPLE)
     disk.release(PEOPLE, environment="dev", errors=["definitions/out.sqlx"])
@@ -186,7 +191,9 @@ def test_a_named_shard_has_its_own_columns_and_its_wildcards_flows(disk):
     disk.table("d.day", id="INT64", old="STRING")
     disk.table("d.both", old="STRING", new="STRING")
     both = "select a.old, b.new from ga.hits_20260101 a join `ga.hits_*` b using (id)"
-    disk.release(declaration("ga.hits_*"), table("d.day", "select * from ga.hits_20260101"), table("d.both", both))
+    disk.release(
+        declaration("ga.hits_*"), table("d.day", "select * from ga.hits_20260101"), table("d.both", both)
+    )
     assert disk.sync()["warnings"] == []
     assert set(disk.export().column_flows) == {"hits_*.id > day.id", "hits_*.new > both.new"}
     assert disk.impact("acme.ga.hits_*.old").actions == ["both", "day"]
@@ -212,18 +219,35 @@ def test_a_property_graph_is_a_process_entity_that_reads_its_tables(disk):
     assert disk.impact("acme.d.people").actions == disk.impact("acme.d.people.id").actions == ["social"]
 
 
+def test_with_routines_a_call_has_the_flows_of_the_body(disk):
+    body = "create procedure d.p() begin insert d.log (mail) select email from d.people; end"
+    disk.release(PEOPLE, operation("d.p", body), operation("d.run", "call d.p()"))
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == {("ROUTINE_NOT_ANALYZED", "run")}
+    assert disk.sync("--routines")["warnings"] == []
+    found = disk.impact(EMAIL)
+    assert (found.short("columns"), found.actions, found.gaps) == (["d.log.mail"], ["p", "run"], set())
+
+
 def test_a_column_that_one_action_shows_settles_anothers_name(disk):
     disk.release(
         table("d.unsure", "select timestamp from raw.logs, unnest(arr) x"),
         table("d.sure", "select timestamp from raw.logs"),
     )
     assert disk.sync()["warnings"] == []
-    assert disk.impact("acme.raw.logs.timestamp").short("columns") == ["d.sure.timestamp", "d.unsure.timestamp"]
+    assert disk.impact("acme.raw.logs.timestamp").short("columns") == [
+        "d.sure.timestamp",
+        "d.unsure.timestamp",
+    ]
 
 
-@pytest.mark.parametrize("command", [["impact", EMAIL, "--json"], ["impact", "*.id", "--upstream"], ["export"]])
+@pytest.mark.parametrize(
+    "command", [["impact", EMAIL, "--json"], ["impact", "*.id", "--upstream"], ["export"]]
+)
 def test_a_project_answers_as_after_a_sync_and_stores_nothing(folder, command):
-    path = write_graph(folder / "shop.json", graph(PEOPLE, operation("d.out", EXPORT), view("d.v", "from d.people")))
+    path = write_graph(
+        folder / "shop.json", graph(PEOPLE, operation("d.out", EXPORT), view("d.v", "from d.people"))
+    )
     asked = run_cli(*command, "--project", path)
     assert (asked.exit_code, list(folder.iterdir())) == (0, [path])
     run_cli("sync", path)

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
+from dataform_catalog.insight.impact.walk import find_impact
+from dataform_catalog.project.graph import Node
 from dataform_catalog_tests.graphs import declaration, graph, operation, table, write_graph
 from dataform_catalog_tests.insight.catalogs import Drawn
 from dataform_catalog_tests.insight.on_disk import Answer
 from dataform_catalog_tests.world import run_cli
-from dataform_catalog.insight.impact.walk import find_impact
-from dataform_catalog.project.graph import Node
 
 CONTACT = "STRUCT<email STRING, home STRUCT<city STRING, zip STRING>>"
 STAGED = table("d.users", "select id, contact, struct(contact.email as mail, id as n) as card from raw.users")
@@ -18,13 +18,17 @@ READERS = (
     table("d.homes", "select contact.home from d.users"),
     table("d.cards", "select card.n from d.users where contact.home.zip is not null"),
 )
-REVENUE = "with paid as (select id, price * 1.19 as gross from raw.sales) select id, sum(gross) + 7 as revenue "
+REVENUE = (
+    "with paid as (select id, price * 1.19 as gross from raw.sales) select id, sum(gross) + 7 as revenue "
+)
 REVENUE += "from paid group by id"
 
 
 def test_a_field_reaches_only_what_uses_it_across_repositories(either):
     either.configure(capabilities={"inferColumns": True})
-    either.bigquery.add_table("acme.raw.users", {"id": "INT64", "contact": CONTACT}, policy_tags={"contact.email": "t/1"})
+    either.bigquery.add_table(
+        "acme.raw.users", {"id": "INT64", "contact": CONTACT}, policy_tags={"contact.email": "t/1"}
+    )
     either.release(declaration("raw.users"), STAGED)
     either.release(declaration("d.users"), *READERS, repository="crm")
     either.settle()
@@ -50,7 +54,11 @@ def test_fields_are_followed_without_any_schema(disk):
     disk.sync()
     found = disk.impact("acme.raw.users.contact.home.zip")
     assert found.actions == ["cards", "copy", "homes", "users"]
-    assert found.short("fields") == ["d.copy.contact.home.zip", "d.homes.home.zip", "d.users.contact.home.zip"]
+    assert found.short("fields") == [
+        "d.copy.contact.home.zip",
+        "d.homes.home.zip",
+        "d.users.contact.home.zip",
+    ]
     assert "acme.d.copy.card.mail" in disk.impact("*.mail")["matches"]
 
 
@@ -60,14 +68,20 @@ def test_only_a_flow_with_a_nested_end_has_paths_and_a_whole_copy_is_short(disk)
     disk.sync()
     paths = {name: flow.get("dataformFieldPaths") for name, flow in disk.export().column_flows.items()}
     assert (paths["users.id > users.id"], paths["users.contact > users.contact"]) == (None, "*")
-    assert json.loads(paths["users.contact > users.card"])["paths"] == [["contact.email", "card.mail", "IDENTITY"]]
+    assert json.loads(paths["users.contact > users.card"])["paths"] == [
+        ["contact.email", "card.mail", "TRANSFORMATION"]
+    ]
 
 
 def test_a_step_joins_columns_and_lists_its_fields(disk):
     disk.release(STAGED)
     disk.sync()
     (step,) = disk.impact("acme.d.users.card.mail", "--upstream")["steps"]
-    assert (step["from"], step["to"], step["evidence"]) == ("acme.raw.users.contact", "acme.d.users.card", "SQL")
+    assert (step["from"], step["to"], step["evidence"]) == (
+        "acme.raw.users.contact",
+        "acme.d.users.card",
+        "SQL",
+    )
     assert step["fields"] == [{"from": "acme.raw.users.contact.email", "to": "acme.d.users.card.mail"}]
 
 
@@ -98,9 +112,15 @@ def test_a_misspelt_field_gets_its_neighbours(folder):
 def test_what_only_chooses_or_orders_is_indirect_and_carries_no_value(disk):
     sql = """select lower(email) as mail, row_number() over (partition by email) as n,
              if(email = '', null, email) as both_ from raw.users"""
-    disk.release(table("d.t", sql), table("d.u", "select n from d.t"), table("d.v", "select 1 as x from d.t where mail = ''"))
+    disk.release(
+        table("d.t", sql),
+        table("d.u", "select n from d.t"),
+        table("d.v", "select 1 as x from d.t where mail = ''"),
+    )
     disk.sync()
-    marked = [name for name, flow in disk.export().column_flows.items() if flow.get("dataformIndirect") == "true"]
+    marked = [
+        name for name, flow in disk.export().column_flows.items() if flow.get("dataformIndirect") == "true"
+    ]
     assert marked == ["users.email > t.n"]
     found = disk.impact("acme.raw.users.email")
     assert [step["to"] for step in found["steps"] if step["indirect"]] == ["acme.d.t.n"]
@@ -126,7 +146,9 @@ def test_inferred_columns_keep_their_order_and_certain_types_in_properties(disk)
 
 
 def formulas(disk, name="d.t"):
-    return {name: one["properties"].get("dataformFormula") for name, one in disk.export().fields(name).items()}
+    return {
+        name: one["properties"].get("dataformFormula") for name, one in disk.export().fields(name).items()
+    }
 
 
 def test_formulas_are_kept_only_when_asked_for_and_masked_without_a_configuration(disk, folder):
@@ -143,7 +165,13 @@ def test_formulas_are_kept_only_when_asked_for_and_masked_without_a_configuratio
 
 @pytest.mark.parametrize(
     "later",
-    [table("d.t", REVENUE), table("d.t", REVENUE, disabled=True), table("d.t"), table("d.t", "select from from"), table("d.u")],
+    [
+        table("d.t", REVENUE),
+        table("d.t", REVENUE, disabled=True),
+        table("d.t"),
+        table("d.t", "select from from"),
+        table("d.u"),
+    ],
     ids=["same", "disabled", "column gone", "broken", "deleted"],
 )
 @pytest.mark.parametrize("setting", ["masked", "none"])
@@ -159,7 +187,10 @@ def test_lowering_the_setting_leaves_no_literal(disk, later, setting):
 def test_scripts_of_two_repositories_agree_on_a_table_that_nobody_claims(disk):
     disk.capabilities["formulas"] = "full"
     for number, repository in enumerate("ba"):
-        disk.release(operation(f"d.{repository}", f"insert d.t (x) select y + {number} from raw.a"), repository=repository)
+        disk.release(
+            operation(f"d.{repository}", f"insert d.t (x) select y + {number} from raw.a"),
+            repository=repository,
+        )
     disk.release(table("d.u", "select x from d.t"), repository="c")
     disk.sync()
     assert formulas(disk) == {"x": "y + 0"}

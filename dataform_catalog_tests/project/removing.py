@@ -23,7 +23,9 @@ def unnamed_dependents(project, graph):
     routines = KnownRoutines(project.pipeline, _Nothing())
     found = {}
     for table, facts in project.tables.items():
-        readers = [one for one in project.lineage if not one.action.disabled and _may_read(project, one, table)]
+        readers = [
+            one for one in project.lineage if not one.action.disabled and _may_read(project, one, table)
+        ]
 
         def analyses(readers=readers):
             tracer = ActionTracer(project.pipeline.config, known, routines)

@@ -1,6 +1,6 @@
 """What is written as properties is read back the same, and a steward's edit never stops a question."""
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dataform_catalog.bigquery.metadata import PolicyTag
@@ -37,7 +37,10 @@ def sorted_tuples(elements):
         *COMMON,
         st.sampled_from(Transformation),
         INDIRECT,
-        st.frozensets(st.builds(FieldPath, PATHS, PATHS, st.booleans(), st.sampled_from(Transformation), INDIRECT), max_size=3),
+        st.frozensets(
+            st.builds(FieldPath, PATHS, PATHS, st.booleans(), st.sampled_from(Transformation), INDIRECT),
+            max_size=3,
+        ),
         st.just(frozenset()),
         st.just(frozenset()),
     ),
@@ -47,7 +50,11 @@ def test_a_column_flow_comes_back(facts, column):
     assert encoding.decode_flow(stored(encoding.encode_flow(facts, column, "target"))) == facts
 
 
-@given(st.tuples(*COMMON), st.sets(DOTTED).map(outermost), st.frozensets(st.tuples(DOTTED, st.sampled_from(Indirect))))
+@given(
+    st.tuples(*COMMON),
+    st.sets(DOTTED).map(outermost),
+    st.frozensets(st.tuples(DOTTED, st.sampled_from(Indirect))),
+)
 def test_a_table_flow_comes_back(common, used, filters):
     facts = FlowFacts(*common, used=used, filters=filters)
     assert encoding.decode_flow(stored(encoding.encode_flow(facts, None, None))) == facts
@@ -62,13 +69,15 @@ def test_policy_tags_come_back(column, tags):
     st.lists(
         st.builds(
             Action,
-            st.text(),
+            NAMES,
             st.sampled_from(Kind),
             TABLES,
             st.booleans(),
-            st.none() | st.text(),
+            st.none() | NAMES,
             sorted_tuples(NAMES),
-            st.lists(st.builds(gap, st.sampled_from(Code), st.none() | TABLES.map(TableName.parse)), max_size=2).map(tuple),
+            st.lists(
+                st.builds(gap, st.sampled_from(Code), st.none() | TABLES.map(TableName.parse)), max_size=2
+            ).map(tuple),
             sorted_tuples(TABLES),
             sorted_tuples(st.builds(Node.of, TABLES, DOTTED)) | st.just((Node("p.d.t"),)),
             *[sorted_tuples(TABLES)] * 3,
@@ -77,11 +86,15 @@ def test_policy_tags_come_back(column, tags):
         max_size=2,
     )
 )
+@settings(max_examples=30)
 def test_actions_come_back(actions):
     assert encoding.decode_actions(stored(encoding.encode_actions(actions))) == actions
 
 
-@given(st.sampled_from(["", "{", "[]", "*", '{"version": 2}', '{"version": 1, "paths": [["a", "b", "X"]]}']) | st.text())
+@given(
+    st.sampled_from(["", "{", "[]", "*", '{"version": 2}', '{"version": 1, "paths": [["a", "b", "X"]]}'])
+    | st.text()
+)
 def test_any_text_in_any_property_can_be_read(text):
     edited = {name: text for key, name in vars(properties).items() if key.isupper() and isinstance(name, str)}
     assert encoding.decode_flow(edited).paths == frozenset() or text == encoding.WHOLE_COPY

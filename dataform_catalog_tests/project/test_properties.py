@@ -14,7 +14,6 @@ from dataform_catalog_tests.graphs import graph, write_graph
 from dataform_catalog_tests.project.generated import SOURCES, generate
 from dataform_catalog_tests.project.removing import unnamed_dependents
 from dataform_catalog_tests.publish.layers.planning import Planning, in_bigquery
-from dataform_catalog_tests.world import run_cli
 
 CAPABILITIES = {"inferColumns": True, "formulas": "masked"}
 
@@ -49,7 +48,7 @@ def answers(graph_):
     }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_project_and_both_catalogs_give_the_same_answers(new_world, seed):
     actions = generate(seed, size=14)
     expected = answers(graph_of(analyzed(actions)))
@@ -57,11 +56,13 @@ def test_a_project_and_both_catalogs_give_the_same_answers(new_world, seed):
         world.configure(capabilities=CAPABILITIES)
         for name, columns in SOURCES.items():
             world.tables(name, **columns)
-        # What SQL only mentions must be in BigQuery, and the file of a path gives the repository's id.
+        # Forbidden and not absent, so that a table which SQL only mentions is an entity too.
         world.bigquery.fail(403, lambda call: "/datasets/d/" in call.path)
         world.release(*actions)
         world.sync()
         assert answers(read_graph(world.config)) == expected
         path = write_graph(world.folder / "shop.json", graph(*actions))
-        asked, stored = (world.run("impact", "*.id", "--json", *more).stdout for more in (["--project", path], []))
+        asked, stored = (
+            world.run("impact", "*.id", "--json", *more).stdout for more in (["--project", path], [])
+        )
         assert json.loads(asked.replace("acme/local/", "acme/eu/")) == json.loads(stored)

@@ -167,8 +167,10 @@ def _reads_without_flows(instance: ActionInstance, lineage: ActionLineage) -> tu
     fields: defaultdict[TableName, set[str]] = defaultdict(set)
     for read, skipped in ((trace, told), (lineage.bodies, set())):
         if read is not None:
+            # A body's gaps are not its action's, so a name that it cannot place may be any column.
+            is_unsure = read is not trace and any(one.code is Code.UNRESOLVED_COLUMN for one in read.gaps)
             for table in read.reads.keys() - skipped:
-                fields[table].update([ANY_COLUMN] if table in read.starred else ())
+                fields[table].update([ANY_COLUMN] if is_unsure or table in read.starred else ())
             for name in read.field_reads:
                 if name.table not in skipped:
                     fields[name.table].add(_dotted(name))

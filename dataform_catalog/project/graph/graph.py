@@ -144,14 +144,18 @@ class Graph:
         """The fields that SQL names in columns of unknown type. Both ends of a copy have the same ones."""
         named: dict[Node, set[Path]] = {}
         pending = [end for link in self.links for end in (link.source, link.target) if end.path]
+        for link in (link for link in self.links if not link.source.column):
+            filtered = (Node.of(link.source.table, name) for name, _ in link.flow.filters if "." in name)
+            fields = self.tables[link.source.table].fields
+            pending += [self.node(*node) for node in filtered if fold(node.column) in fields]
         while pending:
             node = pending.pop()
             column = self.field(node)
-            if (column.type and not column.is_inferred) or node.path in named.setdefault(node.top, set()):
+            is_typed = column.type and not column.is_inferred
+            if is_typed or not node.path or node.path in named.setdefault(node.top, set()):
                 continue
             named[node.top].add(node.path)
-            if len(node.path) > 1:
-                pending.append(node._replace(path=node.path[:-1]))
+            pending.append(node._replace(path=node.path[:-1]))
             for upstream in (False, True):
                 copies = (link.far(upstream) for link in self.follow(node, upstream=upstream) if link.copies)
                 pending += [far for far in copies if far.path]

@@ -136,7 +136,9 @@ class Linker:
         )
         columns: defaultdict[str, list[Node]] = defaultdict(list)
         for node in action.reads:
-            if (table := self._spell(node.table)) in self._tables:
+            name = self._spell(node.table)
+            # A wildcard that only a routine's body names is no entity.
+            for table in [name] if name in self._tables else self._wildcards.matched_by(name):
                 columns[table] += [node] if node.column else []
         for table, nodes in columns.items():
             named = [self._node(table, node.column, node.path) for node in nodes if node.column != ANY_COLUMN]
