@@ -60,6 +60,6 @@ def test_routines_are_read_together_and_once():
 
 def test_switched_off_nothing_is_read_and_the_gap_names_the_capability():
     planning = Counting(CALL, operation("d.fill", procedure("raw.a")))
-    (gap,) = planning.project.trace(planning.pipeline.instances[0]).gaps
+    (gap,) = (gap for lineage in planning.project.lineage.values() for gap in lineage.trace.gaps)
     assert (gap.code, hasattr(planning, "asked")) == (Code.ROUTINE_NOT_ANALYZED, False)
     assert "capabilities.routineLineage" in gap.remedy

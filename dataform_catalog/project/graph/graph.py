@@ -35,7 +35,9 @@ class Graph:
     ) -> None:
         """`gaps` are those of no single action. Process entities are named after `process_system`."""
         self.tables = {table.name: table for table in tables}
-        self.checks = sorted(checks, key=lambda check: check.code)
+        flows = list(flows)
+        wildcards = Wildcards(self.tables, flows)
+        self.checks = [wildcards.widen(check) for check in sorted(checks, key=lambda check: check.code)]
         self.actions: dict[str, list[Action]] = {}
         """By id. An action has several records when its table or its reads differ by environment."""
         self.gaps = [*of_settings(capabilities), *gaps]
@@ -50,8 +52,6 @@ class Graph:
         for check in self.checks:
             for name in check.tested.keys() & self.tables.keys():
                 self.tables[name].checks.append(check)
-        flows = list(flows)
-        wildcards = Wildcards(self.tables, flows)
         for action in in_environments(actions):
             if action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage:
                 action = replace(action, gaps=(*action.gaps, gap(Code.NOTEBOOK_NOT_ANALYZED)))

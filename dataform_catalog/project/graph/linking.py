@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, takewhile
 
 from dataform_catalog.dataform.snapshot import Kind
@@ -14,6 +15,7 @@ from dataform_catalog.project.graph.records import (
     FILTER,
     MODEL,
     Action,
+    Check,
     Evidence,
     Flow,
     FlowFacts,
@@ -38,6 +40,12 @@ class Wildcards:
             return []
         later = self._names[bisect_left(self._names, name[:-1]) :]
         return list(takewhile(lambda other: other.startswith(name[:-1]), later))
+
+    def widen(self, check: Check) -> Check:
+        matched = {
+            match: columns for name, columns in check.tested.items() for match in self.matched_by(name)
+        }
+        return replace(check, tested=matched | dict(check.tested))
 
 
 class Linker:
