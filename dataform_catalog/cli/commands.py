@@ -224,13 +224,14 @@ def diff(
 
 
 @main.command()
-@config_option
+@source_options
 @click.option("--output", type=FILE, metavar="FILE", default="catalog.html", help="[default: catalog.html]")
-def explore(config: Path | None, output: Path) -> None:
-    """Write the catalog as one HTML page that works offline."""
+def explore(output: Path, **source: Any) -> None:
+    """Write the catalog, or one project, as an HTML page that works offline."""
     from dataform_catalog.cli.explore import run_explore
+    from dataform_catalog.cli.source import Source
 
-    run_explore(config, output)
+    run_explore(Source(**source), output)
 
 
 @main.command()

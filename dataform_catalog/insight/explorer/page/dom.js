@@ -5,7 +5,7 @@ function fill(element, attributes, children) {
     if (typeof value === "function") element.addEventListener(name, value);
     else if (value || value === 0) element.setAttribute(name, value);
   }
-  for (const child of children.flat(2)) if (child) element.append(child);
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
   return element;
 }
 
@@ -16,17 +16,15 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const classes = (...names) => names.filter(Boolean).join(" ");
 
-const number = (count) => count.toLocaleString("en");
-
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-
 const chip = (text, tone, title) => html("span", { class: classes("chip", tone), title }, text);
 
-// A name that wraps between its words.
-const worded = (name) => name.split(/(?<=_)/).flatMap((word) => [word, html("wbr")]);
+const notice = (tone, ...children) => html("div", { class: classes("notice", tone) }, children);
 
-// A dotted name that wraps at its dots, not at a hyphen.
-const dotted = (name) => name.split(/(?<=\.)/).map((part) => html("span", { class: "part" }, worded(part)));
+const section = (title, count, ...children) =>
+  html("section", {}, html("h2", {}, title, count && html("span", {}, number(count))), children);
+
+// A name that wraps between its words. None is ever cut, as names tend to differ at their ends.
+const worded = (name) => name.split(/(?<=[_.])/).flatMap((word) => [word, html("wbr")]);
 
 function linkIfWeb(text) {
   const isWeb = /^https?:\/\/\S+$/i.test(text);
@@ -43,9 +41,12 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
+const distinct = (items) => [...new Set(items)];
+
 // Replaces the children. Focus goes to the new element that has the same data-key as the one that had it.
 function redraw(container, ...children) {
   const key = container.contains(document.activeElement) && document.activeElement.dataset.key;
-  container.replaceChildren(...children.flat().filter(Boolean));
+  container.replaceChildren();
+  fill(container, {}, children);
   if (key) container.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
