@@ -159,7 +159,7 @@ def _discover(step: Step) -> None:
         "added": len(roster.added),
         "retired": len(roster.dropped),
     }
-    step.warnings += listing.warnings
+    step.warnings += roster.listing.warnings
     require_not_retired(listing.selected, step.run.config)
     _raise_failures(listing)
 

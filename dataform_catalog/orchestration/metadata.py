@@ -63,7 +63,7 @@ def report_warnings(warnings: Iterable[Diagnostic], log: DagsterLogManager) -> M
 
 
 def report_replaced(changes: Sequence[Change], log: DagsterLogManager) -> Metadata:
-    """It is the only record of what was overwritten, so what does not fit goes to the run's log."""
+    """What does not fit goes to the run's log, since a run may have no journal."""
     shown = (one for one in map(_difference, changes) if one["before"] or one["after"])
     differences = sorted(shown, key=lambda one: "description" not in one["before"])
     pages = list(_pages(differences))

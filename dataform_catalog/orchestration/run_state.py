@@ -102,6 +102,9 @@ class RunState(Observer):
         if change.before is not None:
             self._replaced.append(change)
 
+    def unconfirmed(self, change: Change) -> None:
+        self.applied(change)  # It may have been.
+
     def take_replaced(self) -> list[Change]:
         """The updates and removals since the last call."""
         replaced, self._replaced = self._replaced, []

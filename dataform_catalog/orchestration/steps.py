@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from dagster import AssetCheckResult, AssetExecutionContext, AssetObservation, Failure, MaterializeResult
 
-from dataform_catalog.diagnostics import Diagnostic
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.orchestration.fail_on import chosen_failure, describe_chosen_warnings
 from dataform_catalog.orchestration.metadata import Metadata, report_replaced, report_warnings
@@ -44,6 +44,7 @@ class Step:
             self.metadata
             | report_warnings(self.warnings, self.context.log)
             | report_replaced(self.run.take_replaced(), self.context.log)
+            | self._way_back()
             | describe_chosen_warnings(self.warnings, self.run.config)
         )
         error = error or chosen_failure(self.context, self.run, self.asset, metadata)
@@ -52,6 +53,12 @@ class Step:
         yield from self.checks
         if error:
             raise Failure(error, allow_retries=may_pass)
+
+    def _way_back(self) -> Metadata:
+        has_changed = any(self.metadata.get(count) for count in ("created", "updated", "removed"))
+        if not has_changed or any(warning.code is Code.JOURNAL_UNAVAILABLE for warning in self.warnings):
+            return {}
+        return {"revert": f"dataform-catalog revert {self.context.run.run_id}"}
 
     def _succeeded(self, metadata: Metadata) -> MaterializeResult[None]:
         key = self.run.keys.asset(self.asset)

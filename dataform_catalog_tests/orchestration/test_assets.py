@@ -87,6 +87,18 @@ def test_a_layer_alone_reads_afresh_and_records_what_it_replaced(world, location
     assert "name" not in replaced[0]["before"]
 
 
+def test_a_step_that_changed_something_says_how_to_take_it_back(world, location):
+    shop(world)
+    location.sync(only=LAYERS[:3])
+    shop(world, description="All orders.")
+    result = location.sync(only=LAYERS[:3])
+    assert "revert" not in metadata(result, "project_systems")
+    _, *command = metadata(result, "entities")["revert"].split()
+    assert command == ["revert", result.run_id]
+    assert world.run(*command).exit_code == 0
+    assert world.export().entity("mart.orders")["description"] == "Orders."
+
+
 def test_what_was_replaced_is_shown_without_internal_marks(world, location):
     shop(world)
     location.sync(only=LAYERS[:3])
