@@ -1,5 +1,8 @@
 """The `sync` command."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +44,7 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> None
     sweep = Sweep(config, options, progress, on_synced=Sender().send)
     report, unwritten = sweep.report, None
     with stoppable() as stopping:
-        with progress.shown():
+        with progress.shown(), _collecting_rarely():
             stopping.run(sweep.run)
         if stopping.was_stopped:
             sweep.mark_interrupted()
@@ -61,6 +64,17 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> None
     if unwritten:
         raise unwritten
     stopping.exit(1 if report.status == "failed" else 0)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """A sync holds millions of records, which Python would search for cycles again and again."""
+    previous = gc.get_threshold()
+    gc.set_threshold(100_000, 50, 50)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*previous)
 
 
 def _require_writable(path: Path) -> None:
