@@ -64,13 +64,12 @@ MARKS = frozenset({ADDED_WHILE_HELD, COLUMNS_PENDING, DESCRIPTION_HASH, LINKS, N
 
 
 def with_properties(subject: WithProperties, updates: Updates) -> WithProperties:
-    merged = dict(subject.properties)
+    stored = subject.properties
     for name, value in updates.items():
-        if value:
-            merged[name] = value
-        else:
-            merged.pop(name, None)
-    return subject if merged == subject.properties else replace(subject, properties=merged)
+        if stored.get(name) != (value or None):
+            kept = {key: old for key, old in stored.items() if key not in updates}
+            return replace(subject, properties=kept | {key: new for key, new in updates.items() if new})
+    return subject
 
 
 def join(values: Iterable[object], separator: str = ", ") -> str:
@@ -78,7 +77,7 @@ def join(values: Iterable[object], separator: str = ", ") -> str:
 
 
 def split(properties: Properties, name: str, separator: str = ", ") -> set[str]:
-    return set(filter(None, properties.get(name, "").split(separator)))
+    return set(filter(None, properties[name].split(separator))) if name in properties else set()
 
 
 def repositories(properties: Properties, name: str) -> Iterator[RepositoryName]:

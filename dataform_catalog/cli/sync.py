@@ -1,6 +1,7 @@
 """The `sync` command."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +45,7 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> None
     sweep = Sweep(config, options, progress, on_synced=Sender().send)
     report, unwritten = sweep.report, None
     with stoppable() as stopping:
-        with progress.shown(), _collecting_rarely():
+        with progress.shown(), _lean_process():
             stopping.run(sweep.run)
         if stopping.was_stopped:
             sweep.mark_interrupted()
@@ -67,14 +68,21 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> None
 
 
 @contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """A sync holds millions of records, which Python would search for cycles again and again."""
+def _lean_process() -> Iterator[None]:
+    # A sync holds millions of records, which Python would search for cycles again and again.
     previous = gc.get_threshold()
     gc.set_threshold(100_000, 50, 50)
+    # BigQuery's client imports these if it can, for queries. They take 70 MB, and a sync runs no query.
+    hidden: dict[str, Any] = {
+        name: None for name in ("numpy", "pandas", "pyarrow") if name not in sys.modules
+    }
+    sys.modules.update(hidden)
     try:
         yield
     finally:
         gc.set_threshold(*previous)
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _require_writable(path: Path) -> None:

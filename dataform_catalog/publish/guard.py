@@ -30,7 +30,7 @@ class Guard:
         self._repository = snapshot.repository
         self._config = config
         self._force = force
-        self._read_none = not snapshot.environments
+        self._read = {read.name for read in snapshot.environments}
         # A compilation with no actions is more often an accident than a wish to remove everything.
         self._emptied = {
             read.name for read in snapshot.environments if read.whole and not read.actions and not force
@@ -38,20 +38,22 @@ class Guard:
         faulty = {read.name for read in snapshot.environments if not read.whole}
         self.partial_environments = snapshot.unread | self._emptied | faulty
         """Those known to exist. A filter can leave out others."""
+        self._whole = self._read - self.partial_environments
 
     def keeping(self, environments: Iterable[str]) -> set[str]:
         """Those of `environments` that keep what they have."""
-        return {
-            name
-            for name in environments
-            if self._read_none
-            or name in self.partial_environments
-            or not self._config.dataform.environments.selects(name)
-        }
+        return set(filter(self._is_partial, environments))
 
     def may_drop(self, *environments: str) -> bool:
         """Whether what this read did not find in these environments is really gone from them."""
-        return not self.keeping(environments)
+        return not any(map(self._is_partial, environments))
+
+    def _is_partial(self, environment: str) -> bool:
+        return environment not in self._whole and (
+            not self._read
+            or environment in self.partial_environments
+            or not self._config.dataform.environments.selects(environment)
+        )
 
     def members(self, wanted: AbstractSet[str], stored: AbstractSet[str], environment: str) -> set[str]:
         """What a stored list becomes."""

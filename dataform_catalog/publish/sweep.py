@@ -121,9 +121,9 @@ class Sweep(Observer):
         self._finish(self.report.run, {}, listing.warnings)
         return listing
 
-    def _read_all(self, listing: Listing) -> Spool[Pipeline]:
-        pipelines: Spool[Pipeline] = Spool()
+    def _read_all(self, listing: Listing) -> Spool[Pipeline] | list[Pipeline]:
         selected = list(filter(self._globs.selects_repository, listing.selected))
+        pipelines: Spool[Pipeline] | list[Pipeline] = Spool() if len(selected) > 1 else []
         self._unread = set(listing.selected) - set(selected)
         for index, name in enumerate(selected):
             self._progress.began("Reading", name, index, len(selected))

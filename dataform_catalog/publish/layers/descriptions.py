@@ -17,7 +17,7 @@ Described = TypeVar("Described", bound=Entity | Field | Check)
 _DOCUMENTED, _COPY = "dataform", "copy"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Texts:
     documented: str | None = None
     fallback: str | None = None
@@ -29,6 +29,10 @@ class Texts:
 def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) -> Described:
     """`subject`, which holds the stored description, with the one it should have."""
     stored = subject.description or ""
+    if subject.description == texts.documented and not (
+        keep_edits or subject.properties or texts.nested or (texts.fallback and not stored.strip())
+    ):
+        return subject  # As most fields are.
     written_paths = properties.split(subject.properties, properties.NESTED_FIELDS)
     if texts.nested is None and written_paths:
         return subject
@@ -59,13 +63,13 @@ def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) 
     if origin:
         has_hash = text and (keep_edits or origin == _COPY)
         updates[properties.DESCRIPTION_HASH] = f"{origin}:{digest(text.strip())}" if has_hash else None
-    return with_properties(replace(subject, description=text or None), updates)
+    return with_properties(subject if text == stored else replace(subject, description=text or None), updates)
 
 
 def _origin(subject: Entity | Field | Check) -> str:
     """Empty unless this job wrote the stored description and nobody has edited it."""
     origin, _, stored_hash = subject.properties.get(properties.DESCRIPTION_HASH, "").partition(":")
-    return origin if stored_hash == digest((subject.description or "").strip()) else ""
+    return origin if origin and stored_hash == digest((subject.description or "").strip()) else ""
 
 
 def _without_lines(description: str, paths: set[str]) -> str:

@@ -109,8 +109,11 @@ def _untyped_names(subject: Subject, facts: TableFacts, docs: Mapping[str, Docum
 
 
 def _typed(stored: Field, column: ColumnMetadata, position: int) -> Field:
-    updates = {**encode_tags(stored.key.name, column.tags), properties.MISSING: None}
-    return with_properties(replace(stored, type=column.type or stored.type, position=position), updates)
+    if (column.type and column.type != stored.type) or position != stored.position:
+        stored = replace(stored, type=column.type or stored.type, position=position)
+    if not (column.tags or stored.properties):
+        return stored
+    return with_properties(stored, {**encode_tags(stored.key.name, column.tags), properties.MISSING: None})
 
 
 def _is_nested(stored: Field) -> bool:

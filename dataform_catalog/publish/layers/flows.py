@@ -1,5 +1,7 @@
 """Data flows: one per action and pair of ends."""
 
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from dataform_catalog.catalog import properties
@@ -48,6 +50,8 @@ class _Flows:
         self._found: dict[_Identity, FlowFacts] = {}
         self._instances: dict[tuple[str, str], ActionInstance] = {}
         self._with_gaps = {one.id for one, lineage in project.lineage.items() if lineage.trace.gaps}
+        self._ends: dict[ColumnName, End] = {}
+        self._encode = cache(encode_flow)
         for instance in project.lineage:
             if instance.moves_data:
                 self._instances[instance.id, instance.environment.name] = instance
@@ -59,16 +63,22 @@ class _Flows:
             for flow in stored_flows
             if is_written_by(flow, self._pipeline.repository)
         }
-        kept = {identity: self._kept_environments(identity, flow) for identity, flow in stored.items()}
-        for identity, environments in kept.items():
-            if environments and identity.target.field and identity.of_tables in kept:
-                kept[identity.of_tables] |= environments - self._found_in(identity.of_tables)
-        stale = {identity for identity in stored if not kept[identity] and identity not in self._found}
+        kept = {
+            identity: environments
+            for identity, flow in stored.items()
+            if (environments := self._kept_environments(identity, flow))
+        }
+        for identity, environments in list(kept.items()):
+            if identity.target.field and identity.of_tables in stored:
+                kept.setdefault(identity.of_tables, set()).update(
+                    environments - self._found_in(identity.of_tables)
+                )
+        stale = {identity for identity in stored.keys() - self._found.keys() if not kept.get(identity)}
         may_remove = self._guard.allows_share(self._plan, "flows", stale=len(stale), stored=stored.values())
 
-        for identity in stored | self._found:
+        for identity in chain(stored, (found for found in self._found if found not in stored)):
             before, is_column = stored.get(identity), identity.target.field is not None
-            if before and identity in stale:
+            if before and stale and identity in stale:
                 if may_remove:
                     self._plan.remove(before, _REMOVE_COLUMNS if is_column else _REMOVE_TABLES)
             else:
@@ -98,11 +108,13 @@ class _Flows:
         return End(*key) if key else None
 
     def _column_end(self, column: ColumnName) -> End | None:
+        if end := self._ends.get(column):
+            return end
         stored = self._cataloged.fields_of(column.table).get(fold(column.name))
         if stored is None:
             self._plan.lacks("fields", column)
             return None
-        return End(*stored.key.entity, stored.key.name)
+        return self._ends.setdefault(column, End(*stored.key.entity, stored.key.name))
 
     def _spell_columns(self, table: TableName, used: frozenset[str]) -> frozenset[str]:
         # Where the columns are unknown, another repository may add fields after this one has synced.
@@ -113,8 +125,9 @@ class _Flows:
             for column, dot, below in (name.partition(".") for name in used)
         )
 
-    def _found_in(self, identity: _Identity) -> set[str]:
-        return set(self._found[identity].environments) if identity in self._found else set()
+    def _found_in(self, identity: _Identity) -> frozenset[str]:
+        found = self._found.get(identity)
+        return found.environments if found else frozenset()
 
     def _kept_environments(self, identity: _Identity, flow: Flow) -> set[str]:
         """The environments where the flow was not found, and that is no proof that it has gone."""
@@ -165,6 +178,8 @@ class _Flows:
             return updates | {properties.ENVIRONMENTS: join(kept)}
         if flow.properties and (kept or self._may_say_more(identity, found, flow)):
             found = _beside_stored(found, decode_flow(flow.properties), kept)
+        if identity.source.field and identity.target.field and not found.paths:
+            return updates | self._encode(found, "", "")  # Most column flows say the same.
         return updates | encode_flow(found, identity.source.field, identity.target.field)
 
     def _may_say_more(self, identity: _Identity, found: FlowFacts, flow: Flow) -> bool:
