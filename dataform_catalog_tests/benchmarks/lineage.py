@@ -21,7 +21,8 @@ from rich.table import Table
 
 from dataform_catalog.lineage import trace
 
-from .lineage_tools import TOOLS, BareParse, Ours
+from .lineage_tools import TOOLS, BareParse, Ours, OursWithFormulas
+from .nested_copies import nested_copies
 
 CASES = Path(__file__).parents[1] / "lineage" / "cases"
 PROJECT = "acme-analytics"
@@ -41,16 +42,18 @@ class Workload(NamedTuple):
 
 
 def case_sets():
-    sets = {"core": [], "hard": []}
-    for path in sorted(CASES.glob("*.json")):
-        content = json.loads(path.read_text(encoding="utf-8"))
-        sets["hard" if path.name.startswith("hard_") else "core"].append(Workload(**content))
-    return sets
+    return {"core": case_files("shared.json"), "hard": case_files("hard_*.json")}
 
 
-def attempt(tool, case):
-    """What a tool finds, or None if it raises. A peer may raise anything; ours must not."""
+def case_files(pattern):
+    return [Workload(**json.loads(path.read_text(encoding="utf-8"))) for path in sorted(CASES.glob(pattern))]
+
+
+def attempt(tool, case, types=None):
+    """What a tool finds, or None if it raises. With `types`, its field edges. Ours must not raise."""
     try:
+        if types is not None:
+            return tool.field_edges(case["sql"], case.get("target"), types)
         return tool(case["sql"], case.get("target"))
     except Exception:
         if isinstance(tool, Ours):
@@ -90,6 +93,24 @@ def accuracy(sets):
                 *(f"{tally['exact', kind]}/{tally[kind]}" for kind in ("select", "script")),
                 *(f"{tally['right'] / tally[whole]:.1%}" for whole in ("reported", "expected")),
             )
+        table.add_section()
+    return table
+
+
+def field_accuracy():
+    table = Table("Cases", "Tool", "Exact", "Precision", "Recall", title="Accuracy of field edges")
+    for (workload,) in map(case_files, ("fields.json", "hard_fields.json")):
+        for build in TOOLS:
+            tool, tally = build(workload.tables, workload.project), Counter()
+            for case in workload.cases:
+                tables = workload.tables | {case.get("target"): case.get("target_columns", ())}
+                types = {f"{name}.{c['name']}".lower(): c["type"] for name, cs in tables.items() for c in cs}
+                found = _pairs(attempt(tool, case, types) or ()) - _pairs(case["optional"])
+                expected = _pairs(case.get("field_edges", case["column_edges"]))
+                tally.update(exact=int(found == expected), right=len(found & expected))
+                tally.update(reported=len(found), expected=len(expected))
+            shares = (f"{tally['right'] / tally[whole]:.1%}" for whole in ("reported", "expected"))
+            table.add_row(str(len(workload.cases)), build.name, str(tally["exact"]), *shares)
         table.add_section()
     return table
 
@@ -151,7 +172,7 @@ def graph_workload(path):
         cases[sql] = {"kind": "select", "sql": sql, "target": name}
         for written, schema in trace(sql, tables, default_project=project, target=name).writes.items():
             if schema.complete:
-                tables[str(written)] = [column._asdict() for column in schema.columns]
+                tables[str(written)] = [{"name": n, "type": t and str(t)} for n, t in schema.columns]
     for operation in graph.get("operations", []):
         sql = "\n;\n".join(operation.get("queries", []))
         cases[sql] = {"kind": "script", "sql": sql}
@@ -183,7 +204,8 @@ SHAPES = {
 
 
 def scaling(small=100, large=1000):
-    table = Table("Shape", Ours.name, BareParse.name, title=f"CPU at {large} over CPU at {small}")
+    builds = (Ours, OursWithFormulas, BareParse)
+    table = Table("Shape", *(build.name for build in builds), title=f"CPU at {large} over CPU at {small}")
     for name, shape in SHAPES.items():
         jobs = []
         for size in (small, large):
@@ -191,9 +213,9 @@ def scaling(small=100, large=1000):
             case = {"sql": shape(size), "target": f"{PROJECT}.out.result"}
             if not Ours(tables, PROJECT)(**case)[1]:
                 raise click.ClickException(f"{size} {name} gave no column edge, so their time means nothing")
-            jobs += [[(build(tables, PROJECT), case)] for build in (Ours, BareParse)]
-        ours_small, bare_small, ours_large, bare_large = best_times(jobs)
-        table.add_row(name, f"{ours_large / ours_small:.1f}", f"{bare_large / bare_small:.1f}")
+            jobs += [[(build(tables, PROJECT), case)] for build in builds]
+        times = best_times(jobs)
+        table.add_row(name, *(f"{times[len(builds) + at] / times[at]:.1f}" for at in range(len(builds))))
     return table
 
 
@@ -203,10 +225,12 @@ def main(graphs):
     logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
     console, sets = Console(), case_sets()
     console.print(accuracy(sets))
+    console.print(field_accuracy())
     if graphs:
         sets["graph"] = [graph_workload(path) for path in sorted(graphs.glob("*.json"))]
     console.print(speed(sets))
     console.print(scaling())
+    console.print(nested_copies())
 
 
 if __name__ == "__main__":

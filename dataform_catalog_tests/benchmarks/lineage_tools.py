@@ -7,9 +7,13 @@ The peers answer statement by statement. Their adapter does for them what a user
 table names, restores the schema's letter case, cuts struct paths to their column, matches an INSERT
 to its target by position, follows temp tables, and drops edges from a table to itself or from a column
 that a known table lacks.
+
+No peer names the fields of a target. For field edges, the adapter gives them the target's types, and takes a
+source that has the same leaves as its target for a copy. Any other source feeds every leaf with every leaf.
 """
 
 from collections import defaultdict
+from itertools import product
 from typing import NamedTuple
 
 import bqsqlparse
@@ -19,7 +23,10 @@ from sqlglot.lineage import lineage
 from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
-from dataform_catalog.lineage import trace
+from dataform_catalog.lineage import shapes, trace, trace_script
+from dataform_catalog.lineage.tracer import MAX_SQL_BYTES, ListedTables
+from dataform_catalog.names import TableName
+from dataform_catalog.sql.types import parse_type
 
 
 class BareParse:
@@ -42,6 +49,19 @@ class Ours:
         found = trace(sql, self.tables, default_project=self.project, target=target)
         return found.table_edges, found.column_edges
 
+    def field_edges(self, sql, target, types):
+        return trace(sql, self.tables, default_project=self.project, target=target).field_edges
+
+
+class OursWithFormulas(Ours):
+    name = "with formulas"
+
+    def __call__(self, sql, target):
+        options = {"default_project": self.project, "max_sql_bytes": MAX_SQL_BYTES, "formulas": True}
+        name = target and TableName.parse(target)
+        found = trace_script((), sql, (), ListedTables(self.tables), target=name, **options)
+        return [formula.text(masked=True) for formula in found.formulas.values()]
+
 
 class Write(NamedTuple):
     target: str | None
@@ -57,6 +77,23 @@ class Peer:
         self.columns = {name: {c["name"].lower(): c["name"] for c in cs} for name, cs in tables.items()}
 
     def __call__(self, sql, target):
+        edges = self._edges(sql, target)
+        table_edges = {(s[0], t[0]) for s, _, t in edges if t[1] is None}
+        return table_edges, {(".".join(s), ".".join(t)) for s, _, t in edges if t[1]}
+
+    def field_edges(self, sql, target, types):
+        """`types` are by dotted column name in lower case."""
+        found = set()
+        for source, path, column in self._edges(sql, target):
+            if column[1]:
+                one, other = (parse_type(types.get(".".join(end).lower())) for end in (source, column))
+                ours, theirs = list(shapes.leaves(shapes.follow(one, path)[1])), list(shapes.leaves(other))
+                pairs = zip(ours, theirs, strict=True) if ours == theirs else product(ours, theirs)
+                found |= {(".".join(source + path + a), ".".join(column + b)) for a, b in pairs}
+        return found
+
+    def _edges(self, sql, target):
+        """Each source, the fields below it, and its target."""
         feeds = defaultdict(set)
         for write in self.writes(sql):
             if not (table := self._table(write.target) if write.target else target):
@@ -65,11 +102,16 @@ class Peer:
             if write.by_position and table in self.columns:
                 outputs = zip(self.columns[table], (sources for _, sources in outputs), strict=False)
             for column, sources in [(None, [(read, None) for read in write.tables]), *outputs]:
-                for source in [self._end(self._table(name), part) for name, part in sources]:
-                    feeds[self._end(table, column)] |= {source} if "." in source[0] else feeds[source]
-        edges = [(s, t) for t, sources in feeds.items() for s in sources if "." in t[0] and s[0] != t[0]]
-        table_edges = {(s[0], t[0]) for s, t in edges if t[1] is None}
-        return table_edges, {(".".join(s), ".".join(t)) for s, t in edges if t[1] and self._may_exist(*s)}
+                for name, part in sources:
+                    source, path = self._end(self._table(name), part), tuple((part or "").split(".")[1:])
+                    feeds[self._end(table, column)] |= {(source, path)} if "." in source[0] else feeds[source]
+        edges = [
+            (s, path, t)
+            for t, sources in feeds.items()
+            for s, path in sources
+            if "." in t[0] and s[0] != t[0]
+        ]
+        return [(s, path, t) for s, path, t in edges if not t[1] or self._may_exist(*s)]
 
     def _expand_stars(self, outputs, feeds):
         """The peers have no schema for a temp table, so its star arrives unexpanded."""
