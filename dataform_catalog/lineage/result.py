@@ -18,13 +18,18 @@ class Schema:
     columns: tuple[Column, ...] = ()
     complete: bool = True
     """False when the table may have more columns than these."""
+    lacks: frozenset[str] = frozenset()
+    """The folded names that it certainly does not have, as after `SELECT * EXCEPT`."""
+
+    def __hash__(self) -> int:
+        return hash(self.columns[:1])  # It is a key only beside its table's name, and can be wide.
 
     def with_columns(self, columns: Iterable[Column]) -> "Schema":
         """Adds those that it lacks."""
         merged: dict[str, Column] = {}
         for column in (*self.columns, *columns):
             merged.setdefault(fold(column.name), column)
-        return Schema(tuple(merged.values()), self.complete)
+        return Schema(tuple(merged.values()), self.complete, self.lacks.difference(merged))
 
 
 UNKNOWN = Schema(complete=False)
@@ -100,7 +105,7 @@ class Trace:
     paths: dict[ColumnEdge, frozenset[FieldPath]] = field(default_factory=dict)
     """Of every column edge. A struct that is copied whole takes one path, however many leaves it has."""
     types: dict[ColumnName, Type] = field(default_factory=dict)
-    """Of the columns at the ends of edges, where they are known to hold structs."""
+    """Of the columns at the ends of edges, where they may hold structs."""
     conditional: set[TableEdge | ColumnEdge] = field(default_factory=set)
     """Edges that are written only inside a branch, loop or exception handler."""
     reads: dict[TableName, set[str]] = field(default_factory=dict)

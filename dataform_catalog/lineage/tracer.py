@@ -1,6 +1,7 @@
 """The tracer's entry points."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from dataform_catalog.diagnostics import Code, Diagnostic
@@ -142,6 +143,11 @@ class _ListedRoutines:
         return self._statements.get(name)
 
 
+@lru_cache(maxsize=256)
+def _schema(*columns: tuple[str, str | None]) -> Schema:
+    return Schema(tuple(Column(name, parse_type(type_)) for name, type_ in columns))
+
+
 class ListedTables:
     def __init__(self, listing: Listing) -> None:
         self._listing = listing
@@ -152,9 +158,7 @@ class ListedTables:
         columns = self._listing.get(str(name))
         if not columns:
             return name, UNKNOWN
-        return name, Schema(
-            tuple([Column(column["name"], parse_type(column.get("type"))) for column in columns])
-        )
+        return name, _schema(*[(column["name"], column.get("type")) for column in columns])
 
     def _wildcard(self, name: TableName) -> TableName | None:
         """The listed wildcard with the longest prefix that covers it."""

@@ -5,7 +5,7 @@ import pytest
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.sql.types import Column
 
-from .tracing import Known, action, query, script
+from .tracing import OUT, Known, action, query, script
 
 
 def errors(result):
@@ -119,6 +119,12 @@ GONE = "SELECT gone FROM d.log"
 )
 def test_what_could_be_valid_is_no_error(sql):
     assert action(sql=sql, tables=Known(part=Schema((Column("a"),), complete=False))).errors == []
+
+
+def test_a_column_that_a_star_left_out_is_unknown_to_the_next_action():
+    built = query("SELECT * EXCEPT (email, phone), '' AS phone FROM d.open").writes[OUT]
+    result = action(sql="SELECT email, phone, other FROM d.built", tables=Known(built=built))
+    assert errors(result) == [("UNKNOWN_COLUMN", "email")]
 
 
 def test_an_old_shard_may_have_a_column_that_its_wildcard_lacks():

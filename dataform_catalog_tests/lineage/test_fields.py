@@ -134,6 +134,11 @@ def test_filters_are_the_fields_that_decide_the_rows():
     }
 
 
+def test_an_array_that_is_unnested_decides_the_rows_unless_its_fields_are_used():
+    result = query("SELECT e.b FROM d.open o, UNNEST(o.a) e, UNNEST(GENERATE_ARRAY(1, o.n))")
+    assert [(name.path, role) for name, role in result.filters] == [(("n",), "JOIN")]
+
+
 @pytest.mark.parametrize(
     ("expression", "type_"),
     [

@@ -162,6 +162,20 @@ def test_a_change_to_anything_that_a_column_rests_on_changes_its_digest(sql):
     assert formula(sql.format("one")).digest != formula(sql.format("other")).digest
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "d.log one JOIN d.log other ON one.id = other.id",
+        "d.open one, d.open other",
+        "(SELECT MAX(id) AS id FROM d.log WHERE id > 1) one, (SELECT MAX(id) AS id FROM d.log) other",
+        "d.open t, UNNEST(t.a) one, UNNEST(t.a) other",
+    ],
+)
+def test_two_uses_of_one_table_are_told_apart(source):
+    one, other = (formula(f"SELECT {alias}.id AS x FROM {source}") for alias in ("one", "other"))
+    assert one.digest != other.digest
+
+
 @pytest.mark.parametrize("form", ["STRUCT({})", "(SELECT AS STRUCT {})"])
 def test_a_field_of_a_struct_changes_alone(form):
     sql = f"SELECT s AS x, s.a FROM (SELECT {form.format('id AS a, total + {} AS b')} AS s FROM d.orders)"

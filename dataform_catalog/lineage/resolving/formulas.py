@@ -8,9 +8,9 @@ import dataclasses
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from dataform_catalog.diagnostics import Span
+from dataform_catalog.diagnostics import Code, Span
 from dataform_catalog.lineage.formula import Formula
-from dataform_catalog.lineage.resolving.labels import FieldOf, Label, Labelled
+from dataform_catalog.lineage.resolving.labels import Again, FieldOf, Label, Labelled
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
     NULL,
@@ -23,7 +23,7 @@ from dataform_catalog.lineage.resolving.values import (
     Source,
     Value,
 )
-from dataform_catalog.names import digest, fold
+from dataform_catalog.names import FieldName, digest, fold
 from dataform_catalog.sql import syntax as s
 
 _NOTHING = Formula(digest(""))
@@ -132,14 +132,16 @@ def _draft(value: Value) -> _Draft:
             return _of_label(label)
         case Labelled(label=FieldOf(struct, name)) | Pick(inputs=[struct], name=name):
             return _Draft([(struct, [name])], [(None, struct, ())])
-        case Source(column=column):
-            return _Draft([str(column.table), fold(column.name)], [], column.name, fold(column.name))
+        case Labelled(label=Again(inner, times)):
+            return _Draft([str(times), (inner, ())], [(None, inner, ())])
+        case Source(name=FieldName(table, path)):
+            return _Draft([str(table), *map(fold, path)], [], ".".join(path), fold(path[-1]))
         case Scan(table=table):
             return _Draft(["FROM", str(table)], [], f"FROM {table}")
         case OpenTable(table=table):
             return _Draft(["*", str(table)])
         case Hole(gap=gap):
-            return _Draft([gap.code])
+            return _Draft([] if gap.code is Code.UNRESOLVED_COLUMN else [gap.code])
         case Rest(whole=whole, excluded=excluded):
             return _Draft([*sorted(excluded), (whole, ())], [(None, whole, ())])
         case Row(names=names, values=values):
@@ -172,7 +174,7 @@ def _of_label(label: Label) -> _Draft:
                 draft.words.append((reference.value, reference.fields))
                 if reference.name and not _is_within(reference.value, label):
                     draft.rests_on.append((reference.name, reference.value, reference.fields))
-                if isinstance(reference.value, Hole):
+                if isinstance(reference.value.bare, Hole):
                     draft.words.append(fold(reference.name or ""))
                 if isinstance(part, s.Path):
                     if part is label.meaning and not reference.fields:

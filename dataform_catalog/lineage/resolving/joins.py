@@ -84,7 +84,7 @@ class Joins:
         return right
 
     def _add(self, join: s.Join, scope: Scope, left: Scope, outer: Scope) -> None:
-        source, alias = join.source, join.alias
+        source, alias, start = join.source, join.alias, len(self._usage.rows)
         if isinstance(source, s.Path):
             alias, first = alias or source.parts[-1].rpartition(".")[2], source.parts[0].lower()
             if len(source.parts) > 1 and left.has(first):
@@ -95,7 +95,7 @@ class Joins:
                 self._labels.clause(self._usage.rows, source, "JOIN ", source.span)
                 self._unnest(array, source, join, alias, scope)
             else:
-                scope.add(relation := self._table(source, outer), alias)
+                scope.add(relation := self._told_apart(self._table(source, outer), start, left), alias)
                 if not join.alias:
                     # BigQuery also takes the whole quoted path, as in `project.dataset.table`.column.
                     scope.ranges[source.parts[-1].lower()] = relation.value or relation.row
@@ -104,17 +104,28 @@ class Joins:
                 array = self._expressions.value(source.array, left)
             self._unnest(array, source.array, join, alias, scope)
         elif isinstance(source, s.Query):
-            scope.add(self._query(source, left if join.lateral else outer), alias)
+            relation = self._query(source, left if join.lateral else outer)
+            scope.add(self._told_apart(relation, start, left), alias)
         elif isinstance(source, s.TableCall):
             scope.add(self._table_call(source, left if join.lateral else outer, None), alias)
+
+    def _told_apart(self, relation: Relation, start: int, scope: Scope) -> Relation:
+        if not self._labels.is_on:
+            return relation
+        return self._labels.tell_apart(relation, self._usage.rows[start:], scope)
 
     def _unnest(
         self, array: Value, node: s.Expression, join: s.Join, alias: str | None, scope: Scope
     ) -> None:
-        passes = fold(alias or "-") if isinstance(node, s.Path) else None
-        element = self._labels.label(
-            array.element(), ("UNNEST", node), "UNNEST(", node.span, ")", passes=passes
-        )
+        element = array.element()
+        if not isinstance(node, s.ArrayOf) and not isinstance(array.origin, Row):
+            self._usage.unnested.append(array)
+        if self._labels.is_on:
+            passes = fold(alias or "-") if isinstance(node, s.Path) else None
+            times = sum(other.origin is element.origin for other, _ in scope.elements)
+            element = self._labels.label(
+                element, ("UNNEST", node, times), "UNNEST(", node.span, ")", passes=passes
+            )
         scope.add(Relation.of_value(element), alias)
         scope.elements.append((element, alias))
         if join.offset:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from dataform_catalog.diagnostics import Span
-from dataform_catalog.lineage.resolving.values import IDENTITY, Choice, Rest, Row, Value
+from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.values import IDENTITY, Choice, Relation, Rest, Row, Scan, Value
+from dataform_catalog.names import TableName
 from dataform_catalog.sql.syntax import Node
 
 
@@ -35,10 +38,17 @@ class FieldOf(NamedTuple):
     name: str
 
 
+class Again(NamedTuple):
+    """Of a table that is in scope more than once, as in a join with itself."""
+
+    value: Value
+    times: int
+
+
 class Labelled(Choice):
     __slots__ = ("label",)
 
-    def __init__(self, value: Value, label: Label | FieldOf) -> None:
+    def __init__(self, value: Value, label: Label | FieldOf | Again) -> None:
         super().__init__([value.bare], (), IDENTITY, value.type, value)
         self.label = label
 
@@ -47,6 +57,8 @@ class Labelled(Choice):
         return self.options[0]
 
     def field(self, name: str) -> Value:
+        if isinstance(self.label, Again):
+            return _again(self.label.value.field(name), self.label.times)
         return Labelled(self.bare.field(name), FieldOf(self, name))
 
     def element(self) -> Value:
@@ -63,12 +75,48 @@ class Labelled(Choice):
         return Row(row.names, values, row.rests, row.tables)
 
 
+def _again(value: Value, times: int) -> Value:
+    if isinstance(value, Rest):
+        return Rest(_again(value.whole, times), value.excluded)
+    return Labelled(value, Again(value, times))
+
+
 class Labels:
     """Does nothing unless it is on."""
 
     def __init__(self, is_on: bool) -> None:
         self.is_on = is_on
         self.references: dict[int, Reference] = {}
+        self._uses: dict[Scope, Counter[TableName]] = {}
+        self._tables: dict[Value, set[TableName]] = {}
+
+    def tell_apart(self, relation: Relation, rows: list[Value], scope: Scope) -> Relation:
+        """`boss.name` is not `worker.name`, though both are one column. `rows` are what it reads."""
+        tables = self._tables_of(rows)
+        counts = [self._uses[level] for level in scope.levels() if level in self._uses]
+        times = max((sum(count[table] for count in counts) for table in tables), default=0)
+        self._uses.setdefault(scope, Counter()).update(tables)
+        if not times or relation.value:
+            return relation
+        row = relation.row
+        again = {value: _again(value, times) for value in row.values}
+        return Relation(Row.of(row.names, [again[value] for value in row.values], (row,)))
+
+    def _tables_of(self, rows: list[Value]) -> set[TableName]:
+        """Remembers those of each CTE, so that a chain of them is not walked again and again."""
+        for start in rows:
+            if start not in self._tables:
+                found, pending, seen = set(), [start], {start}
+                for value in pending:
+                    if isinstance(value, Scan):
+                        found.add(value.table)
+                    elif value in self._tables:
+                        found |= self._tables[value]
+                    else:
+                        pending += [inner for inner in value.inputs if inner not in seen]
+                        seen.update(value.inputs)
+                self._tables[start] = found
+        return set().union(*(self._tables[start] for start in rows))
 
     @contextmanager
     def afresh(self) -> Iterator[None]:

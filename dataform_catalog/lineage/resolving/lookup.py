@@ -18,6 +18,7 @@ from dataform_catalog.lineage.resolving.values import (
     TRANSFORMATION,
     OpenTable,
     Row,
+    Source,
     Starred,
     Value,
 )
@@ -130,7 +131,7 @@ class Lookup:
             whole = self._unplaced(nearest, TRANSFORMATION, name)
         else:
             return self._problems.fault(undecided(name, span))
-        if not outer and all(wholes == nearest for _, wholes in offers):
+        if not outer and all(_bare(wholes) == _bare(nearest) for _, wholes in offers):
             return whole.field(name)
         if not are_elements:
             return undecided(name, span)  # No fault: as the filter of a subquery, it hides no edge.
@@ -184,11 +185,15 @@ class Lookup:
 
 def _proven(wholes: list[Value], key: str) -> Value | None:
     """The column, if the script has already shown that one of these tables has it."""
-    found = [whole.named[key] for whole in wholes if isinstance(whole, OpenTable) and key in whole.named]
-    return found[0] if len(found) == 1 else None
+    found = [whole for whole in wholes if isinstance(table := whole.bare, OpenTable) and key in table.named]
+    return found[0].field(key) if len(found) == 1 else None
+
+
+def _bare(values: list[Value]) -> list[Value]:
+    return [value.bare for value in values]
 
 
 def _root(value: Value) -> Value:
     while len(value.inputs) == 1:
         value = value.inputs[0]
-    return value
+    return value.root if isinstance(value, Source) else value

@@ -5,9 +5,9 @@ builds answers one, and what is left at a table's column is the path below it.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from dataform_catalog.lineage.resolving.values import (
+    CONSTANT,
     HIDDEN,
     TRANSFORMATION,
     Choice,
@@ -23,7 +23,7 @@ from dataform_catalog.lineage.resolving.values import (
     Value,
 )
 from dataform_catalog.lineage.result import Indirect
-from dataform_catalog.lineage.shapes import Path, follow, have_same_leaves, is_flat, matched
+from dataform_catalog.lineage.shapes import Path, have_same_leaves, is_flat, matched
 from dataform_catalog.sql.types import Type
 
 # How the leaves of what is wanted feed those of the target.
@@ -35,14 +35,8 @@ _SOME = 2
 """A field was picked by a position that is not known here."""
 
 
-class Origin(NamedTuple):
-    end: Source | Hole
-    source: Path
-    target: Path
-    copies: bool
-    kind: int
-    role: Indirect | None
-
+Origin = tuple[Source | Hole, Path, bool, int, Indirect | None]
+"""Where a walk ends, the target's fields, whether each leaf is copied, the kind, and a key's role."""
 
 _State = tuple[Value, Path, int, Path, int, int, Indirect | None]
 """A value, the fields wanted of it, and how many of those the SQL picks: the rest only pair fields whose
@@ -51,15 +45,15 @@ names differ. Then the target's fields, how they are fed, the greatest kind so f
 
 class Origins:
     def __init__(self) -> None:
-        self._of_whole: dict[Value, Iterable[Origin]] = {}
+        self._of_whole: dict[Value, list[Origin]] = {}
 
-    def of(self, value: Value, kind: int) -> Iterable[Origin]:
+    def of(self, value: Value, kind: int) -> list[Origin]:
         """Where each part of a written value comes from."""
         if type(value) is Source:
-            return (Origin(value, (), (), not is_flat(value.type), kind, None),)
+            return [(value, (), not is_flat(value.type), kind or value.kind, None)]
         return self._walk((value, (), 0, (), _COPIED, kind, None))
 
-    def _walk(self, start: _State) -> Iterable[Origin]:
+    def _walk(self, start: _State) -> list[Origin]:
         found: list[Origin] = []
         pending, seen = [start], set()
         for state in pending:
@@ -71,39 +65,41 @@ class Origins:
                 kind = value.kind
             if type(value) is Source:
                 if picks or mode == _SOME:
-                    kind = max(kind, TRANSFORMATION)
-                path, type_ = follow(value.type, wanted) if wanted else ((), value.type)
-                found.append(Origin(value, path, target, mode == _COPIED and not is_flat(type_), kind, role))
+                    kind = kind or TRANSFORMATION
+                end = value.below(wanted) if wanted else value
+                found.append((end, target, mode == _COPIED and not is_flat(end.type), kind, role))
             elif target and mode == _ALL and not wanted:
-                found.extend(self._feeding_all(value, target, kind, role))
+                found += self._feeding_all(value, target, kind, role)
             elif type(value) is Value or type(value) is Key:
                 if not role and type(value) is Key:
                     role = value.role
-                pending += [(inner, (), 0, target, _ALL, kind, role) for inner in value.inputs]
+                for inner in value.inputs:
+                    if type(inner) is Source:
+                        found.append((inner, target, False, kind or inner.kind, role))
+                    elif inner is not CONSTANT:
+                        pending.append((inner, (), 0, target, _ALL, kind, role))
             elif type(value) is Pick:
                 pending.append((value.inputs[0], (value.name, *wanted), picks + 1, target, mode, kind, role))
             elif isinstance(value, Choice):
                 pending += _options(value, wanted, picks, target, mode, kind, role)
             elif wanted and isinstance(value, Row | OpenTable):
-                kind = kind if picks else max(kind, TRANSFORMATION)
-                pending.append(
-                    (value.field(wanted[0]), wanted[1:], max(picks - 1, 0), target, mode, kind, role)
-                )
+                part, kind = value.field(wanted[0]), kind if picks else kind or TRANSFORMATION
+                pending.append((part, wanted[1:], picks and picks - 1, target, mode, kind, role))
             elif isinstance(value, Row):
-                pending += _fields(value, target, mode, max(kind, TRANSFORMATION), role)
+                pending += _fields(value, target, mode, kind or TRANSFORMATION, role)
             elif isinstance(value, Hole):
-                found.append(Origin(value, (), (), False, 0, None))
+                found.append((value, (), False, 0, None))
             else:
                 pending += [(inner, wanted, picks, target, mode, kind, role) for inner in value.inputs]
-        return dict.fromkeys(found)
+        return found
 
     def _feeding_all(self, value: Value, target: Path, kind: int, role: Indirect | None) -> list[Origin]:
         """Many fields of a struct can share one input, such as a window's keys, so it is followed once."""
         if value not in self._of_whole:
-            self._of_whole[value] = self._walk((value, (), 0, (), _ALL, 0, None))
+            self._of_whole[value] = list(dict.fromkeys(self._walk((value, (), 0, (), _ALL, 0, None))))
         return [
-            Origin(origin.end, origin.source, target, False, max(kind, origin.kind), role or origin.role)
-            for origin in self._of_whole[value]
+            (end, target, False, max(kind, own_kind), role or own_role)
+            for end, _, _, own_kind, own_role in self._of_whole[value]
         ]
 
 
@@ -175,19 +171,20 @@ def _pairs(ours: Type | None, theirs: Type | None) -> Iterator[tuple[Path, Path,
         yield (), (), _ALL
 
 
-def sources(values: Iterable[Value]) -> set[tuple[Source | OpenTable, Path]]:
+def sources(values: Iterable[Value]) -> set[Source | OpenTable]:
     """The fields that feed any of them, and the tables whose unknown columns do."""
-    found: set[tuple[Source | OpenTable, Path]] = set()
+    found: set[Source | OpenTable] = set()
     seen: set[Value] = set()
     picked: set[tuple[Value, Path]] = set()
     pending = list(values)
     for whole in pending:
+        if type(whole) is Source or type(whole) is OpenTable:
+            found.add(whole)
+            continue
         if whole in seen:
             continue
         seen.add(whole)
-        if type(whole) is Source or type(whole) is OpenTable:
-            found.add((whole, ()))
-        elif type(whole) is not Pick:
+        if type(whole) is not Pick:
             pending += whole.inputs
         else:
             parts: list[tuple[Value, Path]] = [(whole.inputs[0], (whole.name,))]
@@ -196,7 +193,7 @@ def sources(values: Iterable[Value]) -> set[tuple[Source | OpenTable, Path]]:
                 if not wanted:
                     pending.append(value)
                 elif type(value) is Source:
-                    found.add((value, follow(value.type, wanted)[0]))
+                    found.add(value.below(wanted))
                 elif part not in picked:
                     picked.add(part)
                     parts += _suppliers(value, wanted)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.formula import Formula
 from dataform_catalog.lineage.resolving.formulas import Formulas
-from dataform_catalog.lineage.resolving.origins import Origin, Origins, sources
+from dataform_catalog.lineage.resolving.origins import Origins, sources
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
@@ -32,11 +32,13 @@ from dataform_catalog.lineage.result import (
     Trace,
     Transformation,
 )
-from dataform_catalog.lineage.shapes import Path, struct_in
+from dataform_catalog.lineage.shapes import Path
 from dataform_catalog.names import ColumnName, TableName
 from dataform_catalog.sql.types import Column
 
 _KINDS = tuple(Transformation)
+_Way = tuple[Path, Path, bool, int, Indirect | None]
+"""What becomes a FieldPath."""
 
 
 @dataclass(slots=True)
@@ -121,27 +123,25 @@ class Outputs:
 class _Edges:
     def __init__(self) -> None:
         self.trace = Trace()
-        self.read: set[tuple[Source | OpenTable, Path]] = set()
+        self.read: set[Source | OpenTable] = set()
         self._origins = Origins()
-        self._paths: defaultdict[ColumnEdge, list[Origin]] = defaultdict(list)
+        self._paths: dict[ColumnEdge, list[_Way]] = {}
         self._gaps: dict[tuple[str, TableName], Diagnostic] = {}
         self._certain: set[TableEdge | ColumnEdge] = set()
 
     def follow(self, target: TableName, write: Write) -> None:
-        edges = self.trace.conditional if write.conditional else self._certain
+        edges: list[TableEdge | ColumnEdge] = []
         tables = set()
         for column, value in write.columns:
             written = ColumnName(target, column.name if column else "")
-            if column and column.type and struct_in(column.type):
+            if column and column.type and not column.type.is_flat:
                 self.trace.types[written] = column.type
-            for origin in self._origins.of(value, 0 if column else HIDDEN):
-                if source := self._source(origin, target):
-                    edge = ColumnEdge(source.column, written)
-                    self._paths[edge].append(origin)
-                    edges.add(edge)
-                    tables.add(source.column.table)
-                    if source.type and not source.type.is_flat and struct_in(source.type):
-                        self.trace.types[source.column] = source.type
+            for source, ways in self._by_column(value, 0 if column else HIDDEN, target).items():
+                edges.append(edge := ColumnEdge(source.column, written))
+                self._paths.setdefault(edge, []).extend(ways)
+                tables.add(source.column.table)
+                if source.type and not source.type.is_flat:
+                    self.trace.types[source.column] = source.type
         for end in ends_of([write.rows]):
             if isinstance(end, Scan):
                 tables.add(end.table)
@@ -149,23 +149,25 @@ class _Edges:
                 self._gap(end.gap, target)
         table_edges = [TableEdge(table, target) for table in tables if table != target]
         self.trace.table_edges.update(table_edges)
-        edges.update(table_edges)
+        (self.trace.conditional if write.conditional else self._certain).update(edges, table_edges)
 
-    def _source(self, origin: Origin, target: TableName) -> Source | None:
-        """None when it gives no edge, but perhaps a gap."""
-        end = origin.end
-        if not isinstance(end, Source):
-            self._gap(end.gap, target)
-            if isinstance(end, OpenTable):
-                self.read.add((end, ()))
-            return None
-        self.read.add((end, origin.source))
-        if end.column.table == target:
-            return None
-        if origin.kind < HIDDEN:
-            return end
-        self._gap((_shadowed_variable if origin.kind == SHADOWED else _unknown_fields)(end.column), target)
-        return None
+    def _by_column(self, value: Value, least: int, target: TableName) -> dict[Source, list[_Way]]:
+        """The ways that give edges, by the whole column that they start in. The others give gaps."""
+        found: dict[Source, list[_Way]] = {}
+        for end, fields, copies, kind, role in self._origins.of(value, least):
+            if not isinstance(end, Source):
+                self._gap(end.gap, target)
+                if isinstance(end, OpenTable):
+                    self.read.add(end)
+                continue
+            self.read.add(end)
+            if end.column.table == target:
+                continue
+            if kind < HIDDEN:
+                found.setdefault(end.root, []).append((end.name.path[1:], fields, copies, kind, role))
+            else:
+                self._gap((_shadowed_variable if kind == SHADOWED else _unknown_fields)(end.column), target)
+        return found
 
     def _gap(self, gap: Diagnostic, target: TableName) -> None:
         if (gap.message, target) not in self._gaps:
@@ -173,31 +175,29 @@ class _Edges:
 
     def finished(self) -> Trace:
         trace = self.trace
-        for edge, origins in self._paths.items():
-            if len(origins) == 1:
-                trace.paths[edge], kind = _single_path(origins[0][1:]), origins[0].kind
-            else:
-                trace.paths[edge], kind = _paths(origins), max(origin.kind for origin in origins)
-            trace.transformations[edge] = _KINDS[kind]
+        for edge, ways in self._paths.items():
+            trace.paths[edge], trace.transformations[edge] = (_shared_paths if len(ways) < 3 else _paths)(
+                *ways
+            )
         trace.column_edges = set(trace.paths)
-        trace.conditional -= self._certain
+        if trace.conditional:
+            trace.conditional -= self._certain
         trace.gaps = list(self._gaps.values())
         return trace
 
 
-def _paths(origins: list[Origin]) -> frozenset[FieldPath]:
-    """Of several ways between the same fields, the one with the greatest transformation."""
-    paths = {}
-    for _, source, target, copies, kind, role in sorted(origins, key=lambda origin: origin.kind):
-        paths[source, target, copies, role] = FieldPath(source, target, copies, _KINDS[kind], role)
-    return frozenset(paths.values())
+def _paths(*ways: _Way) -> tuple[frozenset[FieldPath], Transformation]:
+    """Of several ways between the same fields, the one with the greatest transformation holds."""
+    kinds: dict[tuple[Path, Path, bool, Indirect | None], int] = {}
+    for source, target, copies, kind, role in ways:
+        if kind > kinds.get(key := (source, target, copies, role), -1):
+            kinds[key] = kind
+    paths = [FieldPath(key[0], key[1], key[2], _KINDS[kind], key[3]) for key, kind in kinds.items()]
+    return frozenset(paths), _KINDS[max(kinds.values())]
 
 
-@lru_cache(maxsize=1024)
-def _single_path(way: tuple[Path, Path, bool, int, Indirect | None]) -> frozenset[FieldPath]:
-    """Most edges have one of a few, and a project keeps them all."""
-    source, target, copies, kind, role = way
-    return frozenset({FieldPath(source, target, copies, _KINDS[kind], role)})
+_shared_paths = lru_cache(maxsize=1024)(_paths)
+"""Most edges have one of a few, and a project keeps them all."""
 
 
 def _unknown_fields(column: ColumnName) -> Diagnostic:
@@ -218,7 +218,7 @@ def _shadowed_variable(column: ColumnName) -> Diagnostic:
 
 
 def _export_gap(place: str, value: Value) -> Diagnostic:
-    columns = {end.column for end, _ in sources([value]) if isinstance(end, Source)}
+    columns = {end.column for end in sources([value]) if isinstance(end, Source)}
     tables = {end.table for end in ends_of([value]) if isinstance(end, Scan)}
     tables -= {column.table for column in columns}
     names = ", ".join(sorted(map(str, (*columns, *tables)))) or "no table"

@@ -128,7 +128,11 @@ class Problems:
     def require(self, row: Row, names: Iterable[str], span: Span) -> None:
         """Columns that a statement names without reading them."""
         for name in names:
-            if fold(name) not in row.index and not row.rests and fold(name) not in PSEUDO_COLUMNS:
+            if (
+                fold(name) not in row.index
+                and not row.candidates(fold(name))
+                and fold(name) not in PSEUDO_COLUMNS
+            ):
                 self.unknown(name, span, [row])
 
     def ambiguous(self, name: str, span: Span) -> None:
@@ -177,6 +181,6 @@ def _could_mean(name: str, rows: list[Row]) -> Iterator[FieldName]:
             yield FieldName(end.table, (name,))
         elif isinstance(end, Starred):
             fields.append(end.struct.field(name))
-    for source, path in sources(fields):
-        if isinstance(source, Source) and path[-1:] == (name,):
-            yield source.name(path)
+    for source in sources(fields):
+        if isinstance(source, Source) and source.name.path[1:][-1:] == (name,):
+            yield source.name

@@ -17,8 +17,10 @@ from dataform_catalog.lineage.resolving.values import (
 )
 from dataform_catalog.lineage.resolving.variables import Temp, Variables
 from dataform_catalog.lineage.result import SESSION, Schema, Tables
-from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.names import FieldName, TableName
 from dataform_catalog.sql.syntax import Path
+
+_parse = lru_cache(maxsize=4096)(TableName.parse)
 
 Table = TableName | Temp | Value
 """A value stands for the rows of something that is no table."""
@@ -47,9 +49,12 @@ class ScriptTables:
         if "INFORMATION_SCHEMA" in words[:-1] or words[-1].endswith(("__TABLES__", "_SUMMARY__")):
             self.has_read_metadata = True
             return UNTRACED
-        bindings, temp = self._variables.bindings, Temp.named(path.parts)
-        if words[0] == "_SESSION" or (len(words) == 1 and temp.key in bindings):
-            return temp if temp.key in bindings else self._not_found(dotted, path.span)
+        bindings = self._variables.bindings
+        if words[0] == SESSION or len(words) == 1:
+            if (temp := Temp.named(path.parts)).key in bindings:
+                return temp
+            if words[0] == SESSION:
+                return self._not_found(dotted, path.span)
         name = self.full_name(dotted, path.span)
         if isinstance(name, Hole):
             return name
@@ -65,13 +70,13 @@ class ScriptTables:
         """Of a table, routine or model, with the script's default project and dataset filled in."""
         if dotted.count(".") == 1 and ":" in dotted:
             dotted = dotted.replace(":", ".")
-        for count, variable in ((1, "@@dataset_id"), (2, "@@dataset_project_id")):
-            if dotted.count(".") == count - 1 and (default := self._variables.bindings.get(variable)):
+        for dots, variable in enumerate(("@@dataset_id", "@@dataset_project_id")):
+            if (default := self._variables.bindings.get(variable)) and dotted.count(".") == dots:
                 if not default.texts or len(default.texts) > 1:
                     return self._unknown_default(variable, span)
                 dotted = f"{default.texts[0]}.{dotted}"
         try:
-            return TableName.parse(dotted, self._default_project)
+            return _parse(dotted, self._default_project)
         except ValueError:
             return self._not_found(dotted, span)
 
@@ -132,7 +137,7 @@ class ScriptTables:
             schema = self.schema(table)
             row = _known_columns(table, schema)
             if not schema.complete:
-                rest = Rest(self._open.setdefault(table, OpenTable(table)))
+                rest = Rest(self._open.setdefault(table, OpenTable(table)), schema.lacks)
                 row = row.among(rest) if row.values else Row([None], [rest], (rest,), row.tables)
             self._rows[table] = row
         return self._rows[table]
@@ -140,5 +145,5 @@ class ScriptTables:
 
 @lru_cache(maxsize=256)
 def _known_columns(table: TableName, schema: Schema) -> Row:
-    values: list[Value] = [Source(ColumnName(table, name), type_) for name, type_ in schema.columns]
+    values: list[Value] = [Source(FieldName(table, (name,)), type_) for name, type_ in schema.columns]
     return Row([name for name, _ in schema.columns], values, (), Scan(table))

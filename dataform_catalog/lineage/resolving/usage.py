@@ -1,14 +1,13 @@
 """What a script reads, whether or not that gives an edge."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dataform_catalog.lineage.resolving.origins import sources
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.values import OpenTable, Scan, Source, Value
 from dataform_catalog.lineage.result import Indirect, Trace
-from dataform_catalog.lineage.shapes import Path
 from dataform_catalog.names import TableName
 
 
@@ -20,6 +19,7 @@ class Usage:
         """What the SQL names. That includes a struct that it only takes apart."""
         self.shown: list[Value] = []
         """What leaves the script whole without being written, such as the result of a bare SELECT."""
+        self.unnested: list[Value] = []
         self.filters: defaultdict[Indirect, list[Value]] = defaultdict(list)
         self.aggregating: set[Scope] = set()
         """The scopes in which an aggregate is called."""
@@ -40,20 +40,27 @@ class Usage:
             self._scans[table] = Scan(table)
         self.rows.append(self._scans[table])
 
-    def add_to(self, trace: Trace, written: Iterable[tuple[Source | OpenTable, Path]]) -> None:
+    def add_to(self, trace: Trace, written: set[Source | OpenTable]) -> None:
         """`written` is what the script's writes come from."""
-        whole = {*written, *sources(self.shown)}
+        whole = written | sources(self.shown) if self.shown else written
         for role, values in self.filters.items():
-            found = sources(values)
-            whole |= found
-            trace.filters.update((end.name(path), role) for end, path in found if isinstance(end, Source))
-        named = whole | sources(self.named)
-        taken_apart = {(end, path[:length]) for end, path in named for length in range(len(path))} - whole
-        trace.models = self.models
-        trace.reads = {table: set() for table in self._scans}
-        for end, path in named - taken_apart:
-            if isinstance(end, Source):
-                trace.reads.setdefault(end.column.table, set()).add(end.column.name)
-                trace.field_reads.add(end.name(path))
-            else:
+            whole |= (found := sources(values))
+            trace.filters.update([(end.name, role) for end in found if type(end) is Source])
+        reads = trace.reads = {table: set() for table in self._scans}
+        names, above = set(), set()
+        for end in whole | sources(self.named):
+            if isinstance(end, OpenTable):
                 trace.starred.add(end.table)
+                continue
+            table, path = name = end.name
+            reads.setdefault(table, set()).add(path[0])
+            names.add(name)
+            if len(path) > 1:
+                above.update([(table, path[:length]) for length in range(1, len(path))])
+        if above:
+            names -= above - {end.name for end in whole if isinstance(end, Source)}
+        trace.field_reads, trace.models = names, self.models
+        # An array decides the rows too. One that is taken apart does so through the fields that are used.
+        for end in sources(self.unnested) if self.unnested else ():
+            if isinstance(end, Source) and end.name in names:
+                trace.filters.add((end.name, Indirect.JOIN))

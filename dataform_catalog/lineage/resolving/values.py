@@ -12,7 +12,15 @@ from typing import NamedTuple
 
 from dataform_catalog.diagnostics import Code, Diagnostic, Span
 from dataform_catalog.lineage.result import Indirect, Transformation
-from dataform_catalog.lineage.shapes import Path, array_of, element_type, field_type, is_flat, struct_of
+from dataform_catalog.lineage.shapes import (
+    Path,
+    array_of,
+    element_type,
+    field_type,
+    follow,
+    is_flat,
+    struct_of,
+)
 from dataform_catalog.names import ColumnName, FieldName, TableName, fold
 from dataform_catalog.sql.types import NULL_TYPE, PLAIN, StructField, Type
 
@@ -84,12 +92,15 @@ class Divisible(Value):
     _picks: dict[str, Value] | None
 
     def field(self, name: str) -> Value:
-        if is_flat(self.type):
-            return super().field(name)
         picks = self._picks = self._picks or {}
         if name not in picks:
-            picks[name] = Pick(self, name)
+            if is_flat(self.type):
+                return super().field(name)
+            picks[name] = self._pick(name)
         return picks[name]
+
+    def _pick(self, name: str) -> Value:
+        return Pick(self, name)
 
     def element(self) -> Value:
         if is_flat(self.type):
@@ -98,15 +109,43 @@ class Divisible(Value):
 
 
 class Source(Divisible):
-    __slots__ = ("_name", "column")
+    """A table's column, or a part of one."""
 
-    def __init__(self, column: ColumnName, type_: Type | None) -> None:
-        self.inputs, self.kind, self.type, self._picks, self.column = (), IDENTITY, type_, None, column
-        self._name = FieldName(column.table, (column.name,))
+    __slots__ = ("_array", "column", "name", "root")
 
-    def name(self, path: Path) -> FieldName:
-        """Of the field at this path below it."""
-        return FieldName(self.column.table, (self.column.name, *path)) if path else self._name
+    def __init__(self, name: FieldName, type_: Type | None, above: Source | None = None) -> None:
+        self.inputs, self.kind, self.type, self._picks = (
+            (),
+            TRANSFORMATION if above else IDENTITY,
+            type_,
+            None,
+        )
+        self.name = name
+        self.column: ColumnName = above.column if above else name.column
+        self.root: Source = above.root if above else self
+        """The whole column."""
+        self._array = above.origin if above and above.name is name else None
+
+    @property
+    def origin(self) -> Value:
+        return self._array or self
+
+    def _pick(self, name: str) -> Source:
+        if not name:
+            return Source(self.name, element_type(self.type), self)
+        path = self.name.path + follow(self.type, (name,))[0]
+        return Source(FieldName(self.name.table, path), field_type(self.type, name), self)
+
+    def element(self) -> Value:
+        return Value.element(self) if is_flat(self.type) else self.field("")
+
+    def below(self, path: Path) -> Source:
+        """As far down the path as there are fields."""
+        source = self
+        for name in path:
+            if isinstance(found := source.field(name), Source):
+                source = found
+        return source
 
 
 class Pick(Divisible):
@@ -216,7 +255,7 @@ class OpenTable(Hole):
     def field(self, name: str) -> Value:
         key = fold(name)
         if key not in self.named:
-            self.named[key] = Source(ColumnName(self.table, name), None)
+            self.named[key] = Source(FieldName(self.table, (name,)), None)
         return self.named[key]
 
 

@@ -70,9 +70,11 @@ class Writer:
             filled.append((column if value.type else readable[-1], value))
         written = self._outputs.written[table]
         written.writes.append(Write(filled, self.all_rows(), self._outputs.conditional))
-        written.created, written.named = Schema(tuple(given), complete=not row.rests), {}
+        excluded = [rest.excluded for rest in row.rests] or [frozenset()]
+        lacks = frozenset.intersection(*excluded).difference(row.index if row.rests else ())
+        written.created, written.named = Schema(tuple(given), not row.rests, lacks), {}
         if not (stored.complete and (keeps_schema or row.rests)) and not table.is_wildcard:
-            self._tables.create(table, Schema(tuple(readable), complete=not row.rests))
+            self._tables.create(table, Schema(tuple(readable), not row.rests, lacks))
         if keeps_schema != stored.complete and (keeps_schema or row.rests):
             self._tables.doubtful.add(table)
 
