@@ -118,11 +118,14 @@ def _with_legacy_overrides(
             f"Disabling assertions needs Dataform core 3, and {environment.path} has an older one."
         )
     names = Overrides.model_fields.keys() - {"schema_suffix", "vars"}
-    if not (overrides := environment.model_dump(include=names, by_alias=True, exclude_none=True)):
+    overrides = environment.model_dump(include=names, by_alias=True, exclude_none=True)
+    # Early projects leave out the warehouse, which CLI 2 insists on.
+    wanted = {"warehouse": "bigquery", **settings, **overrides}
+    if wanted == settings:
         return project
     if project != copy:
         _copy(project, copy, with_packages=True)
-    (copy / "dataform.json").write_text(json.dumps(settings | overrides), encoding="utf-8")
+    (copy / "dataform.json").write_text(json.dumps(wanted), encoding="utf-8")
     return copy
 
 

@@ -16,6 +16,8 @@ from dataform_catalog.errors import InputError
 from dataform_catalog.files import read_bytes
 from dataform_catalog.names import LOCAL, RepositoryName, environment_order
 
+_DEFAULT_PROJECT_KEYS = ("defaultProject", "defaultDatabase", "gcloudProjectId")
+"""As cores 3, 2 and the earliest name it."""
 _MAX_BYTES_KEPT = 10_000_000
 
 
@@ -71,7 +73,7 @@ def _default_project(environment: LocalEnvironment, max_bytes: int, parsed: Pars
         if environment.default_database:
             return environment.default_database
         settings = project_settings(environment.path)
-        return settings.get("defaultProject") or settings.get("defaultDatabase")
+        return next(filter(None, map(settings.get, _DEFAULT_PROJECT_KEYS)), None)
     graph = parsed.parse(_graph_file(environment, max_bytes), environment.path, keep=True)
     built = (*graph.tables, *graph.operations, *graph.data_preparations, *graph.assertions, *graph.notebooks)
     projects = (node.target.database for node in built)
