@@ -32,6 +32,7 @@ from dataform_catalog.orchestration.keys import (
 )
 from dataform_catalog.orchestration.partitions import parse_key
 from dataform_catalog.patience import Patience
+from dataform_catalog.project.history import HistorySource
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.publish.apply import Publisher
@@ -73,13 +74,17 @@ class RunState(Observer):
         if self._sync is None:
             pipeline, claims = self._read = self._read or self._read_and_claim(partition_key)
             finished = self.materializations(self._run_id)
+            bigquery = self._service(BIGQUERY_RESOURCE)
             sync = RepositorySync(
                 pipeline,
                 Guard(pipeline.snapshot, self.config, force=self.force_cleanup),
-                self._service(BIGQUERY_RESOURCE).open(self.config, self._patience),
+                bigquery.open(self.config, self._patience),
                 self.open_publisher(),
                 partial(self._owners, pipeline.repository, claims, Presence(self.config, self._discover)),
                 [layer for layer in Layer if layer in finished],
+                HistorySource(
+                    self._repositories(self.config).windows, bigquery.open_jobs(self.config, self._patience)
+                ),
             )
             # A retry may hold the pool, so it does not analyze again.
             self._project = sync.project = self._project or sync.project
