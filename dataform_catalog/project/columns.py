@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from dataform_catalog.bigquery.metadata import PolicyTag
 from dataform_catalog.config import FormulaSetting
@@ -44,6 +45,7 @@ def documentation(columns: Iterable[ColumnDoc]) -> dict[str, Documentation]:
     return grouped
 
 
+@lru_cache(maxsize=256)
 def type_text(type_: Type | None) -> str | None:
     """A type that is certain, or else a struct's, whose field names are worth keeping."""
     is_worth_it = type_ and (type_.is_certain or (type_.element or type_).fields)

@@ -43,6 +43,15 @@ def paths_in(type_: Type | None, start: Path = (), *, leaves_only: bool = False)
         yield from paths_in(inner, (*start, name), leaves_only=leaves_only)
 
 
+@lru_cache(maxsize=256)
+def paths_by_name(type_: Type | None) -> dict[str, list[Path]]:
+    """Every field of a type, by its own folded name."""
+    found: dict[str, list[Path]] = {}
+    for path in paths_in(type_):
+        found.setdefault(fold(path[-1]), []).append(path)
+    return found
+
+
 def starts_of(path: Path) -> Iterator[Path]:
     """From the empty one to the path itself."""
     return (path[:length] for length in range(len(path) + 1))

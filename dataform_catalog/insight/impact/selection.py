@@ -12,6 +12,7 @@ from dataform_catalog.project.graph import Graph, Node
 from dataform_catalog.project.nesting import Path
 
 _MAX_SUGGESTIONS = 5
+_GLOB_MARKS = frozenset("*?[")
 
 
 def select(graph: Graph, name: str | None, policy_tag: str | None) -> list[Node]:
@@ -24,7 +25,7 @@ def _named(graph: Graph, name: str) -> list[Node]:
     # Before globs, since the name of a wildcard table holds a star.
     if exact := _exact(graph, name):
         return [exact]
-    if set(name).isdisjoint("*?["):
+    if _GLOB_MARKS.isdisjoint(name):
         raise _not_found(f"The catalog has no table or column {name}.", _nearest(graph, name))
     nodes = []
     for table in graph.tables.values():
@@ -40,7 +41,8 @@ def _named(graph: Graph, name: str) -> list[Node]:
 def _matching(graph: Graph, column: Node, glob: str) -> Iterator[Node]:
     """The column, or else the outermost of its fields that match."""
     last: Path | None = None
-    for path in ((), *graph.nested(column)):
+    ending = glob.rpartition(".")[2]
+    for path in ((), *graph.nested(column, ending if _GLOB_MARKS.isdisjoint(ending) else None)):
         if last is None or path[: len(last)] != last:
             node = Node(column.table, column.column, path)
             if any(fnmatchcase(f"{node.table}.{fold(node.field)}", one) for one in _spellings(glob)):
@@ -81,7 +83,9 @@ def _exact(graph: Graph, name: str) -> Node | None:
             return Node(table)
         if fold(below[0]) in graph.tables[table].fields:
             node = graph.node(table, below[0], tuple(below[1:]))
-            if len(below) == 1 or (len(node.path) == len(below) - 1 and node.path in graph.nested(node.top)):
+            if len(below) == 1 or (
+                len(node.path) == len(below) - 1 and node.path in graph.nested(node.top, below[-1])
+            ):
                 return node
     return None
 

@@ -13,7 +13,15 @@ from dataform_catalog.project.graph.facts import in_environments
 from dataform_catalog.project.graph.gaps import gap, of_settings
 from dataform_catalog.project.graph.linking import Linker, Wildcards
 from dataform_catalog.project.graph.records import Action, Check, Field, Flow, Link, Node, Table
-from dataform_catalog.project.nesting import MAX_DEPTH, Path, descend, is_leaf, paths_in, starts_of
+from dataform_catalog.project.nesting import (
+    MAX_DEPTH,
+    Path,
+    descend,
+    is_leaf,
+    paths_by_name,
+    paths_in,
+    starts_of,
+)
 from dataform_catalog.project.pipeline import PROCESS_TYPES
 from dataform_catalog.sql.types import parse_type
 
@@ -110,9 +118,13 @@ class Graph:
         paths = paths_in(type_, node.path, leaves_only=True)
         return [Node(node.table, node.column, path) for path in paths] or [node]
 
-    def nested(self, column: Node) -> list[Path]:
-        """Every field in a column, each before its own: those of its type, and those that SQL names."""
-        return sorted({*paths_in(parse_type(self.field(column).type)), *self._named.get(column, ())})
+    def nested(self, column: Node, name: str | None = None) -> list[Path]:
+        """A column's fields, or those of one name, sorted: its type's, and those that SQL names."""
+        type_, named = parse_type(self.field(column).type), self._named.get(column, set())
+        if name is None:
+            return sorted({*paths_in(type_), *named})
+        named = {path for path in named if fold(path[-1]) == fold(name)}
+        return sorted(named.union(paths_by_name(type_).get(fold(name), ())))
 
     def follow(self, node: Node, *, upstream: bool = False) -> Iterator[Link]:
         """The links of a table, a column or a field, each narrowed to what concerns it."""
