@@ -168,6 +168,13 @@ def test_what_an_assertion_reads_beyond_its_check_is_listed(disk):
     assert (disk.impact(EMAIL).actions, disk.impact("acme.d.people.age").actions) == (["valid"], [])
 
 
+def test_a_name_that_an_assertion_cannot_place_is_a_gap(disk):
+    sql = "select 1 from raw.a a join raw.b b on a.id = b.id where email is null"
+    disk.release(table("d.t", "select phone from raw.a"), assertion("d.valid", sql))
+    disk.sync()
+    assert disk.impact("acme.raw.a.phone").gaps == {("UNRESOLVED_COLUMN", "a")}
+
+
 def test_a_wildcard_reads_the_tables_that_it_matches_in_any_repository(disk):
     shards = [table(f"d.sales_{year}", f"select id, email from raw.shop_{year}") for year in (2025, 2026)]
     disk.release(*shards, table("d.salesmen", "select email from raw.staff"))

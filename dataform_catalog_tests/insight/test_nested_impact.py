@@ -6,7 +6,7 @@ import pytest
 
 from dataform_catalog.insight.impact.walk import find_impact
 from dataform_catalog.project.graph import Node
-from dataform_catalog_tests.graphs import declaration, graph, operation, table, write_graph
+from dataform_catalog_tests.graphs import declaration, graph, operation, row_conditions, table, write_graph
 from dataform_catalog_tests.insight.catalogs import Drawn
 from dataform_catalog_tests.insight.on_disk import Answer
 from dataform_catalog_tests.world import run_cli
@@ -60,6 +60,26 @@ def test_fields_are_followed_without_any_schema(disk):
         "d.users.contact.home.zip",
     ]
     assert "acme.d.copy.card.mail" in disk.impact("*.mail")["matches"]
+
+
+def test_a_repository_that_copies_a_column_of_unknown_type_keeps_its_fields_apart(disk):
+    disk.release(STAGED)
+    disk.release(table("d.copy", "select card from d.users"), repository="middle")
+    disk.release(table("d.mails", "select card.mail from d.copy"), repository="last")
+    disk.sync()
+    assert disk.impact("acme.raw.users.id").actions == ["copy", "users"]
+    assert disk.impact("acme.d.mails.mail", "--upstream").short("fields") == [
+        "d.copy.card.mail",
+        "d.users.card.mail",
+        "raw.users.contact.email",
+    ]
+
+
+def test_a_check_on_one_field_does_not_rest_on_another(disk):
+    disk.release(STAGED, row_conditions("d.users", non_null=["card.n"]))
+    disk.sync()
+    names = ("d.users.card", "d.users.card.n", "d.users.card.mail")
+    assert [len(disk.impact(f"acme.{name}")["qualityChecks"]) for name in names] == [1, 1, 0]
 
 
 def test_only_a_flow_with_a_nested_end_has_paths_and_a_whole_copy_is_short(disk):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
-from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Check, Evidence, Graph, Link, LinkKind, Node
 from dataform_catalog.project.graph.gaps import gap
 
@@ -33,6 +33,8 @@ class Walker:
         self.elsewhere: list[Diagnostic] = []
         """Other code that was not read. It too could name any table."""
         for found in graph.gaps:
+            if upstream and found.action and graph.actions[found.action][0].kind is Kind.ASSERTION:
+                continue  # An assertion feeds nothing.
             places = self._places(found)
             for table in places:
                 self._placed[table].append(found)
@@ -42,7 +44,10 @@ class Walker:
     def advance(self, node: Node) -> Advance:
         links = self._graph.follow(node, upstream=self._upstream)
         steps = [link for link in links if node.column or not link.far(self._upstream).column]
-        return Advance(steps, list(self._gaps(node, steps)), list(self._checks(node)))
+        checks = [
+            check for check in self._graph.tables[node.table].checks if check.is_live and check.tests(node)
+        ]
+        return Advance(steps, list(self._gaps(node, steps)), checks)
 
     def _places(self, found: Diagnostic) -> tuple[str, ...]:
         if not self._upstream:
@@ -87,10 +92,3 @@ class Walker:
         own = [link for link in links if link.action == action]
         is_known = node.column and not self._upstream and own and not any(link.hides_columns for link in own)
         return not is_known or any(step.action == action for step in steps)
-
-    def _checks(self, node: Node) -> Iterator[Check]:
-        """A check that names none of its table's columns may rest on any."""
-        for check in self._graph.tables[node.table].checks:
-            tested = check.tested[node.table]
-            if check.is_live and (not node.column or not tested or fold(node.column) in tested):
-                yield check

@@ -128,12 +128,20 @@ def reads_of_assertion(project: Project, assertion: Assertion) -> Action | None:
     trace = project.trace(instance)
     linked = assertion.tested if capabilities.quality_checks else {}
     reads = _nodes({table: set(columns) for table, columns in trace.reads.items() if table not in linked})
-    gaps = tuple(map(gap, sorted({one.code for one in trace.gaps} & UNREAD_CODE)))
-    if not capabilities.lineage or not (reads or (gaps and not linked)):
+    gaps = tuple(map(gap, sorted({one.code for one in trace.gaps} & {*UNREAD_CODE, Code.UNRESOLVED_COLUMN})))
+    covers_any_column = linked and not any(linked.values())
+    if not capabilities.lineage or not (reads or (gaps and not covers_any_column)):
         return None
     table = min(assertion.tested, default=instance.entity)
     inputs = _names(assertion.tested) if gaps else ()
     return replace(action_of(project, instance), entity=str(table), gaps=gaps, inputs=inputs, reads=reads)
+
+
+def fields_tested(project: Project, assertion: Assertion) -> frozenset[str]:
+    """Where an assertion is known to name only some fields of a column, those."""
+    trace = project.trace(assertion.instance)
+    named = outermost(() if trace.gaps else map(_dotted, trace.field_reads))
+    return frozenset(name for name in named if "." in name)
 
 
 def actions_of(project: Project) -> Iterator[Action]:

@@ -40,8 +40,8 @@ def load_graph(catalog: Catalog, config: Config, formulas: FormulaSetting = "ful
     fields = catalog.fields([entity.key for entity in entities])
     tables = _tables(entities, [_showing(field, formulas) for field in fields], names)
     checks = [_check(check, names) for suite in catalog.suites() for check in catalog.checks(suite.code)]
-    flows = list(_flows(catalog.flows(), tables, names))
     actions = StoredActions(entities, names, config)
+    flows = list(_flows(catalog.flows(), tables, names, actions))
     return Graph(
         tables.values(),
         actions.current(),
@@ -102,10 +102,13 @@ def _check(check: objects.Check, names: TableNames) -> Check:
         properties.DISABLED not in check.properties,
         check.last_run,
         {table: frozenset(columns) for table, columns in tested.items()},
+        frozenset(properties.split(check.properties, properties.FIELDS_USED)),
     )
 
 
-def _flows(stored: list[objects.Flow], tables: dict[str, Table], names: TableNames) -> Iterator[Flow]:
+def _flows(
+    stored: list[objects.Flow], tables: dict[str, Table], names: TableNames, actions: StoredActions
+) -> Iterator[Flow]:
     def node(end: End) -> Node:
         if (name := names.of(end.entity)) not in tables:
             tables[name] = Table(name, end.name or name, None if end.name else SYSTEM)
@@ -113,4 +116,7 @@ def _flows(stored: list[objects.Flow], tables: dict[str, Table], names: TableNam
 
     for flow in stored:
         action = flow.properties.get(properties.ACTION_ID, "")
-        yield Flow(action, node(flow.source), node(flow.target), decode_flow(flow.properties))
+        facts = decode_flow(flow.properties)
+        is_refused = properties.FIELD_PATHS in oversize.refused(flow.properties)
+        is_exact = actions.is_indexed(action, facts.environments) and not is_refused
+        yield Flow(action, node(flow.source), node(flow.target), facts, is_exact)

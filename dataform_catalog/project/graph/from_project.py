@@ -6,7 +6,7 @@ from dataform_catalog.lineage.result import TableEdge
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.assertions import Assertion, checks_of
 from dataform_catalog.project.columns import Documentation, documentation, formulas, type_text
-from dataform_catalog.project.graph.facts import actions_of, flows_of, merged
+from dataform_catalog.project.graph.facts import actions_of, fields_tested, flows_of, merged
 from dataform_catalog.project.graph.gaps import compilation_errors
 from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import Check, Field, Flow, FlowFacts, Node, Table
@@ -32,7 +32,7 @@ def graph_of(project: Project) -> Graph:
     return Graph(
         tables,
         actions_of(project),
-        (_check(code, name, assertion) for code, (name, assertion) in checks.items()),
+        (_check(project, code, name, assertion) for code, (name, assertion) in checks.items()),
         _flows(project) if config.capabilities.lineage else (),
         [compilation_errors(pipeline.repository.scope)] if pipeline.faulty_environments else [],
         config.capabilities,
@@ -84,7 +84,7 @@ def _process(project: Project, name: TableName, instance: ActionInstance) -> Tab
     return Table(_name(project, name), name.name, type_, action.description, instance.id, repository)
 
 
-def _check(code: str, name: str, assertion: Assertion) -> Check:
+def _check(project: Project, code: str, name: str, assertion: Assertion) -> Check:
     instance = assertion.instance
     action = instance.action
     return Check(
@@ -97,6 +97,7 @@ def _check(code: str, name: str, assertion: Assertion) -> Check:
         enabled=not action.disabled,
         is_live=not action.disabled,
         tested={str(table): frozenset(map(fold, columns)) for table, columns in assertion.tested.items()},
+        fields=fields_tested(project, assertion),
     )
 
 

@@ -110,7 +110,7 @@ class Linker:
             yield Link(node, pair.target, pair.action, FILTER, LinkKind.READ, may_carry=may_carry, flow=facts)
 
     def _of_column_flow(self, flow: Flow) -> Iterator[Link]:
-        action, source, target, facts = flow
+        action, source, target, facts, is_exact = flow
         for path in facts.paths:
             yield Link(
                 self._node(source.table, source.column, path.source),
@@ -122,12 +122,18 @@ class Linker:
                 flow=facts,
             )
         if not facts.paths:
+            target = self._node(*target) if target.column else target
+            # A repository that knows no type cannot tell that it copies a struct, but another may.
+            is_untyped = (
+                bool(target.column) and not self._tables[target.table].fields[fold(target.column)].type
+            )
             yield Link(
                 self._node(*source),
-                self._node(*target) if target.column else target,
+                target,
                 action,
                 "" if facts.transformation is None else facts.transformation.name,
                 indirect=facts.indirect,
+                copies=is_exact and is_untyped and facts.transformation is Transformation.IDENTITY,
                 flow=facts,
             )
 

@@ -10,6 +10,7 @@ from dataform_catalog.bigquery.metadata import PolicyTag
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
+from dataform_catalog.names import fold
 from dataform_catalog.project.pipeline import PROCESS_TYPES, REPOSITORY_TYPE
 
 FILTER = "FILTER"
@@ -80,6 +81,8 @@ class Flow(NamedTuple):
     source: Node
     target: Node
     facts: FlowFacts
+    is_exact: bool = True
+    """Whether it would have paths if its SQL named a nested field. One of the first release has none."""
 
 
 class LinkKind(Enum):
@@ -177,6 +180,19 @@ class Check:
     last_run: datetime | None = None
     tested: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Its tables, each with the folded columns that it names."""
+    fields: frozenset[str] = frozenset()
+    """Where it names only some fields of a column, those."""
+
+    def tests(self, node: Node) -> bool:
+        """A check that names none of its table's columns may rest on any."""
+        columns = self.tested[node.table]
+        if not (node.column and columns):
+            return True
+        asked, column = f"{fold(node.field)}.", f"{fold(node.column)}."
+        named = [f"{name}." for name in map(fold, self.fields) if name.startswith(column)] or [column]
+        return fold(node.column) in columns and any(
+            one.startswith(asked) or asked.startswith(one) for one in named
+        )
 
 
 @dataclass(slots=True)

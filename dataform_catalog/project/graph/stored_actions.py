@@ -5,7 +5,7 @@ entities whose gaps and reads it still stands by, on its own entity or, failing 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from dataform_catalog.catalog import properties
@@ -73,6 +73,13 @@ class StoredActions:
         if unplaced:
             yield replace(gap(Code.OPERATIONS_NOT_CATALOGED), subject=properties.join(unplaced))
 
+    def is_indexed(self, action_id: str, environments: Collection[str]) -> bool:
+        """Whether these environments of the action's repository have been synced since the first release."""
+        indexes = self._indexes.get(split_action_id(action_id)[0], ())
+        return bool(environments) and all(
+            any(name in one.entities for _, one in indexes) for name in environments
+        )
+
     def _newest(self, indexes: list[tuple[Entity, Index]]) -> list[tuple[Entity, Index]]:
         """An index on a table lists all its repository's, so it tells that an earlier one's is gone."""
         wanted = self._config.capabilities.process_layer
@@ -96,6 +103,4 @@ class StoredActions:
 
     def _is_only_word(self, entity: Entity, action: Action) -> bool:
         """Whether the bare codes of the first release are all that is known of the action's gaps."""
-        indexes = self._indexes.get(split_action_id(action.id)[0], ())
-        indexed = {name for _, index in indexes for name in index.entities}
-        return not indexed.issuperset(action.environments or [""]) or bool(self._standing(entity, action))
+        return not self.is_indexed(action.id, action.environments) or bool(self._standing(entity, action))

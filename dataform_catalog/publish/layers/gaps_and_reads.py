@@ -40,7 +40,11 @@ class GapsAndReads:
         if not self._capabilities.lineage:
             return {}
         actions = self._placed.get(subject.key, [])
-        own = [action for action in actions if self._built.get(action.entity) is subject]
+        own = [
+            action
+            for action in actions
+            if self._built.get(action.entity) is subject and action.kind is not Kind.ASSERTION
+        ]
         return {
             **encode_actions(actions),
             properties.GAPS: join(gap.code for action in own for gap in action.gaps),

@@ -11,6 +11,7 @@ from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import ActionRun
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.assertions import Assertion, checks_of, suite_code
+from dataform_catalog.project.graph.facts import fields_tested
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.publish.guard import Guard, held_mark
@@ -82,6 +83,7 @@ class _Checks:
             properties.FILE_PATH: instance.action.file_path,
             "dataformAssertionKind": assertion.kind,
             "dataformTags": join(instance.action.tags),
+            properties.FIELDS_USED: join(fields_tested(self._project, assertion)),
             properties.MISSING_SINCE: None,
             **mark,
         }
