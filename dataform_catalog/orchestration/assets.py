@@ -16,6 +16,7 @@ from dagster import (
 
 from dataform_catalog.dataform.snapshot import Listing
 from dataform_catalog.errors import InputError, OutageError, SyncError
+from dataform_catalog.insight.openlineage.after_sync import Sender
 from dataform_catalog.names import RepositoryName
 from dataform_catalog.orchestration.checks import CHECKS, evaluate_everywhere
 from dataform_catalog.orchestration.fail_on import assets_in_run
@@ -51,7 +52,7 @@ _DESCRIPTIONS = {
     Layer.ENTITIES: "The tables and views that the repository builds, declares or names, and its processes.",
     Layer.FIELDS: "Their columns, with types, descriptions and policy tags.",
     Layer.ROUTINES: "The procedures and functions that its SQL creates.",
-    Layer.FLOWS: "Table and column lineage. Stale flows are removed.",
+    Layer.FLOWS: "Table and column lineage. Stale flows are removed, and any OpenLineage events sent.",
     Layer.QUALITY_CHECKS: "A quality check for each assertion, with its results.",
     Layer.CLEANUP: "With cleanup.enabled, removes the process entities of deleted actions.",
     GONE_REPOSITORIES: "With cleanup.enabled, removes what deleted repositories left behind.",
@@ -148,6 +149,8 @@ def _write(layer: Layer, step: Step) -> None:
     finally:
         step.metadata = describe_counts([sync.outcomes[layer].counts])
         step.warnings += sync.outcomes[layer].warnings
+    if layer is Layer.FLOWS:
+        step.warnings += Sender().send(sync.project)
 
 
 def _discover(step: Step) -> None:
