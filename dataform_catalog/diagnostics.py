@@ -55,6 +55,7 @@ class Code(StrEnum):
     DEPENDENCY_ONLY = auto()
     TABLES_ONLY = auto()
     OPERATIONS_NOT_CATALOGED = auto()
+    READS_NOT_CATALOGED = auto()
     RUN_HISTORY_UNAVAILABLE = auto()
     # Errors: what is certain to fail in BigQuery
     UNKNOWN_COLUMN = auto()

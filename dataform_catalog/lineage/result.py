@@ -95,6 +95,15 @@ class FieldPath(NamedTuple):
     indirect: Indirect | None
 
 
+class OwnEdge(NamedTuple):
+    """From one field of a table to another, as in `UPDATE t SET a = b`. It gives no flow."""
+
+    source: FieldName
+    target: FieldName
+    transformation: Transformation
+    indirect: Indirect | None
+
+
 @dataclass(slots=True)
 class Trace:
     table_edges: set[TableEdge] = field(default_factory=set)
@@ -122,6 +131,11 @@ class Trace:
     """The tables and views that a CREATE statement or LOAD DATA defines."""
     models: set[TableName] = field(default_factory=set)
     """The models and property graphs that it uses."""
+    calls: set[TableName] = field(default_factory=set)
+    """The stored routines that it calls while they are not entered."""
+    required: set[FieldName] = field(default_factory=set)
+    """The columns that ALTER or LIKE needs without reading them."""
+    own_edges: set[OwnEdge] = field(default_factory=set)
     unresolved: set[FieldName] = field(default_factory=set)
     """For each name that nothing in scope has, the fields that it could have meant."""
     errors: list[Diagnostic] = field(default_factory=list)
@@ -174,6 +188,9 @@ class Trace:
             whole.field_reads |= trace.field_reads
             whole.creates |= trace.creates
             whole.models |= trace.models
+            whole.calls |= trace.calls
+            whole.required |= trace.required
+            whole.own_edges |= trace.own_edges
             whole.starred |= trace.starred
             whole.filters |= trace.filters
             whole.conditional |= trace.conditional

@@ -68,7 +68,7 @@ class Jobs:
     def read(self, name: Value, project: Value) -> Thing:
         if not (table := self._table(name, project)):
             return Thing()
-        self._record(Trace(reads={table: set()}))
+        self._record(Trace(reads={table: set()}, starred={table}))
         return Thing(frozenset({table}))
 
     def write(self, sources: frozenset[TableName], name: Value, project: Value) -> None:

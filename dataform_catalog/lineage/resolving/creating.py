@@ -1,7 +1,7 @@
 """What CREATE, ALTER, TRUNCATE and DROP do to tables and temp tables."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dataform_catalog.diagnostics import Code, Diagnostic, Span
@@ -11,12 +11,13 @@ from dataform_catalog.lineage.resolving.outputs import Outputs
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.tables import ScriptTables, Table
+from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import IDENTITY, UNTRACED, Relation, Rest, Row, Value
 from dataform_catalog.lineage.resolving.variables import Binding, Temp, Variables
 from dataform_catalog.lineage.resolving.writing import Writer
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.lineage.shapes import is_known
-from dataform_catalog.names import TableName, fold
+from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.types import Column
@@ -30,6 +31,7 @@ class Creating:
     _tables: ScriptTables
     _variables: Variables
     _outputs: Outputs
+    _usage: Usage
     _problems: Problems
 
     def fill(self, table: TableName, query: s.Query, appends: bool, also_selects: Sequence[str]) -> None:
@@ -59,7 +61,8 @@ class Creating:
     def _row(self, create: c.Create) -> Row:
         columns, row = create.columns, None
         if create.like:
-            like = self._tables.columns(self._writer.destination(create.like))
+            like = self._tables.columns(original := self._writer.destination(create.like))
+            self._note_required(original, like.names)
             if not like.rests:
                 columns = [Column(n, v.type if is_known(v.type) else None) for n, v in like.known if n]
         if create.query:
@@ -118,13 +121,19 @@ class Creating:
             owner = self._tables.identify(path)
             if isinstance(owner, TableName | Temp) and fold(name) not in added:
                 self._problems.require(self._tables.columns(owner), [name], alter.span)
+                self._note_required(owner, [name])
         if not (alter.added or alter.dropped or alter.renamed or alter.retyped or alter.new_name):
             return
         table = self._tables.identify(alter.table)
         if isinstance(table, Temp):
             self._changed(self._alter_temp(table, alter))
         elif isinstance(table, TableName):
+            self._note_required(table, self._tables.columns(table).names if alter.new_name else ())
             self._changed(self._alter_table(table, alter))
+
+    def _note_required(self, table: Table, columns: Iterable[str | None]) -> None:
+        if isinstance(table, TableName):
+            self._usage.required.update(FieldName(table, (name,)) for name in columns if name)
 
     def _alter_table(self, table: TableName, alter: c.Alter) -> TableName:
         name = self._tables.look_up(table._replace(name=alter.new_name))[0] if alter.new_name else table

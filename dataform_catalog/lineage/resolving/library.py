@@ -66,6 +66,7 @@ class Library:
         self._max_sql_bytes = self._text_left = max_sql_bytes
         self._calls_left = MAX_CALLS
         self._known: dict[TableName | str, c.CreateRoutine | None] = {}
+        self.not_entered: set[TableName] = set()
         self.entered: list[Routine] = []
         """The routines whose bodies are being resolved, outermost first."""
 
@@ -86,6 +87,7 @@ class Library:
         name = self._name(dotted, span)
         if isinstance(name, TableName):
             if self._routines is None:
+                self.not_entered.add(name)
                 return None
             if name not in self._known:
                 self._known[name] = self._stored(name, self._routines.look_up(name))

@@ -27,13 +27,14 @@ from dataform_catalog.lineage.result import (
     ColumnEdge,
     FieldPath,
     Indirect,
+    OwnEdge,
     Schema,
     TableEdge,
     Trace,
     Transformation,
 )
 from dataform_catalog.lineage.shapes import Path
-from dataform_catalog.names import ColumnName, TableName
+from dataform_catalog.names import ColumnName, FieldName, TableName
 from dataform_catalog.sql.types import Column
 
 _KINDS = tuple(Transformation)
@@ -136,7 +137,7 @@ class _Edges:
             written = ColumnName(target, column.name if column else "")
             if column and column.type and not column.type.is_flat:
                 self.trace.types[written] = column.type
-            for source, ways in self._by_column(value, 0 if column else HIDDEN, target).items():
+            for source, ways in self._by_column(value, 0 if column else HIDDEN, written).items():
                 edges.append(edge := ColumnEdge(source.column, written))
                 self._paths.setdefault(edge, []).extend(ways)
                 tables.add(source.column.table)
@@ -151,9 +152,10 @@ class _Edges:
         self.trace.table_edges.update(table_edges)
         (self.trace.conditional if write.conditional else self._certain).update(edges, table_edges)
 
-    def _by_column(self, value: Value, least: int, target: TableName) -> dict[Source, list[_Way]]:
+    def _by_column(self, value: Value, least: int, written: ColumnName) -> dict[Source, list[_Way]]:
         """The ways that give edges, by the whole column that they start in. The others give gaps."""
         found: dict[Source, list[_Way]] = {}
+        target = written.table
         for end, fields, copies, kind, role in self._origins.of(value, least):
             if not isinstance(end, Source):
                 self._gap(end.gap, target)
@@ -162,8 +164,10 @@ class _Edges:
                 continue
             self.read.add(end)
             if end.column.table == target:
-                continue
-            if kind < HIDDEN:
+                filled = FieldName(target, (written.name, *fields))
+                if kind < HIDDEN and filled.folded != end.name.folded:
+                    self.trace.own_edges.add(OwnEdge(end.name, filled, _KINDS[kind], role))
+            elif kind < HIDDEN:
                 found.setdefault(end.root, []).append((end.name.path[1:], fields, copies, kind, role))
             else:
                 self._gap((_shadowed_variable if kind == SHADOWED else _unknown_fields)(end.column), target)

@@ -67,7 +67,7 @@ class Resolver:
 
         # Statements that write.
         writer = self.writer = Writer(tables, variables, outputs, usage, problems)
-        self.creating = Creating(query, expressions, writer, tables, variables, outputs, problems)
+        self.creating = Creating(query, expressions, writer, tables, variables, outputs, usage, problems)
         self.changing = Changing(query, joins, expressions, lookup, writer, tables, usage, problems, labels)
 
     def value(self, expression: s.Expression, scope: Scope) -> Value:
@@ -87,4 +87,6 @@ class Resolver:
 
     def trace(self) -> Trace:
         self.begin()
-        return self.outputs.trace(self.usage, self.problems, self.labels.is_on)
+        trace = self.outputs.trace(self.usage, self.problems, self.labels.is_on)
+        trace.calls = self.library.not_entered
+        return trace

@@ -8,7 +8,7 @@ from dataform_catalog.lineage.resolving.origins import sources
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.values import OpenTable, Scan, Source, Value
 from dataform_catalog.lineage.result import Indirect, Trace
-from dataform_catalog.names import TableName
+from dataform_catalog.names import FieldName, TableName
 
 
 class Usage:
@@ -24,6 +24,7 @@ class Usage:
         self.aggregating: set[Scope] = set()
         """The scopes in which an aggregate is called."""
         self.models: set[TableName] = set()
+        self.required: set[FieldName] = set()
         self._scans: dict[TableName, Scan] = {}
 
     @contextmanager
@@ -59,7 +60,7 @@ class Usage:
                 above.update([(table, path[:length]) for length in range(1, len(path))])
         if above:
             names -= above - {end.name for end in whole if isinstance(end, Source)}
-        trace.field_reads, trace.models = names, self.models
+        trace.field_reads, trace.models, trace.required = names, self.models, self.required
         # An array decides the rows too. One that is taken apart does so through the fields that are used.
         for end in sources(self.unnested) if self.unnested else ():
             if isinstance(end, Source) and end.name in names:
