@@ -12,6 +12,7 @@ from google.cloud.bigquery import Client, DatasetReference
 
 from dataform_catalog.bigquery.calls import Caller, Request
 from dataform_catalog.bigquery.metadata import (
+    WITHOUT_THE_API,
     Reason,
     RoutineMetadata,
     TableMetadata,
@@ -37,7 +38,7 @@ _Dataset = tuple[str, str]
 class BigQueryApi:
     def __init__(self, connect: Callable[[], Client], max_listed: int, patience: Patience) -> None:
         self._max_listed = max_listed
-        self._caller = Caller(connect, patience)
+        self._caller = Caller(connect, patience, WITHOUT_THE_API)
         self._routines: dict[TableName, RoutineMetadata | Unavailable] = {}
 
     def tables(self, names: Collection[TableName]) -> dict[TableName, TableMetadata | Unavailable]:

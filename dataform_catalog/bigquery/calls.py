@@ -13,7 +13,7 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
 from dataform_catalog import gcp
-from dataform_catalog.bigquery.metadata import ROLE, WITHOUT_THE_API, Reason, Unavailable
+from dataform_catalog.bigquery.metadata import ROLE, Reason, Unavailable
 from dataform_catalog.calls import Calls
 from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog.patience import Patience
@@ -45,8 +45,10 @@ class Request(Generic[_T]):
 class Caller:
     """Once BigQuery is down or has refused the credentials, every later call fails at once."""
 
-    def __init__(self, connect: Callable[[], bigquery.Client], patience: Patience) -> None:
+    def __init__(self, connect: Callable[[], bigquery.Client], patience: Patience, way_out: str) -> None:
+        """`way_out` says how to do without these calls."""
         self._connect = connect
+        self._way_out = way_out
         self._calls = Calls(patience, gcp.passing)
         self._lock = threading.Lock()
         self._connection: tuple[bigquery.Client, gcp.Responses] | None = None
@@ -71,7 +73,7 @@ class Caller:
                 return self._give_up(request, error)
             # Anonymous credentials meet a 401 by trying to refresh, which raises an auth error.
             if isinstance(error, Unauthorized | GoogleAuthError):
-                message = f"BigQuery did not accept the Google credentials. {gcp.SIGN_IN}. {WITHOUT_THE_API}"
+                message = f"BigQuery did not accept the Google credentials. {gcp.SIGN_IN}. {self._way_out}"
                 raise self._fail(SyncError(message)) from None
             answer = _refusal(request, error)
         self._last_answered = request
@@ -84,7 +86,7 @@ class Caller:
         except InputError as error:
             raise self._fail(InputError(f"bigquery.endpoint: {error}")) from None
         except SyncError as error:
-            raise self._fail(SyncError(f"Cannot read BigQuery. {error} {WITHOUT_THE_API}")) from None
+            raise self._fail(SyncError(f"Cannot read BigQuery. {error} {self._way_out}")) from None
         session: requests.Session = client._http
         # requests would scan the environment for these at each call, which is a third of the call's work.
         found = session.merge_environment_settings(client._connection.API_BASE_URL, {}, None, None, None)

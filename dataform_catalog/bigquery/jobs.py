@@ -18,9 +18,11 @@ from dataform_catalog.errors import SyncError
 from dataform_catalog.patience import Patience
 
 MAX_CHILD_JOBS = 5000
+_TOO_MANY = f"One run is past the limit of {MAX_CHILD_JOBS:,} child jobs. Split the action."
 _MAX_DEPTH = 50
 """BigQuery's own limit on procedures that call each other."""
 _PAGE_SIZE = 1000
+_WITHOUT_JOBS = "To do without run history, set capabilities.runtimeLineage to false."
 _JOB_ID = re.compile(r"(?:(?P<project>[a-z0-9.:-]+):(?P<location>[\w-]+)\.)?(?P<id>[\w-]+)", re.ASCII)
 _T = TypeVar("_T", bound=Part)
 
@@ -39,9 +41,13 @@ class _Job(Part):
     evaluation_kind: str | None = _at("statistics", "scriptStatistics", "evaluationKind")
     created: int | None = _at("statistics", "creationTime")
     children: int = _at("statistics", "numChildJobs", default=0)
-    has_statistics: object = _at("statistics")
     error: object = _at("status", "errorResult")
     error_result: object = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Without its script's statistics, a row may lack the count of its own children too."""
+        return bool(self.sql and self.evaluation_kind)
 
 
 class _Page(Part):
@@ -57,7 +63,7 @@ class _UnreadError(Exception):
 
 class BigQueryJobs:
     def __init__(self, connect: Callable[[], Client], max_sql_bytes: int, patience: Patience) -> None:
-        self._caller = Caller(connect, patience)
+        self._caller = Caller(connect, patience, _WITHOUT_JOBS)
         self._max_sql_bytes = max_sql_bytes
 
     def scripts(self, jobs: Collection[Job]) -> dict[Job, JobScript | Unavailable]:
@@ -116,13 +122,13 @@ class _ScriptReader:
     def _of_children(self, parent: _Job, depth: int) -> Iterator[str]:
         before = len(self._seen)
         if parent.children > MAX_CHILD_JOBS or before > MAX_CHILD_JOBS or depth > _MAX_DEPTH:
-            raise _too_many(parent)
+            raise _UnreadError(_TOO_MANY)
         rows = self._list(parent)
         for row in rows:
             # A procedure's statements may be listed under its CALL, under the script, or both.
             if row.id not in self._seen:
                 location = row.location or parent.location
-                job = row if row.sql and row.has_statistics else self._get(row.id, location)
+                job = row if row.is_whole else self._get(row.id, location)
                 job.location = location
                 yield from self._statements(job, depth + 1)
         # Whether the count takes in the children's own children is not documented.
@@ -148,7 +154,7 @@ class _ScriptReader:
             if page.unreachable and not page.next_page_token and len(rows) < max(parent.children, 1):
                 raise _UnreadError(f"BigQuery could not reach all {subject}. The next run tries again.")
             if max(len(rows), len(tokens)) > MAX_CHILD_JOBS:
-                raise _too_many(parent)
+                raise _UnreadError(_TOO_MANY)
             if page.next_page_token and page.next_page_token in tokens:
                 raise _UnreadError(f"The listing of the {subject} never ended. Check any proxy.")
             tokens.append(page.next_page_token)
@@ -173,7 +179,3 @@ class _ScriptReader:
 
     def _grant(self) -> str:
         return f"Grant {JOBS_ROLE} on {self._project}, for bigquery.jobs.listAll."
-
-
-def _too_many(job: _Job) -> _UnreadError:
-    return _UnreadError(f"Job {job.id} is past the limit of {MAX_CHILD_JOBS:,} child jobs. Split the action.")

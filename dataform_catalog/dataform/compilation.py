@@ -77,7 +77,8 @@ class Reading:
             else:
                 actions.append(action)
                 if not (action.scripts or action.contents or action.kind in _WITHOUT_SQL):
-                    self._unsupported(action, "has no compiled SQL, as with jitCode. To trace it, use SQLX")
+                    remedy = "To trace it, use SQLX or capabilities.runtimeLineage"
+                    self._unsupported(action, f"has no compiled SQL, as with jitCode. {remedy}")
         if compilation.errors:
             self.warnings.add(errors_warning(name, compilation.errors))
         self.unread.discard(name)

@@ -25,12 +25,10 @@ def read_windows(
 ) -> dict[ActionKey, Window]:
     search = _Search(invocations, actions, runtime)
     try:
-        problem = None if search.run() else _BOUND
+        search.run()
     except SyncError as error:
-        problem = str(error)
-    return {
-        key: Window(tuple(runs), problem if key in search.open else None) for key, runs in search.runs.items()
-    }
+        search.give_up(search.open, str(error))
+    return {key: Window(tuple(runs), search.problems.get(key)) for key, runs in search.runs.items()}
 
 
 class _Search:
@@ -38,26 +36,32 @@ class _Search:
         self.runs: dict[ActionKey, list[PastRun]] = {key: [] for key in actions}
         self.open = set(actions)
         """The actions whose window is not full yet."""
+        self.problems: dict[ActionKey, str] = {}
         self._invocations = invocations
         self._runtime = runtime
         self._selected: dict[tuple[str, bytes], set[ActionKey]] = {}
         """Which of the actions a selection of tags or targets takes from a compilation."""
 
-    def run(self) -> bool:
-        """Whether it saw every window to its end."""
+    def run(self) -> None:
         days, reads = self._runtime.days, defaultdict[str, int](int)
         start = datetime.now(UTC) - timedelta(days=days) if days else None
         for invocation in self._invocations.newest_first(MAX_INVOCATIONS_LISTED):
             if start and invoked_at(invocation) < start:
-                return True
+                return
             if environment := self._environment_to_read(invocation):
                 reads[environment] += 1
                 if reads[environment] > MAX_INVOCATIONS_READ:
-                    return False
-                self._read(invocation, environment)
+                    self.give_up({key for key in self.open if key.environment == environment}, _BOUND)
+                else:
+                    self._read(invocation, environment)
             if not self.open:
-                return True
-        return not self._invocations.look.hides(MAX_INVOCATIONS_LISTED)
+                return
+        if self._invocations.look.hides(MAX_INVOCATIONS_LISTED):
+            self.give_up(self.open, _BOUND)
+
+    def give_up(self, actions: set[ActionKey], problem: str) -> None:
+        self.problems |= dict.fromkeys(actions, problem)
+        self.open = self.open - actions
 
     def _environment_to_read(self, invocation: Message) -> str | None:
         """None where it cannot have run an open action, as hourly runs of one tag mostly cannot."""

@@ -88,7 +88,7 @@ class ActionTracer:
         sources: Sequence[Script | str] = action.scripts if action.contents is None else [action.contents]
         for index, source in enumerate(sources):
             yield self._trace(instance, source, index > 0, (), widen)
-        if not sources and action.kind is not Kind.OPERATIONS:
+        if not sources:
             yield Trace(gaps=[_NO_CODE])
 
     def also_selecting(self, instance: ActionInstance, columns: Sequence[str]) -> list[Trace]:

@@ -153,7 +153,8 @@ def coverage(project: Project) -> Coverage:
         is_skipped = instance.action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage
         if capabilities.lineage and instance.moves_data and not instance.action.disabled and not is_skipped:
             trace = lineage.trace
-            unread = not trace.table_edges and any(gap.code in UNREAD_CODE for gap in trace.gaps)
+            has_flows = trace.table_edges or (lineage.history and lineage.history.trace.table_edges)
+            unread = not has_flows and any(gap.code in UNREAD_CODE for gap in trace.gaps)
             grades[instance.id] = max(grades.get(instance.id, 0), 2 if unread else 1 if trace.gaps else 0)
     counts = Counter(grades.values())
     return Coverage(complete=counts[0], partial=counts[1], not_analyzed=counts[2])

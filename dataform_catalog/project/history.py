@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from dataform_catalog.bigquery.metadata import Job, JobScript, JobSource, TableMetadata, Unavailable
+from dataform_catalog.bigquery.metadata import Job, JobScript, JobSource, Reason, TableMetadata, Unavailable
 from dataform_catalog.dataform.snapshot import ActionKey, Kind, PastRun, Window
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import NO_PROJECT, RepositoryName, TableName, fold
 from dataform_catalog.project.action_tracer import ActionTracer
-from dataform_catalog.project.history_script import RanScript, is_call, variables_of
+from dataform_catalog.project.history_script import RanScript, is_call, opening_of
 from dataform_catalog.project.model import ActionLineage, History
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline
 from dataform_catalog.project.tables import KnownTables
@@ -62,6 +62,8 @@ def add_history(
         cause = windows[action_key(instance)].problem or next(causes, None) or _untraced(trace)
         lineage[instance].history = History(trace, (_unavailable(cause),) if cause else ())
         read = f"Its run history was read for {counted(len(traces), 'run')}, and another run may differ."
+        if gone := sum(_is_gone(name, known, pipeline) for name in {*trace.reads, *trace.writes}):
+            read += f" It gives no flows for {counted(gone, 'table')} that BigQuery no longer has."
         _note(instance, lineage[instance], message=read)
 
 
@@ -87,20 +89,21 @@ def job_of(
 
 
 def could_gain(instance: ActionInstance, trace: Trace) -> bool:
-    if not instance.moves_data or instance.action.kind is Kind.NOTEBOOK:
-        return False
-    return _is_compiled_at_run_time(instance) or any(_is_fillable(instance, gap) for gap in trace.gaps)
-
-
-def _is_compiled_at_run_time(instance: ActionInstance) -> bool:
-    return not instance.action.scripts and instance.action.contents is None
+    has_a_job = instance.moves_data and instance.action.kind is not Kind.NOTEBOOK
+    return has_a_job and any(_is_fillable(instance, gap) for gap in trace.gaps)
 
 
 def _is_fillable(instance: ActionInstance, gap: Diagnostic) -> bool:
     """History has the same text as the action where a function or the syntax is the gap."""
     if gap.code not in UNREAD_CODE:
         return False
-    return gap.code is Code.UNRESOLVED_PARAMETER or _is_compiled_at_run_time(instance) or is_call(gap.span)
+    is_compiled_at_run_time = not instance.action.scripts and instance.action.contents is None
+    return gap.code is Code.UNRESOLVED_PARAMETER or is_compiled_at_run_time or is_call(gap.span)
+
+
+def _is_gone(name: TableName, known: KnownTables, pipeline: Pipeline) -> bool:
+    facts = None if name in pipeline.tables else known.facts.get(name)
+    return facts is not None and facts.lacks_metadata(Reason.NOT_FOUND)
 
 
 def _note(instance: ActionInstance, lineage: ActionLineage, message: str = "", remedy: str = "") -> None:
@@ -117,14 +120,14 @@ def _traces(
     runs: Mapping[ActionInstance, list[Job]], tracer: ActionTracer, known: KnownTables, jobs: JobSource
 ) -> Iterator[Trace | Unavailable]:
     """One for each job, in their order."""
-    variables = {instance: variables_of(instance.action) for instance in runs}
+    openings = {instance: opening_of(instance.action) for instance in runs}
     pending = ((instance, job) for instance, own in runs.items() for job in own)
     while batch := list(islice(pending, _JOBS_AT_A_TIME)):
         answers = jobs.scripts([job for _, job in batch])
         asked = [(instance, answers[job]) for instance, job in batch]
         # Runs of one action mostly have the same text.
         scripts = {
-            (instance, answer): RanScript(answer, variables[instance])
+            (instance, answer): RanScript(answer, openings[instance])
             for instance, answer in dict.fromkeys(asked)
             if isinstance(answer, JobScript)
         }

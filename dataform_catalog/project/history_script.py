@@ -1,5 +1,6 @@
 """Traces the statements that one job ran as one script."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -14,11 +15,13 @@ from dataform_catalog.sql import commands as c
 from dataform_catalog.sql.reader import read_script
 from dataform_catalog.sql.recursion import headroom
 
+_DEFAULTS = ("@@dataset_id", "@@dataset_project_id")
+
 
 class RanScript:
-    def __init__(self, script: JobScript, variables: Sequence[str]) -> None:
+    def __init__(self, script: JobScript, opening: Sequence[str]) -> None:
         self._project = script.project
-        self._texts = [f"DECLARE `{name}` DEFAULT NULL" for name in variables]
+        self._texts = list(opening)
         self._helpers: set[TableName] = set()
         """Tables that it creates and then drops, as Dataform does for onSchemaChange."""
         created: set[TableName] = set()
@@ -58,16 +61,26 @@ class _WithHelpers:
         return self._tables.look_up(name)
 
 
-def variables_of(action: Action) -> list[str]:
-    """A job's text names the script's variables, which must not pass for unknown columns."""
-    names: set[str] = set()
+def opening_of(action: Action) -> list[str]:
+    """Statements for what the action's jobs rely on, and no job shows: its variables and default dataset."""
+    variables: set[str] = set()
+    defaults: defaultdict[str, set[str]] = defaultdict(set)
     pending = [one for script in action.scripts for one in _read([*script.before, *script.after])]
     for statement in pending:
-        if isinstance(statement, c.Block):
-            pending += [*statement.heads, *(one for body in statement.bodies for one in body)]
-        elif isinstance(statement, c.Declare | c.ForEach):
-            names.update(statement.names if isinstance(statement, c.Declare) else [statement.name])
-    return sorted(name for name in names if "`" not in name)
+        match statement:
+            case c.Block(heads=heads, bodies=bodies):
+                pending += [*heads, *(one for body in bodies for one in body)]
+            case c.Declare(names=names):
+                variables.update(names)
+            case c.ForEach(name=name):
+                variables.add(name)
+            case c.Assign(names=[name], span=span) if name.lower() in _DEFAULTS:
+                defaults[name.lower()].add(span.sql[span.start : span.end])
+    return [
+        *(f"DECLARE `{name}` DEFAULT NULL" for name in sorted(variables) if "`" not in name),
+        # Which of several settings held for a statement cannot be told.
+        *(min(texts) if len(texts) == 1 else f"SET {name} = @unknown" for name, texts in defaults.items()),
+    ]
 
 
 def is_call(span: Span | None) -> bool:

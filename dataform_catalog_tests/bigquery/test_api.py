@@ -3,6 +3,8 @@ import sys
 from dataclasses import replace
 
 import pytest
+from google.cloud.bigquery import Client
+from google.oauth2.credentials import Credentials
 
 from dataform_catalog.bigquery.metadata import ColumnMetadata, Reason, RoutineMetadata, TableMetadata
 from dataform_catalog.bigquery.sources import make_client, open_metadata
@@ -11,6 +13,7 @@ from dataform_catalog.errors import OutageError, SyncError
 from dataform_catalog.gcp import CONCURRENCY
 from dataform_catalog.names import TableName
 from dataform_catalog_tests.bigquery.support import QUICK, api, api_config, names, read
+from dataform_catalog_tests.standins.bigquery import BigQueryStandIn
 from dataform_catalog_tests.standins.server import DRIP, RESET, STALL, Answer
 
 
@@ -214,6 +217,27 @@ def test_a_supplied_client_is_used(bigquery, tmp_path):
     )
 
     assert read(source, "p.d.t").type == "TABLE"
+
+
+def test_every_call_carries_the_clients_token_and_quota_project(bigquery):
+    credentials = Credentials("made-up", quota_project_id="payer")
+    client = Client("p", credentials, client_options={"api_endpoint": bigquery.url})
+    source = open_metadata(api_config(bigquery), QUICK, client=lambda: client)
+
+    source.tables(names("p.d.t", "p.d.t*"))
+
+    sent = [(call.headers["Authorization"], call.headers["x-goog-user-project"]) for call in bigquery.calls]
+    assert sent == [("Bearer made-up", "payer")] * 2
+
+
+def test_tables_are_read_through_the_environments_proxy(bigquery, monkeypatch):
+    with BigQueryStandIn() as proxy:
+        proxy.add_table("p.d.t")
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+
+        assert read(api(bigquery), "p.d.t").type == "TABLE"
+    assert bigquery.calls == []
 
 
 def test_concurrent_reads_fit_the_connection_pool(bigquery, caplog):

@@ -8,6 +8,7 @@ from dataform_catalog.dataform import windows
 from dataform_catalog_tests.graphs import operation, table
 from dataform_catalog_tests.run_history import LOOP, copy, run, set_up
 from dataform_catalog_tests.standins.bigquery_jobs import USER, call, expression, failed
+from dataform_catalog_tests.world import resource_name
 
 
 @pytest.fixture
@@ -37,6 +38,7 @@ def test_a_loop_over_tasks_gives_a_table_flow_and_its_column_flows_for_each(new_
     assert set(export.column_flows) == {f"{t}.{c} > {t}_copy.{c}" for t in "ab" for c in ("id", "name")}
     [gap] = world.report["warnings"]
     assert (gap["code"], "read for 1 run," in gap["message"]) == ("UNRESOLVED_PARAMETER", True)
+    assert world.report.repository()["lineage"]["partial"] == 1
     [step] = json.loads(world.run("impact", "acme.raw.a.id", "--json").stdout)["steps"]
     assert (step["to"], step["evidence"]) == ("acme.out.a_copy.id", "RUNTIME")
 
@@ -89,19 +91,20 @@ def test_lineage_passes_through_temp_and_helper_tables_without_mixing_tasks(worl
 
 
 @pytest.mark.parametrize("procedures", ["nested", "flat", "both"])
-@pytest.mark.parametrize("has_partial_rows", [False, True])
-def test_a_procedures_statements_are_read_in_order_in_every_shape(world, procedures, has_partial_rows):
+@pytest.mark.parametrize("rows", ["full", "bare", "text"])
+def test_a_procedures_statements_are_read_in_order_in_every_shape(world, procedures, rows):
     world.release(operation("ops.copy", "call lib.outer()"))
     world.bigquery.page_size = 2
-    world.bigquery.jobs.procedures, world.bigquery.jobs.has_partial_rows = procedures, has_partial_rows
+    world.bigquery.jobs.procedures, world.bigquery.jobs.rows = procedures, rows
     inner = call("lib.inner", "create temp table two as select * from one")
     steps = "create temp table one as select * from raw.a", inner, "insert out.a_copy select * from two"
     run(world, call("lib.outer", *steps))
     assert flows_after_a_sync(world, "ROUTINE_NOT_ANALYZED") == {"a > a_copy"}
 
 
-def test_an_action_compiled_at_run_time_is_traced_without_dataforms_wrapper(world):
-    world.release(table("out.a_copy", ""))
+@pytest.mark.parametrize("action", [table("out.a_copy", ""), operation("out.a_copy")])
+def test_an_action_compiled_at_run_time_is_traced_without_dataforms_wrapper(world, action):
+    world.release(action)
     run(
         world,
         failed("CREATE SCHEMA IF NOT EXISTS `acme.out`"),
@@ -111,6 +114,48 @@ def test_an_action_compiled_at_run_time_is_traced_without_dataforms_wrapper(worl
         action="out.a_copy",
     )
     assert flows_after_a_sync(world, "ACTION_NOT_SUPPORTED", "SQL_NOT_ANALYZED") == {"a > a_copy"}
+    assert "No gaps" not in world.run("impact", "acme.raw.a").stdout
+
+
+def test_the_helpers_of_on_schema_change_are_passed_through(world):
+    merge = "merge out.a_copy t using out.a_df_temp s on t.id = s.id when not matched then insert row"
+    steps = "create table out.a_df_temp as select * from raw.a", merge, "drop table out.a_df_temp"
+    procedure = "create procedure out.df_osc_1() begin execute immediate (select sql from meta.steps); end"
+    run(world, procedure, call("out.df_osc_1", *steps), "drop procedure out.df_osc_1")
+    assert flows_after_a_sync(world) == {"a > a_copy"}
+    assert (len(world.export().column_flows), world.export()["routines"]) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("projects", "codes", "sources"),
+    [(["other"], set(), ["other"]), (["other", "acme"], {"RUN_HISTORY_UNAVAILABLE"}, [])],
+)
+def test_the_default_project_that_the_action_sets_holds_for_its_jobs(world, projects, codes, sources):
+    world.tables("other.raw.a")
+    world.release(operation("ops.copy", *(f"set @@dataset_project_id = '{one}'" for one in projects), LOOP))
+    run(world, "insert acme.out.a_copy (id) select id from raw.a")
+    assert world.sync().codes & {"RUN_HISTORY_UNAVAILABLE"} == codes
+    assert [flow["from"]["system"] for flow in world.export()["flows"] if not flow["to"]["field"]] == sources
+
+
+def test_a_read_that_gives_no_flow_counts_and_follows_the_window(world):
+    def readers():
+        world.sync()
+        return json.loads(world.run("impact", "acme.raw.a.name", "--json").stdout)["actions"]
+
+    world.configure(runtime={"lastRuns": 1})
+    run(world, "export data options (uri = 'gs://b/*') as select name from raw.a")
+    [action] = readers()
+    world.bigquery.jobs.resources.pop(run(world, copy("b"))["jobId"])
+    assert readers() == [action]
+    run(world, copy("b"))
+    assert readers() == []
+
+
+def test_tables_that_are_gone_since_the_run_are_counted(world):
+    run(world, copy("a"), "insert out.b_copy select * from raw.dropped")
+    [gap] = world.sync()["warnings"]
+    assert "no flows for 1 table that BigQuery no longer has" in gap["message"]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +169,13 @@ def test_a_job_is_found_wherever_it_ran(world, location, prefix):
     assert flows_after_a_sync(world) == {"a > a_copy"}
 
 
+def unreachable(world, job):
+    """Without a count of the children, only the listing tells."""
+    jobs = world.bigquery.jobs
+    jobs.resources = {job: jobs.resources[job] | {"statistics": {"query": {"statementType": "SCRIPT"}}}}
+    jobs.unreachable = ["US"]
+
+
 FAULTS = {
     "missing": lambda world, job: world.bigquery.jobs.resources.pop(job),
     "listed short": lambda world, job: world.bigquery.jobs.resources.pop(f"{job}_0"),
@@ -131,6 +183,7 @@ FAULTS = {
     "redacted": lambda world, job: world.bigquery.jobs.permissions.remove("listAll"),
     "child redacted": lambda world, job: world.bigquery.jobs.resources[f"{job}_0"].pop("configuration"),
     "jobs down": lambda world, job: world.bigquery.fail(503, lambda call: "/jobs" in call.path),
+    "unreachable": unreachable,
     "invocations": lambda world, job: world.dataform.fail(403, lambda call: "Invocations" in call.path),
     "too long": lambda world, job: world.configure(limits={"maxSqlBytes": len(LOOP) + 10}),
 }
@@ -167,6 +220,15 @@ def test_a_window_past_the_bound_on_invocations_is_not_whole(world, monkeypatch)
     for task in "abc":
         run(world, copy(task))
     assert flows_after_a_sync(world, "RUN_HISTORY_UNAVAILABLE") == {"b > b_copy", "c > c_copy"}
+
+
+def test_a_busy_environment_does_not_cut_anothers_window(world, monkeypatch):
+    monkeypatch.setattr(windows, "MAX_INVOCATIONS_READ", 2)
+    world.release(operation("ops.copy", LOOP), environment="dev")
+    run(world, copy("a"))
+    for _ in range(3):
+        world.dataform.invoke(resource_name("shop"), "dev", states={"ops.copy": "SKIPPED"})
+    assert flows_after_a_sync(world, "RUN_HISTORY_UNAVAILABLE") == {"a > a_copy"}
 
 
 def test_nothing_of_a_jobs_text_or_user_gets_out(world, caplog):

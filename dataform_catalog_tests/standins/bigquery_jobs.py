@@ -38,7 +38,9 @@ class Jobs:
         """By id. Deleting one plays its expiry."""
         self.procedures = "nested"
         """Where a procedure's statements are listed: `nested` under its CALL, `flat`, or `both`."""
-        self.has_partial_rows = False
+        self.rows = "full"
+        """What a listing's rows hold: they are `full`, `bare`, or have their `text` and time alone."""
+        self.unreachable = []
         self.permissions = {"get", "list", "listAll"}
         """Without listAll, other people's jobs are listed without their text."""
         self._stand_in = stand_in
@@ -93,10 +95,12 @@ class Jobs:
         jobs = [self.resources[id_] for id_ in reversed(ids) if id_ in self.resources]
         start = int(call.param("pageToken", 0))
         end = start + min(int(call.param("maxResults", 50)), self._stand_in.page_size)
-        rows = [
-            {"jobReference": job["jobReference"]}
-            if self.has_partial_rows
-            else self._shown(job) | job["status"]
-            for job in jobs[start:end]
-        ]
-        return {"jobs": rows, **({"nextPageToken": str(end)} if end < len(jobs) else {})}
+        page = {"jobs": list(map(self._row, jobs[start:end])), "unreachable": self.unreachable}
+        return page | ({"nextPageToken": str(end)} if end < len(jobs) else {})
+
+    def _row(self, job):
+        if self.rows == "full":
+            return self._shown(job) | job["status"]
+        time = {"creationTime": job["statistics"]["creationTime"]}
+        text = {"configuration": job["configuration"], "statistics": time} if self.rows == "text" else {}
+        return {"jobReference": job["jobReference"], **text}

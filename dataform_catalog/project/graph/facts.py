@@ -168,21 +168,24 @@ def in_environments(records: Iterable[Action]) -> list[Action]:
 
 
 def _reads_without_flows(instance: ActionInstance, lineage: ActionLineage) -> tuple[Node, ...]:
-    trace = lineage.trace
-    # A flow lists what is read of its source, but cannot tell that a model or an export gets it too.
-    leaves = instance.models or any(one.code is Code.DATA_EXPORTED for one in trace.gaps)
-    told = set() if leaves else {edge.source for edge in trace.table_edges}
+    traces = [(trace, _told_by_flows(instance, trace)) for _, trace in traces_by_evidence(lineage)]
+    traces += [(lineage.bodies, set())] if lineage.bodies else []
     fields: defaultdict[TableName, set[str]] = defaultdict(set)
-    for read, skipped in ((trace, told), (lineage.bodies, set())):
-        if read is not None:
-            # A body's gaps are not its action's, so a name that it cannot place may be any column.
-            is_unsure = read is not trace and any(one.code is Code.UNRESOLVED_COLUMN for one in read.gaps)
-            for table in read.reads.keys() - skipped:
-                fields[table].update([ANY_COLUMN] if is_unsure or table in read.starred else ())
-            for name in read.field_reads:
-                if name.table not in skipped:
-                    fields[name.table].add(_dotted(name))
+    for read, skipped in traces:
+        # A body's gaps are not its action's, so a name that it cannot place may be any column.
+        is_unsure = read is lineage.bodies and any(one.code is Code.UNRESOLVED_COLUMN for one in read.gaps)
+        for table in read.reads.keys() - skipped:
+            fields[table].update([ANY_COLUMN] if is_unsure or table in read.starred else ())
+        for name in read.field_reads:
+            if name.table not in skipped:
+                fields[name.table].add(_dotted(name))
     return _nodes(fields)
+
+
+def _told_by_flows(instance: ActionInstance, trace: Trace) -> set[TableName]:
+    """A flow lists what is read of its source, but cannot tell that a model or an export gets it too."""
+    leaves = instance.models or any(one.code is Code.DATA_EXPORTED for one in trace.gaps)
+    return set() if leaves else {edge.source for edge in trace.table_edges}
 
 
 def _nodes(fields: Mapping[TableName, set[str]]) -> tuple[Node, ...]:

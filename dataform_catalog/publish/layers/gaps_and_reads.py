@@ -31,7 +31,13 @@ class GapsAndReads:
         self._main = main_entity(subjects)
         self._built = {entity_name(one.name): one for one in self._owned if one.is_built}
         self._placed: defaultdict[EntityKey, list[Action]] = defaultdict(list)
-        found = list(filter(self._is_news, actions_of(project)))
+        self._stored = [
+            action
+            for subject in self._owned
+            if subject.stored
+            for action in decode_actions(subject.stored.properties) or ()
+        ]
+        found = list(filter(self._is_news, self._with_reads_of_unread_runs(project)))
         for action in in_environments((*found, *self._kept(found))):
             if holder := self._built.get(action.entity, self._main):
                 self._placed[holder.key].append(action)
@@ -61,16 +67,28 @@ class GapsAndReads:
             return action.id != (subject.winner.id if subject.winner else stored.get(properties.ACTION_ID))
         return action.is_process
 
+    def _with_reads_of_unread_runs(self, project: Project) -> Iterator[Action]:
+        """Run history that was not read whole removes nothing."""
+        stored = {(one.id, name): one.reads for one in self._stored for name in one.environments}
+        unread = {
+            (instance.id, instance.environment.name)
+            for instance, lineage in project.lineage.items()
+            if lineage.history and lineage.history.warnings
+        }
+        for action in actions_of(project):
+            key = action.id, action.environments[0]
+            reads = stored.get(key) if key in unread else None
+            yield replace(action, reads=tuple(dict.fromkeys((*reads, *action.reads)))) if reads else action
+
     def _kept(self, found: list[Action]) -> Iterator[Action]:
         """What is stored of environments that this read may have missed some of."""
         read = {(action.id, name) for action in found for name in action.environments}
-        for subject in self._owned:
-            for action in (decode_actions(subject.stored.properties) if subject.stored else None) or ():
-                is_skipped = action.kind is Kind.NOTEBOOK and not self._capabilities.notebook_lineage
-                unread = action.environments if is_skipped else self._guard.keeping(action.environments)
-                kept = [name for name in unread if (action.id, name) not in read]
-                if kept and split_action_id(action.id)[0] == self._scope:
-                    yield replace(action, environments=tuple(kept))
+        for action in self._stored:
+            is_skipped = action.kind is Kind.NOTEBOOK and not self._capabilities.notebook_lineage
+            unread = action.environments if is_skipped else self._guard.keeping(action.environments)
+            kept = [name for name in unread if (action.id, name) not in read]
+            if kept and split_action_id(action.id)[0] == self._scope:
+                yield replace(action, environments=tuple(kept))
 
     def _index(self, main: Subject) -> Index:
         marks: dict[str, set[str]] = {one.name: set() for one in self._pipeline.snapshot.environments}
