@@ -49,9 +49,10 @@ def test_command_examples_use_real_commands_and_flags():
 
 def test_the_readmes_first_steps_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # A path that exists wins over a Git reference.
     for name in ("my-project", "main"):
         shutil.copy(ROOT / "dataform_catalog/example/graph.json", name)
-    (block,) = (block for block in blocks("sh") if "sync ./my-project" in block and "explore" in block)
+    (block,) = (block for block in blocks("sh") if "check ./my-project" in block and "explore" in block)
     assert [run_cli(*command).exit_code for command in commands(block)] == [0] * 4
     assert "stg_customers" in Path("catalog.html").read_text("utf-8")
 
