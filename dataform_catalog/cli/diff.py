@@ -118,7 +118,7 @@ def _logic_lines(report: DiffReport) -> Iterator[Text]:
 
 
 def _plan_lines(plan: RunPlan) -> Iterator[Text]:
-    if plan.rerun:
+    if plan.rerun or plan.commands:
         yield text(("To rerun", "bold"))
         notes = dict.fromkeys(plan.full_refresh, "needs a full refresh") | dict.fromkeys(
             plan.protected, PROTECTED

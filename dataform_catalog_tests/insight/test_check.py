@@ -48,6 +48,17 @@ def test_no_lineage_case_has_an_error(with_schemas):
         (after_a("d.b", "select who.emial from d.a", view), "UNKNOWN_COLUMN"),
         (after_a("d.b", "select amuont from d.a", assertion), "UNKNOWN_COLUMN"),
         (after_a("d.b", "delete d.a where amuont > 1", operation), "UNKNOWN_COLUMN"),
+        (
+            after_a("d.b", "create procedure d.p() begin select amuont from d.a; end", operation),
+            "UNKNOWN_COLUMN",
+        ),
+        (after_a("d.b", "select elsewhere.f(id) as f, amuont from d.a"), "UNKNOWN_COLUMN"),
+        (
+            incremental(
+                "d.b", "select 1 id, 2 k", "select 1 id", uniqueKey=["k"], onSchemaChange="SYNCHRONIZE"
+            ),
+            "INCREMENTAL_MISMATCH",
+        ),
         (after_a("d.b", "insert d.a values (1, 2)", operation), "COLUMN_COUNT"),
         (after_a("d.b", "select id,, amount from d.a"), "SYNTAX_ERROR"),
         (after_a("d.b", "select id from d.a, d.a x"), "AMBIGUOUS_COLUMN"),
@@ -122,6 +133,11 @@ def test_a_second_mistake_downstream_is_found_too(check):
         [table("d.a", postOps=["execute immediate (select sql from raw.migrations)"])],
         [table("d.a"), operation("d.widen", "alter table d.a add column extra int64")],
         [table("d.a"), operation("d.widen", "create or replace table d.a as select 1 as extra")],
+        [table("d.a"), operation("d.widen", "execute immediate 'alter table d.a add column extra int64'")],
+        [
+            table("d.a"),
+            operation("d.p", "create procedure d.p() begin alter table d.a add column extra int64; end"),
+        ],
         [operation("d.a", "create table if not exists d.a (id int64)", has_output=True)],
         [operation("d.a", "insert d.a (id) values (1)", has_output=True)],
     ],
@@ -162,6 +178,11 @@ def test_a_file_that_does_not_compile_gives_one_error_and_no_sql_errors(run_chec
         ("COMPILATION_ERRORS", "definitions/z.sqlx"),
         ("COMPILATION_ERRORS", "definitions/b.sqlx"),
     ]
+
+
+def test_a_ref_to_an_operation_with_no_output_gives_no_sql_error(check):
+    actions = operation("d.a", "select 1"), after_a("d.b", "select id from  as a")
+    assert check(graph(*actions, errors=["index.js"])) == [("COMPILATION_ERRORS", "")]
 
 
 def test_a_read_needs_a_dependency_however_far(check):

@@ -192,11 +192,41 @@ def test_only_what_can_differ_is_rerun(diff, after, rerun):
         lambda n: [incremental("d.a", "select 1 as k1, 2 as k2", uniqueKey=[f"k{n}"])],
         lambda n: [operation("d.fill", f"insert d.a (id) values ({n})")],
         lambda n: [table("d.a", disabled=n == 1)],
+        lambda n: [operation("d.fill", f"if rand() < {n} then insert d.a select 1 as id; end if")],
+        lambda n: [operation("d.load", f"load data into d.a from files (uris = ['gs://b/{n}'])")],
+        lambda n: [
+            operation(
+                "d.m", f"create model d.m options (model_type = 'kmeans') as select x + {n} from raw.x"
+            ),
+            table("d.a", "select * from ml.predict(model d.m, table raw.y)"),
+        ],
     ],
 )
 def test_a_change_anywhere_in_the_code_is_rerun(diff, version):
     assert names(diff(version(1), version(2)), "rerun") == ["d.a"]
     assert diff(version(1), version(1))["rerun"] == []
+
+
+def test_a_column_that_a_script_copies_within_its_table_is_followed(diff):
+    rest = [
+        reader("d.copy", "update d.a set k = id where true", build=operation),
+        reader("d.b", "select k from d.a"),
+    ]
+    old, new = ([table("d.a", f"select {n} as id, 0 as k"), *rest] for n in (1, 2))
+    assert names(diff(old, new), "rerun") == ["d.a", "d.b"]
+
+
+def test_a_changed_routine_runs_before_its_callers_and_a_shared_log_reruns_nobody_else(diff):
+    def project(n):
+        log = {"postOps": [f"insert d.log select {n}"]}
+        other = table("d.other", postOps=["insert d.log select 0"])
+        return [
+            reader("d.a", "select d.f() as id", "d.f", **log),
+            operation("d.f", f"create function d.f() as ({n})"),
+            other,
+        ]
+
+    assert diff(project(1), project(2))["commands"] == ["dataform run --actions acme.d.f acme.d.a"]
 
 
 def test_the_plan_runs_in_order_and_names_protected_tables(diff, run_diff):

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.names import TableName, fold
+from dataform_catalog.project.absence import absences
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance, inputs_first
 from dataform_catalog.sql import commands
 from dataform_catalog.sql.reader import read_script
+from dataform_catalog.sql.syntax import walk
 
 _ANY_NAME = ""
 _OF_THE_WHOLE_ROW = (Code.DUPLICATE_COLUMN, Code.UNNAMED_COLUMN, Code.COLUMN_COUNT)
@@ -29,7 +31,9 @@ def without_cascades(
 
     for instance in inputs_first(project.pipeline.instances, writers):
         trace = project.trace(instance)
-        used = {*project.tables_read(instance), *trace.writes} - {instance.entity}
+        bodies = project.lineage[instance].bodies if instance in project.lineage else None
+        used = {*project.tables_read(instance), *trace.writes, *(bodies.reads if bodies else ())}
+        used.discard(instance.entity)
         inherited = {table: doubts[table] for table in used if table in doubts}
         meant = {fold(one.nearest) for one in trace.errors if one.code is Code.UNKNOWN_COLUMN and one.nearest}
         own = meant | {_ANY_NAME for error in trace.errors if error.code in _OF_THE_WHOLE_ROW}
@@ -61,7 +65,10 @@ def _reshaped(project: Project) -> Iterator[TableName]:
         if any(gap.code in UNREAD_CODE and gap.target is None for gap in trace.gaps):
             yield from trace.writes
         yield from (table for table in trace.creates if project.builders.get(table) is not instance)
-        for statement in commands.simple_statements(read_script(instance.action.operations)):
+        for table, schema in trace.writes.items() if not trace.errors else ():
+            if absences(project.given(table), ((name,) for name, _ in schema.columns)):
+                yield table  # As by dynamic SQL that adds a column.
+        for statement in walk(read_script(instance.action.operations)):
             match statement:
                 case commands.Alter(path) if statement.changes_columns:
                     pass

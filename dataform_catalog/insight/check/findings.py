@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from dataform_catalog.dataform.snapshot import CompilationError, Kind
-from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
+from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic, Span
 from dataform_catalog.insight.check.cascades import without_cascades
 from dataform_catalog.insight.check.incremental import mismatches
 from dataform_catalog.insight.check.ordering import missing_refs
@@ -33,6 +33,7 @@ ERRORS = frozenset(
 WARNINGS = frozenset(
     {Code.MISSING_REF, Code.STALE_DOCUMENTATION, Code.POLICY_TAG_LOST, Code.SQL_NOT_ANALYZED}
 )
+_ENTRY_POINT = "index.js"
 _UNCHECKED = UNREAD_CODE | {Code.TABLE_NOT_FOUND}
 
 
@@ -61,17 +62,14 @@ def check(project: Project, sources: Sources, earlier: Project | None = None) ->
     """Each has its action's dotted target as its subject. `earlier` is the version that last ran."""
     of_columns: defaultdict[ActionInstance, list[Diagnostic]] = defaultdict(list)
     others: list[Diagnostic] = []
-    # A file that does not compile has holes in its SQL.
-    faulty = {name for error in project.compilation_errors for name in (error.file, error.target) if name}
-    instances = {
-        instance.id: instance
-        for instance in project.lineage
-        if not instance.action.disabled
-        and faulty.isdisjoint((instance.action.file_path, instance.action.target))
-    }
+    instances = {instance.id: instance for instance in _compiled(project)}
     for instance in instances.values():
         trace = project.trace(instance)
-        of_columns[instance] += [*trace.errors, *_unknown_keys(project, instance)]
+        of_columns[instance] += [
+            *trace.errors,
+            *_in_routines(project, instance),
+            *_unknown_keys(project, instance),
+        ]
         if instance.action.kind is Kind.INCREMENTAL_TABLE:
             stored = _stored_columns(instance.entity, project, sources, earlier)
             of_columns[instance] += mismatches(project, instance, stored)
@@ -104,6 +102,36 @@ def unknown_sources(project: Project) -> list[TableName]:
     )
 
 
+def mistake(finding: Diagnostic) -> str:
+    """What tells it from others of its code in one action, wherever in the text it moves."""
+    if finding.name:
+        return fold(finding.name)
+    return " ".join(span.sql[span.start : span.end].lower().split()) if (span := finding.span) else ""
+
+
+def _compiled(project: Project) -> Iterator[ActionInstance]:
+    """The enabled actions, less those in whose SQL a compilation error may have left a hole."""
+    faulty = {name for error in project.compilation_errors for name in (error.file, error.target) if name}
+    for instance in project.lineage:
+        action = instance.action
+        # Dataform blames its own entry point for a `ref()` to an operation that has no output.
+        needed = (
+            (one.action for one in project.pipeline.dependencies(instance)) if _ENTRY_POINT in faulty else ()
+        )
+        has_hole = any(one.kind is Kind.OPERATIONS and not one.has_output for one in needed)
+        if not (action.disabled or has_hole) and faulty.isdisjoint((action.file_path, action.target)):
+            yield instance
+
+
+def _in_routines(project: Project, instance: ActionInstance) -> Iterator[Diagnostic]:
+    """The errors in the bodies of the routines that it creates, each placed in the action's own SQL."""
+    for error in bodies.errors if (bodies := project.lineage[instance].bodies) else ():
+        for sql in instance.action.operations:
+            if error.span and (at := sql.find(error.span.sql)) >= 0:
+                yield replace(error, span=Span(sql, at + error.span.start, at + error.span.end))
+                break
+
+
 def _of(instance: ActionInstance, diagnostic: Diagnostic) -> Diagnostic:
     action = instance.action
     # A built-in assertion's SQL is in no file, but the names in it are in its table's config block.
@@ -118,9 +146,7 @@ def _once_each(findings: list[Diagnostic]) -> Iterator[Diagnostic]:
     """A name is wrong once, however often an action uses it, and an incremental table has its SQL twice."""
     seen = set()
     for finding in findings:
-        span = finding.span
-        what = fold(finding.name or "") or (span.sql[span.start : span.end] if span else finding.message)
-        if (key := (finding.subject, finding.code, what)) not in seen:
+        if (key := (finding.subject, finding.code, mistake(finding) or finding.text)) not in seen:
             seen.add(key)
             yield finding
 
@@ -156,11 +182,11 @@ def _stored_columns(table: TableName, project: Project, sources: Sources, earlie
 def _compilation_findings(project: Project) -> Iterator[Diagnostic]:
     errors = project.compilation_errors
     # Dataform reports a `ref()` to nothing twice, and blames its own entry point for one of the two.
-    placed = {error.unresolved.name for error in errors if error.unresolved and error.file != "index.js"}
+    placed = {error.unresolved.name for error in errors if error.unresolved and error.file != _ENTRY_POINT}
     once: dict[object, CompilationError] = {}
     for error in errors:
         name = error.unresolved and error.unresolved.name
-        if not (error.file == "index.js" and name in placed):
+        if not (error.file == _ENTRY_POINT and name in placed):
             once.setdefault((error.file, name or error.message), error)
     for error in once.values():
         name = error.unresolved and ".".join(filter(None, error.unresolved))

@@ -11,6 +11,7 @@ from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
 from dataform_catalog.project.absence import absences
+from dataform_catalog.project.keys import key_columns
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.sql import commands
@@ -44,8 +45,13 @@ def mismatches(project: Project, instance: ActionInstance, stored: Schema) -> li
 
 def _of_names(action: Action, stored: Schema, given: Schema) -> Iterator[Diagnostic]:
     setting = action.on_schema_change
-    if setting in _STOPPED_BY_A_DROP:
-        for (name,), absence in absences(given, ((name,) for name, _ in stored.columns)).items():
+    keys = key_columns(action.unique_key, action.partition_by, action.cluster_by)
+    roles = {fold(key.path[0]): key.role for key in keys}
+    for (name,), absence in absences(given, ((name,) for name, _ in stored.columns)).items():
+        if role := roles.get(fold(name)):
+            message = f"The incremental query lacks `{name}`, which cannot be dropped: it is in the {role}."
+            yield _mismatch(name, message, f"Select it, {_REFRESH}", absence.nearest)
+        elif setting in _STOPPED_BY_A_DROP:
             yield _mismatch(
                 name,
                 f"The table has the column `{name}`, which the incremental query lacks. "

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dataform_catalog.dataform.snapshot import Kind
-from dataform_catalog.diagnostics import UNREAD_CODE, Code
-from dataform_catalog.insight.diff.code import is_unchanged
+from dataform_catalog.diagnostics import Code
+from dataform_catalog.insight.diff.code import circumstances, hides_sources, is_unchanged
 from dataform_catalog.insight.diff.logic import LogicChange, lineage_changes, logic_changes
 from dataform_catalog.insight.diff.removals import tables_of
 from dataform_catalog.lineage.result import Trace
@@ -13,7 +13,7 @@ from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.absence import absences, leaves_of
 from dataform_catalog.project.graph import Node
 from dataform_catalog.project.model import Project
-from dataform_catalog.project.pipeline import ActionInstance
+from dataform_catalog.project.pipeline import ROUTINE_TYPES, ActionInstance
 
 
 @dataclass
@@ -26,6 +26,8 @@ class Changes:
     """What can hold other values for its own code's sake. A whole table stands for its choice of rows."""
     rebuilt: set[TableName] = field(default_factory=set)
     """Tables that must be made again, though what they hold stays the same."""
+    actions: set[ActionInstance] = field(default_factory=set)
+    """Those that are new, or whose code or logic changed."""
 
 
 def find_changes(old: Project, new: Project) -> Changes:
@@ -36,8 +38,27 @@ def find_changes(old: Project, new: Project) -> Changes:
     changes.different |= {Node(str(table)) for table in new.builders.keys() & built_by_one}
     for table in (old.writers.keys() | new.writers.keys() | new.builders.keys()) - built_by_one:
         _compare(table, old, new, changes)
+    earlier = {instance.id: instance for instance in old.lineage}
+    for instance, lineage in new.lineage.items():
+        before = earlier.get(instance.id)
+        if not (before and is_unchanged(before.action, instance.action)):
+            changes.actions.add(instance)
+            changes.different.update(_beyond_formulas(before, instance, lineage.trace))
+        elif _digests(old.trace(before)) != _digests(lineage.trace):
+            changes.actions.add(instance)
     changes.logic.sort(key=lambda change: str(change.node))
     return changes
+
+
+def _beyond_formulas(before: ActionInstance | None, instance: ActionInstance, trace: Trace) -> Iterator[Node]:
+    if before and circumstances(before.action) != circumstances(instance.action):
+        yield from (Node(str(table)) for table in trace.writes)
+    # A routine is compared where it is called. A model is trained again.
+    yield from (Node(str(one.name)) for one in instance.definitions if one.type not in ROUTINE_TYPES)
+
+
+def _digests(trace: Trace) -> list[str]:
+    return [formula.digest for formula in (*trace.formulas.values(), *trace.row_formulas.values())]
 
 
 def _compare(table: TableName, old: Project, new: Project, changes: Changes) -> None:
@@ -85,7 +106,7 @@ def _makers(project: Project, table: TableName) -> list[ActionInstance]:
 
 
 def _hides(trace: Trace, table: TableName) -> bool:
-    unread = (gap for gap in trace.gaps if gap.code in UNREAD_CODE or gap.code is Code.ACTION_DISABLED)
+    unread = (gap for gap in trace.gaps if hides_sources(gap) or gap.code is Code.ACTION_DISABLED)
     return any(gap.target in (table, None) for gap in unread)
 
 

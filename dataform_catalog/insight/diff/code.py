@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dataform_catalog.dataform.snapshot import Action
+from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.names import FieldName, fold
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.sql import commands
@@ -12,13 +13,34 @@ from dataform_catalog.sql.tokens import STRING, Tokens
 
 
 def is_unchanged(old: Action, new: Action) -> bool:
-    return (old.scripts, old.contents) == (new.scripts, new.contents)
+    """Layout and comments aside."""
+    return old.contents == new.contents and (old.scripts == new.scripts or _words(old) == _words(new))
+
+
+def _words(action: Action) -> list[tuple[str, str]]:
+    tokens = Tokens(action.sql or [""])
+    return list(zip(tokens.keys, tokens.texts, strict=True))
+
+
+def hides_sources(gap: Diagnostic) -> bool:
+    """A function that was not read does not: its arguments are traced."""
+    return gap.code in UNREAD_CODE and not (gap.code is Code.ROUTINE_NOT_ANALYZED and gap.target)
+
+
+def circumstances(action: Action) -> list[object]:
+    """What bears on its tables and is in no formula: a branch's condition, the files of a load, a default."""
+    found: list[object] = []
+    for node in s.walk(read_script(action.operations)):
+        if isinstance(node, commands.Block):
+            found += node.heads
+        elif isinstance(node, commands.Create):
+            found += [*node.defaults, *([node.options] if "uris" in node.options else ())]
+    return found
 
 
 def mentions(action: Action, name: str) -> bool:
     """In doubt, as for a notebook, it does."""
-    tokens = Tokens(action.sql or [""])
-    words = (text for key, text in zip(tokens.keys, tokens.texts, strict=True) if key != STRING)
+    words = (text for key, text in _words(action) if key != STRING)
     return action.contents is not None or fold(name) in map(fold, words)
 
 

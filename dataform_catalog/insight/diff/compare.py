@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Snapshot
 from dataform_catalog.diagnostics import Diagnostic
-from dataform_catalog.insight.check.findings import check
+from dataform_catalog.insight.check.findings import check, mistake
 from dataform_catalog.insight.check.sources import Sources, pipeline_of
 from dataform_catalog.insight.diff.breaks import Name, Reader, readers_in_project
 from dataform_catalog.insight.diff.caveats import Caveat, catalog_caveats, project_caveats
@@ -17,7 +17,7 @@ from dataform_catalog.insight.diff.other_readers import OtherReaders
 from dataform_catalog.insight.diff.plan import RunPlan, plan_runs
 from dataform_catalog.insight.diff.removals import find_removals
 from dataform_catalog.insight.diff.renames import find_renames, under_new_names
-from dataform_catalog.names import TableName, fold
+from dataform_catalog.names import TableName
 from dataform_catalog.project.graph import Graph
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Role
@@ -107,6 +107,6 @@ def _identities(project: Project, findings: list[Diagnostic]) -> Iterator[Hashab
         yield (
             one.code,
             parents.get(one.action or "") or one.action or one.file,
-            fold(one.name or ""),
+            mistake(one),
             one.table,
         )

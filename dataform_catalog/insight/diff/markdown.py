@@ -57,7 +57,7 @@ def _finding(finding: Finding) -> str:
 
 
 def _plan(plan: RunPlan) -> Iterator[str]:
-    if not plan.rerun:
+    if not (plan.rerun or plan.commands):
         return
     refreshed = f", {len(plan.full_refresh):,} of them with a full refresh" if plan.full_refresh else ""
     yield f"#### Plan\n\nAfter the merge, rerun {counted(len(plan.rerun), 'table')}{refreshed}."
