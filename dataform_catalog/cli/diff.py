@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,14 +13,17 @@ from dataform_catalog.cli.check import open_sources
 from dataform_catalog.cli.console import console, print_json, text
 from dataform_catalog.cli.findings import caveat_lines, finding_lines
 from dataform_catalog.cli.inputs import explicit_config, read_path, reading_config
+from dataform_catalog.config import Config
+from dataform_catalog.dataform.snapshot import Snapshot
 from dataform_catalog.diagnostics import Code
+from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.insight.check.findings import Rules
 from dataform_catalog.insight.diff.caveats import NOT_COMPARED, Caveat
 from dataform_catalog.insight.diff.compare import compare
 from dataform_catalog.insight.diff.markdown import to_markdown
-from dataform_catalog.insight.diff.plan import PROTECTED, RunPlan
+from dataform_catalog.insight.diff.plan import RunPlan
 from dataform_catalog.insight.diff.report import DiffReport
-from dataform_catalog.insight.diff.versions import Version
+from dataform_catalog.insight.diff.sides import Side, find_side
 from dataform_catalog.project.graph.from_catalog import read_graph
 
 _COLOURS = {"-": "red", "+": "green", " ": "dim"}
@@ -45,21 +47,28 @@ def read_diff(
 ) -> DiffReport:
     config = explicit_config(config_file)
     catalog_config = reading_config(config_file) if with_catalog else None
-    read = partial(read_path, config, overrides=overrides)
     with (
         TemporaryDirectory(prefix="dataform-catalog-", ignore_cleanup_errors=True) as scratch,
         open_sources(config, catalog_config) as sources,
     ):
-        earlier, later = (
-            Version.find(old, new, Path(scratch, "old")),
-            Version.find(new, old, Path(scratch, "new")),
-        )
-        after = later.read(read)
-        before = replace(after, environments=(), warnings=()) if earlier.absence else earlier.read(read)
+        earlier, later = find_side(old, new, Path(scratch, "old")), find_side(new, old, Path(scratch, "new"))
+        after = _read(later, config, overrides)
+        nothing = replace(after, environments=(), warnings=())
+        before = nothing if earlier.absence else _read(earlier, config, overrides)
         diff = compare(before, after, config, sources, read_graph(catalog_config) if catalog_config else None)
         if earlier.absence:
             diff.caveats.insert(0, Caveat("old", NOT_COMPARED, old, earlier.absence))
         return DiffReport(diff, rules, later.files, formulas)
+
+
+def _read(side: Side, config: Config, overrides: dict[str, Any]) -> Snapshot:
+    if side.absence:
+        raise InputError(side.absence)
+    try:
+        return read_path(config, side.path, overrides)
+    except SyncError as error:
+        # The copy of a commit is gone by the time that the user reads this.
+        raise type(error)(str(error).replace(str(side.path), side.given)) from None
 
 
 def print_diff(report: DiffReport, form: str) -> None:
@@ -120,9 +129,7 @@ def _logic_lines(report: DiffReport) -> Iterator[Text]:
 def _plan_lines(plan: RunPlan) -> Iterator[Text]:
     if plan.rerun or plan.commands:
         yield text(("To rerun", "bold"))
-        notes = dict.fromkeys(plan.full_refresh, "needs a full refresh") | dict.fromkeys(
-            plan.protected, PROTECTED
-        )
+        notes = dict.fromkeys(plan.full_refresh, "needs a full refresh") | plan.obstacles
         for name in plan.rerun:
             yield text("  ", (name, "cyan"), f" {notes[name]}" if name in notes else "")
         yield from (text(f"  $ {command}") for command in plan.commands)

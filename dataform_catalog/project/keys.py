@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from dataform_catalog.dataform.snapshot import Action
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.reader import read_expressions
 from dataform_catalog.sql.tokens import SqlError
@@ -33,6 +34,12 @@ def key_columns(
         *(KeyColumn("clusterBy", "cluster", path) for path in _paths(cluster_by)),
         *(KeyColumn("updatePartitionFilter", "partition filter", path) for path in filtered),
     ]
+
+
+def keys_of(action: Action) -> list[KeyColumn]:
+    return key_columns(
+        action.unique_key, action.partition_by, action.cluster_by, action.update_partition_filter
+    )
 
 
 def _paths(texts: Iterable[str | None]) -> Iterator[tuple[str, ...]]:

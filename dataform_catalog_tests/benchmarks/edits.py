@@ -9,7 +9,7 @@ from sqlglot import Dialect
 from sqlglot.tokens import TokenType
 from zetasql.core.exceptions import ServerError
 
-from .zetasql_edges.analyzer import analyze, parse_type
+from .zetasql_edges.analyzer import analyzer_of, parse_type
 
 VALID = "valid"
 # Any other complaint, such as one about types, is of a kind that `check` does not look for.
@@ -27,21 +27,28 @@ _VERDICTS = {
 _AFTER_A_LIST = {"FROM", "HAVING", "QUALIFY", "ORDER BY", "LIMIT", "UNION", "INTERSECT", "WINDOW", "|>", ";"}
 
 
-def judge(sql, tables):
-    """`VALID`, the code of the analyzer's first error, or None when that has no code."""
-    # The analyzer's time goes mostly into the catalog, so it gets only the tables that the SQL may name.
-    named = {name: columns for name, columns in tables.items() if name.split(".")[-1].rstrip("*") in sql}
-    typed = {name: {c["name"]: parse_type(c["type"]) for c in columns} for name, columns in named.items()}
+def judged(queries, tables, count):
+    """Up to `count` edits of each valid query, with their verdicts. Those that have no code are left out."""
+    typed = {name: {c["name"]: parse_type(c["type"]) for c in columns} for name, columns in tables.items()}
+    with analyzer_of("\n".join(queries), typed) as resolve:
+        valid = [sql for sql in queries if _verdict(resolve, sql) == VALID]
+        for sql in (edit for query in valid for edit in _edits(query, count)):
+            if expected := _verdict(resolve, sql):
+                yield {"sql": sql, "expected": expected}
+
+
+def _verdict(resolve, sql):
+    """`VALID`, or the code of the analyzer's first error."""
     try:
-        analyze(f"CREATE TABLE result AS\n{sql}", typed, {}, [], {})
+        resolve(f"CREATE TABLE result AS\n{sql}")
     except ServerError as error:
         return next((code for code, words in _VERDICTS.items() if re.search(words, str(error))), None)
     return VALID
 
 
-def edits(sql, count, seed):
+def _edits(sql, count):
     """Up to `count` different edits, spread evenly over the kinds that the query allows."""
-    chance, kinds = random.Random(seed), defaultdict(list)
+    chance, kinds = random.Random(sql), defaultdict(list)
     for kind, start, end, text in _candidates(sql, chance):
         kinds[kind].append(sql[:start] + text + sql[end:])
     piles = [

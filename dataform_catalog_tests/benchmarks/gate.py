@@ -23,7 +23,7 @@ from sqlglot.optimizer.qualify import qualify
 from dataform_catalog_tests.graphs import graph, table, write_graph
 from dataform_catalog_tests.insight.edited_cases import codes_by_case
 
-from .edits import VALID, edits, judge
+from .edits import VALID, judged
 from .lineage import CASES, PROJECT
 from .lineage_tools import Sqlglot
 from .sync import MEASURE
@@ -35,10 +35,8 @@ ACTIONS, COLUMNS = 5000, 20
 def judged_edits():
     for path in sorted(CASES.glob("*.json")):
         content = json.loads(path.read_text(encoding="utf-8"))
-        tables = content["tables"]
-        queries = [c for c in content["cases"] if c["kind"] == "select" and judge(c["sql"], tables) == VALID]
-        edited = (sql for case in queries for sql in edits(case["sql"], EDITS_PER_QUERY, case["id"]))
-        yield {"tables": tables, "cases": [{"sql": sql, "expected": judge(sql, tables)} for sql in edited]}
+        queries = [case["sql"] for case in content["cases"] if case["kind"] == "select"]
+        yield {"tables": content["tables"], "cases": list(judged(queries, content["tables"], EDITS_PER_QUERY))}
 
 
 def qualify_refuses(sql, schema):
@@ -59,7 +57,7 @@ def errors(verdicts):
     logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
     made, ours, theirs = Counter(), Counter(), Counter()
     for one in sets:
-        cases = [case for case in one["cases"] if case["expected"]]
+        cases = one["cases"]
         schema = Sqlglot(one["tables"], PROJECT).schema
         for case, codes in zip(cases, codes_by_case(one["tables"], cases), strict=True):
             expected = case["expected"]

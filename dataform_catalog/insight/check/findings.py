@@ -15,7 +15,7 @@ from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.absence import absences
 from dataform_catalog.project.documentation import stale_documentation
-from dataform_catalog.project.keys import key_columns
+from dataform_catalog.project.keys import keys_of
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.sql.types import Column, parse_type
@@ -34,6 +34,7 @@ WARNINGS = frozenset(
     {Code.MISSING_REF, Code.STALE_DOCUMENTATION, Code.POLICY_TAG_LOST, Code.SQL_NOT_ANALYZED}
 )
 _ENTRY_POINT = "index.js"
+_SYNTAX_CONTEXT = 8
 _UNCHECKED = UNREAD_CODE | {Code.TABLE_NOT_FOUND}
 
 
@@ -106,7 +107,12 @@ def mistake(finding: Diagnostic) -> str:
     """What tells it from others of its code in one action, wherever in the text it moves."""
     if finding.name:
         return fold(finding.name)
-    return " ".join(span.sql[span.start : span.end].lower().split()) if (span := finding.span) else ""
+    if not (span := finding.span):
+        return ""
+    # A stray comma is told from another by what leads up to it.
+    is_syntax = finding.code is Code.SYNTAX_ERROR
+    text = "".join(span.sql[0 if is_syntax else span.start : span.end].lower().split())
+    return text[-_SYNTAX_CONTEXT:] if is_syntax else text
 
 
 def _compiled(project: Project) -> Iterator[ActionInstance]:
@@ -153,9 +159,7 @@ def _once_each(findings: list[Diagnostic]) -> Iterator[Diagnostic]:
 
 def _unknown_keys(project: Project, instance: ActionInstance) -> Iterator[Diagnostic]:
     action = instance.action
-    for key in key_columns(
-        action.unique_key, action.partition_by, action.cluster_by, action.update_partition_filter
-    ):
+    for key in keys_of(action):
         if absence := absences(project.given(action.target), [key.path]).get(key.path):
             yield Diagnostic(
                 Code.UNKNOWN_COLUMN,

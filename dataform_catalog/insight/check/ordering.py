@@ -20,29 +20,30 @@ def missing_refs(project: Project) -> Iterator[tuple[ActionInstance, Diagnostic]
         own = instance.action.target
         for dependency in places.keys() & instance.action.dependencies:
             ancestors[own] |= ancestors[dependency] | 1 << places[dependency]
+        mentions = None
         for table, named in sorted(project.tables_read(instance).items()):
             builder = project.builders.get(table)
             is_built = builder and builder is not instance and not builder.action.disabled
             if builder and is_built and not ancestors[own] >> places[builder.action.target] & 1:
-                yield instance, _missing_ref(instance, builder, table, named)
+                mentions = mentions or _mentions(instance)
+                yield instance, _missing_ref(builder, table, named, mentions.get(named))
 
 
-def _missing_ref(
-    instance: ActionInstance, builder: ActionInstance, table: TableName, named: TableName
-) -> Diagnostic:
+def _missing_ref(builder: ActionInstance, table: TableName, named: TableName, span: Span | None) -> Diagnostic:
     name = builder.action.canonical_target.name
     can_refer = builder.entity == named
     return Diagnostic(
         Code.MISSING_REF,
         f"It reads {table}, which the project builds, and nothing makes it run afterwards.",
         f'Name the table with ${{ref("{name}")}}.' if can_refer else f'Add "{name}" to its dependencies.',
-        span=_mention(instance, named),
+        span=span,
         table=table,
         name=table.name,
     )
 
 
-def _mention(instance: ActionInstance, table: TableName) -> Span | None:
+def _mentions(instance: ActionInstance) -> dict[TableName | None, Span]:
+    """Where it first reads each table."""
     sources = (node.source for node in s.walk(read_script(instance.action.sql)) if isinstance(node, s.Join))
-    paths = (source for source in sources if isinstance(source, s.Path))
-    return next((p.span for p in paths if instance.table_named(p) == table), None)
+    paths = [source for source in sources if isinstance(source, s.Path)]
+    return {instance.table_named(path): path.span for path in reversed(paths)}

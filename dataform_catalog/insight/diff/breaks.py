@@ -16,7 +16,7 @@ from dataform_catalog.insight.diff.code import (
 from dataform_catalog.insight.diff.removals import Removals
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import FieldName, TableName, fold
-from dataform_catalog.project.keys import key_columns
+from dataform_catalog.project.keys import keys_of
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance, Role
 
@@ -78,9 +78,7 @@ class _Search:
         yield from (
             (table, "depends on it") for table in self._removals.tables.intersection(action.dependencies)
         )
-        for key in key_columns(
-            action.unique_key, action.partition_by, action.cluster_by, action.update_partition_filter
-        ):
+        for key in keys_of(action):
             if name := self._removals.holding(FieldName(action.target, key.path)):
                 yield name, f"names it in its {key.role}"
         for key_name, role in created_keys(instance) if trace.creates else ():

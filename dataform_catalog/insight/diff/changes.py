@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dataform_catalog.dataform.snapshot import Kind
+from dataform_catalog.dataform.snapshot import Action, Kind
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.insight.diff.code import circumstances, hides_sources, is_unchanged
+from dataform_catalog.insight.diff.code import circumstances, hides_sources, is_partitioned_alike, is_unchanged
 from dataform_catalog.insight.diff.logic import LogicChange, lineage_changes, logic_changes
 from dataform_catalog.insight.diff.removals import tables_of
 from dataform_catalog.lineage.result import Trace
@@ -14,6 +14,8 @@ from dataform_catalog.project.absence import absences, leaves_of
 from dataform_catalog.project.graph import Node
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ROUTINE_TYPES, ActionInstance
+
+_STORED = {Kind.TABLE, Kind.INCREMENTAL_TABLE}
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Changes:
     """What can hold other values for its own code's sake. A whole table stands for its choice of rows."""
     rebuilt: set[TableName] = field(default_factory=set)
     """Tables that must be made again, though what they hold stays the same."""
+    repartitioned: set[TableName] = field(default_factory=set)
+    """Those whose partitioning or clustering changed."""
     actions: set[ActionInstance] = field(default_factory=set)
     """Those that are new, or whose code or logic changed."""
 
@@ -74,12 +78,7 @@ def _compare(table: TableName, old: Project, new: Project, changes: Changes) -> 
     if is_opaque and not is_same_code:
         changes.different.add(Node(str(table)))
     if table in new.builders:
-        earlier, later = old.builders[table].action, new.builders[table].action
-        if later.kind is Kind.INCREMENTAL_TABLE and earlier.kind is later.kind:
-            if set(map(fold, earlier.unique_key)) != set(map(fold, later.unique_key)):
-                changes.different.add(Node(str(table)))
-        elif earlier.kind is not later.kind:
-            changes.rebuilt.add(table)
+        _compare_settings(table, old.builders[table].action, new.builders[table].action, changes)
         if not (_is_read(old, table, was) and _is_read(new, table, now)):
             return  # It has a caveat.
         added = set(_added_fields(table, old, new))
@@ -93,11 +92,22 @@ def _compare(table: TableName, old: Project, new: Project, changes: Changes) -> 
         kept = {fold(column.name): column.name for column in written if column.table == table}
     logic = list(logic_changes(table, was, now, kept, (after or before)[0].action.file_path))
     lineage = dict(lineage_changes(table, was, now, kept))
-    changes.logic += logic
+    # Where a name no longer resolves in the same code, the error says all.
+    if not (is_same_code and any(trace.errors for trace in (*was, *now))):
+        changes.logic += logic
     changes.lineage |= lineage
     explained = {change.node for change in logic}
     changes.different.update(node for change in logic for node in change.parts())
     changes.different.update(node for node in lineage.keys() - explained if node.column)
+
+
+def _compare_settings(table: TableName, earlier: Action, later: Action, changes: Changes) -> None:
+    if earlier.kind is not later.kind:
+        changes.rebuilt.add(table)
+    elif set(map(fold, earlier.unique_key)) != set(map(fold, later.unique_key)):
+        changes.different.add(Node(str(table)))
+    if {earlier.kind, later.kind} <= _STORED and not is_partitioned_alike(earlier, later):
+        changes.repartitioned.add(table)
 
 
 def _makers(project: Project, table: TableName) -> list[ActionInstance]:

@@ -22,6 +22,15 @@ def _words(action: Action) -> list[tuple[str, str]]:
     return list(zip(tokens.keys, tokens.texts, strict=True))
 
 
+def is_partitioned_alike(old: Action, new: Action) -> bool:
+    """And clustered alike. Layout, case and backticks aside."""
+    before, after = (
+        [list(map(fold, Tokens([text]).texts)) for text in (action.partition_by or "", *action.cluster_by)]
+        for action in (old, new)
+    )
+    return before == after
+
+
 def hides_sources(gap: Diagnostic) -> bool:
     """A function that was not read does not: its arguments are traced."""
     return gap.code in UNREAD_CODE and not (gap.code is Code.ROUTINE_NOT_ANALYZED and gap.target)

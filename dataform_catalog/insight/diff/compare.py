@@ -32,6 +32,8 @@ class Diff:
     changed: dict[str, str]
     """Each with how its lineage changed."""
     logic: list[LogicChange]
+    edited: int
+    """How many actions are new or have other code, which need not change a table: think of an assertion."""
     breaks: dict[str, list[Reader]]
     introduced: list[Diagnostic]
     """What `check` says of the new version alone."""
@@ -79,6 +81,7 @@ def compare(
         renamed=renamed,
         changed=dict(sorted((str(node), how) for node, how in changes.lineage.items())),
         logic=changes.logic,
+        edited=len(changes.actions),
         breaks={name: sorted(readers[name]) for name in sorted(readers) if readers[name]},
         introduced=introduced,
         inherited=inherited,

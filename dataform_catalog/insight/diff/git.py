@@ -2,9 +2,11 @@
 
 import os
 import posixpath
+import re
 import shutil
 import subprocess
 from pathlib import Path, PurePosixPath
+from typing import NoReturn
 
 from dataform_catalog.dataform.redaction import excerpt
 from dataform_catalog.errors import InputError
@@ -20,10 +22,14 @@ class GitError(InputError):
 
 
 class Revision:
-    """A commit of the repository that holds `folder`. `main:sub` also names the project's folder in it."""
+    """A commit of the repository that holds `folder`.
 
-    def __init__(self, given: str, folder: Path) -> None:
-        reference, has_path, path = given.partition(":")
+    The project lies where `given` says, as in `main:sub`, else in `project`, else in `folder`.
+    """
+
+    def __init__(self, given: str, folder: Path, project: str | None = None) -> None:
+        self.given = given
+        reference, colon, named = given.partition(":")
         if not shutil.which("git"):
             raise InputError(
                 f"{given} is no file or folder, and Git, which could read it as a reference, is not on the "
@@ -37,7 +43,9 @@ class Revision:
                 "Check the path, or run the command inside the repository."
             ) from None
         self._commit = _commit(self.top, reference) or _refuse(self.top, given, reference)
-        self.folder = posixpath.normpath(path if has_path else _line(folder, "rev-parse", "--show-prefix"))
+        if project is None:
+            project = _line(folder, "rev-parse", "--show-prefix")
+        self.folder = posixpath.normpath(named if colon else project)
         """The project's, from the top of the repository."""
 
     def copy(self, name: str, scratch: Path) -> Path:
@@ -56,9 +64,11 @@ def _commit(top: Path, reference: str) -> str | None:
     return found if found.isalnum() else None  # Not `^main`, which excludes a commit.
 
 
-def _refuse(top: Path, given: str, reference: str) -> str:
+def _refuse(top: Path, given: str, reference: str) -> NoReturn:
     remedy = "Check the name, or fetch it."
-    if _commit(top, f"origin/{reference}"):
+    if re.search(r"\w\.{2,3}(\w|$)", reference):
+        remedy = "In place of a range, give two references. `git merge-base` finds where a branch began."
+    elif _commit(top, f"origin/{reference}"):
         remedy = f"Did you mean origin/{given}?"
     elif _line(top, "rev-parse", "--is-shallow-repository") == "true":
         remedy = "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataform_catalog.insight.check.report import Finding
 from dataform_catalog.insight.diff.breaks import Reader
 from dataform_catalog.insight.diff.logic import LogicChange
-from dataform_catalog.insight.diff.plan import PROTECTED, RunPlan
+from dataform_catalog.insight.diff.plan import RunPlan
 from dataform_catalog.insight.diff.report import DiffReport
 from dataform_catalog.wording import counted, printable
 
@@ -62,7 +62,7 @@ def _plan(plan: RunPlan) -> Iterator[str]:
     refreshed = f", {len(plan.full_refresh):,} of them with a full refresh" if plan.full_refresh else ""
     yield f"#### Plan\n\nAfter the merge, rerun {counted(len(plan.rerun), 'table')}{refreshed}."
     yield _bounded([_block("sh", [printable(command)]) for command in plan.commands])
-    yield _bounded([f"- {_code(name)} {PROTECTED}" for name in plan.protected])
+    yield _bounded([f"- {_code(name)} {obstacle}" for name, obstacle in plan.obstacles.items()])
     marks = dict.fromkeys(plan.full_refresh, " (full refresh)")
     yield _folded("To rerun", [f"- {_code(name)}{marks.get(name, '')}" for name in plan.rerun])
 

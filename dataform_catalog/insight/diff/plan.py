@@ -12,7 +12,8 @@ from dataform_catalog.names import TableName
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 
-PROTECTED = "is protected, so `--full-refresh` leaves it as it is. Lift `protected`, or backfill it."
+_PROTECTED = "is protected, so `--full-refresh` leaves it as it is. Lift `protected`, or backfill it."
+_REPARTITIONED = "is partitioned or clustered otherwise, so BigQuery refuses to replace it. Drop it first."
 _VIEWS = (Kind.VIEW, Kind.MATERIALIZED_VIEW)
 
 
@@ -24,7 +25,14 @@ class RunPlan:
     """Those of them whose old rows an incremental run would leave as they are."""
     protected: list[str] = field(default_factory=list)
     """Those of them that Dataform refuses to refresh fully."""
+    repartitioned: list[str] = field(default_factory=list)
+    """The tables that BigQuery cannot replace, since their partitioning or clustering changed."""
     commands: list[str] = field(default_factory=list)
+
+    @property
+    def obstacles(self) -> dict[str, str]:
+        """What the commands cannot do for a table, in words that follow its name."""
+        return dict.fromkeys(self.protected, _PROTECTED) | dict.fromkeys(self.repartitioned, _REPARTITIONED)
 
 
 def plan_runs(
@@ -33,7 +41,7 @@ def plan_runs(
     """`narrowed` are the tables that lost a column or a field."""
     reached = list(Reach(new).links(changes.different)) if changes.different else []
     stale = {node.table for node in changes.different} | {link.target.table for link in reached}
-    remade = narrowed | renamed | changes.rebuilt | set(_views_of(renamed, new))
+    remade = narrowed | renamed | changes.rebuilt | changes.repartitioned | set(_views_of(renamed, new))
     enabled = {table for table, builder in new.builders.items() if not builder.action.disabled}
     rerun = sorted((t for t in enabled | new.writers.keys() if str(t) in stale or t in remade), key=str)
     action_ids = {link.action for link in reached} | {one.id for one in changes.actions if one.definitions}
@@ -56,6 +64,7 @@ def plan_runs(
         list(map(str, rerun)),
         [str(action.target) for action in refreshed],
         [str(action.target) for action in refreshed if action.protected],
+        sorted(map(str, (changes.repartitioned - renamed) & enabled)),
         list(_commands(actions, refreshes)),
     )
 

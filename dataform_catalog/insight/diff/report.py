@@ -14,7 +14,8 @@ from dataform_catalog.insight.diff.renames import summarized
 from dataform_catalog.lineage.formula import Formula
 from dataform_catalog.wording import counted
 
-_UNSEEN = "  -- What differs is a masked literal, the column that a name means, or past the end of this text."
+_MASKED = "  -- What differs is a literal, which is masked."
+_UNSEEN = "  -- What differs is the columns that these names mean, or lies past the end of this text."
 
 
 class DiffReport:
@@ -43,7 +44,10 @@ class DiffReport:
             "to rerun": len(diff.plan.rerun),
         }
         changes = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
-        sentences = [f"{self._outcome}; {changes or 'no change of a table, a column or logic was found'}."]
+        if not changes:
+            edited = f", in {counted(diff.edited, 'edited action')}" if diff.edited else ""
+            changes = f"no change of a table, a column or logic was found{edited}"
+        sentences = [f"{self._outcome}; {changes}."]
         if self._earlier_errors:
             sentences.append(
                 f"`check` shows {counted(self._earlier_errors, 'error')} that both versions have."
@@ -81,7 +85,9 @@ class DiffReport:
         """Its lines, each after a minus, a plus or a space."""
         before, after = ((text or "").expandtabs(4).splitlines() for text in self.texts(change))
         if before == after:
-            return [*(f"  {line}" for line in before), _UNSEEN] if before else []
+            unmasked = {formula and formula.text(masked=False) for formula in (change.before, change.after)}
+            note = _MASKED if len(unmasked) > 1 else _UNSEEN
+            return [*(f"  {line}" for line in before), note] if before else []
         lines = list(unified_diff(before, after, n=len(before)))[3:]
         return [f"{line[0]} {line[1:]}" for line in lines]
 
@@ -115,6 +121,7 @@ class DiffReport:
             "rerun": plan.rerun,
             "fullRefresh": plan.full_refresh,
             "protected": plan.protected,
+            "repartitioned": plan.repartitioned,
             "commands": plan.commands,
             "warnings": [caveat._asdict() for caveat in diff.caveats],
         }
@@ -129,8 +136,7 @@ class DiffReport:
                 yield annotation("error", message, file=file, title="Break")
         yield from (finding.annotation(self._files) for finding in self.warnings)
         for change in self.diff.logic:
-            before, after = self.texts(change)
-            message = f"{change.node}\nBefore: {before or '-'}\nAfter: {after or '-'}"
+            message = "\n".join([str(change.node), *self.compared(change)])
             yield annotation(
                 "notice", message, file=self._files.on_github(change.file), title="Logic changed"
             )

@@ -1,8 +1,10 @@
 """ZetaSQL's parser and analyzer, set up to read names as BigQuery does."""
 
 import re
+from contextlib import contextmanager
 from functools import cache
 
+from google.protobuf.empty_pb2 import Empty
 from zetasql.core.local_service import ZetaSqlLocalService
 from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2 as service
 from zetasql.wasi._pb2.zetasql.proto import options_pb2, simple_catalog_pb2
@@ -78,8 +80,7 @@ def parse_type(text):
     return Node(_call("Analyze", request, service.AnalyzeResponse).resolved_expression).type
 
 
-def analyze(sql, tables, variables, functions, parameters):
-    """Resolves one statement. Tables map to their columns' types; variables and parameters to a type."""
+def _catalog(sql, tables, functions):
     catalog = simple_catalog_pb2.SimpleCatalogProto(name="root", custom_function=functions)
     catalog.builtin_function_options.language_options.CopyFrom(_language())
     for name in ("max_by", "min_by"):  # BigQuery has them; ZetaSQL does not.
@@ -91,6 +92,29 @@ def analyze(sql, tables, variables, functions, parameters):
     for name, columns in tables.items():
         for path in _spellings(name, sql):
             _add_table(catalog, path, name, columns, sql)
+    return catalog
+
+
+@contextmanager
+def analyzer_of(sql, tables):
+    """Gives a function that resolves edits of `sql`. They share a catalog, which is slow to build."""
+    request = service.RegisterCatalogRequest(simple_catalog=_catalog(sql, tables, []))
+    registered = _call("RegisterCatalog", request, service.RegisterResponse).registered_id
+
+    def resolve(statement):
+        request = service.AnalyzeRequest(sql_statement=statement, registered_catalog_id=registered)
+        request.options.language_options.CopyFrom(_language())
+        _call("Analyze", request, service.AnalyzeResponse)
+
+    try:
+        yield resolve
+    finally:
+        _call("UnregisterCatalog", service.UnregisterRequest(registered_id=registered), Empty)
+
+
+def analyze(sql, tables, variables, functions, parameters):
+    """Resolves one statement. Tables map to their columns' types; variables and parameters to a type."""
+    catalog = _catalog(sql, tables, functions)
     for name, type_ in variables.items():
         catalog.constant.add(name_path=[name], type=type_).value.SetInParent()
     request = service.AnalyzeRequest(sql_statement=sql, simple_catalog=catalog)
