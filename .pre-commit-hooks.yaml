@@ -5,4 +5,5 @@
   language: python
   # A change in one file can break another, so the project is checked whole.
   pass_filenames: false
-  files: \.(sqlx|sql|js|json|ya?ml|ipynb)$
+  # So can deleting a file, which pre-commit matches against no pattern.
+  always_run: true

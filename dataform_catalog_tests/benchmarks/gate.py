@@ -36,7 +36,10 @@ def judged_edits():
     for path in sorted(CASES.glob("*.json")):
         content = json.loads(path.read_text(encoding="utf-8"))
         queries = [case["sql"] for case in content["cases"] if case["kind"] == "select"]
-        yield {"tables": content["tables"], "cases": list(judged(queries, content["tables"], EDITS_PER_QUERY))}
+        yield {
+            "tables": content["tables"],
+            "cases": list(judged(queries, content["tables"], EDITS_PER_QUERY)),
+        }
 
 
 def qualify_refuses(sql, schema):

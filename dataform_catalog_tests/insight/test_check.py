@@ -61,6 +61,7 @@ def test_no_lineage_case_has_an_error(with_schemas):
         ),
         (after_a("d.b", "insert d.a values (1, 2)", operation), "COLUMN_COUNT"),
         (after_a("d.b", "select id,, amount from d.a"), "SYNTAX_ERROR"),
+        (after_a("d.b", "select amount from d.a join d.a x using (amuont)"), "UNKNOWN_COLUMN"),
         (after_a("d.b", "select id from d.a, d.a x"), "AMBIGUOUS_COLUMN"),
         (after_a("d.b", "select id, amount + 1 from d.a"), "UNNAMED_COLUMN"),
         (after_a("d.b", "select *, id from d.a", view), "DUPLICATE_COLUMN"),
@@ -112,6 +113,20 @@ def test_a_mistake_gives_no_errors_downstream(check, query):
         unique_key("d.b", "amount"),
     ]
     assert [action for _, action in check([A, after_a("d.b", query, **settings), *rest])] == ["d.b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("amuont", "acme.d.a has no column `amuont`. Did you mean `amount`?"),
+        ("who.emial", "acme.d.a.who has no field `emial`. Did you mean `email`?"),
+    ],
+)
+def test_an_error_names_what_lacks_the_name_and_the_nearest_one(run_check, name, message):
+    (finding,) = json.loads(run_check([A, after_a("d.b", f"select {name} from d.a")], "--json").stdout)[
+        "findings"
+    ]
+    assert finding["message"] == message
 
 
 def test_a_second_mistake_downstream_is_found_too(check):

@@ -44,6 +44,37 @@ def test_a_column_added_upstream_can_be_an_error_downstream(diff, query, code):
     assert diff(old, new)["new"] == [(code, "d.b")]
 
 
+def test_a_syntax_error_is_known_again_when_it_moves_but_not_taken_for_another(diff):
+    old, moved, other = (
+        [A, reader("d.b", query)]
+        for query in ("select id,, ok from d.a", "\nSELECT id, , ok from d.a", "select id from d.a,, d.a")
+    )
+    assert diff(old, moved)["new"] == []
+    assert diff(old, other)["new"] == [("SYNTAX_ERROR", "d.b")]
+
+
+def test_a_name_that_no_longer_resolves_is_an_error_and_no_change_of_logic(diff):
+    total = reader("d.b", "select sum(amount) as total from d.a")
+    found = diff([A, total], [table("d.a", "select 1 as id, true as ok"), total])
+    assert (found["new"], found["logic"]) == ([("UNKNOWN_COLUMN", "d.b")], [])
+    assert "d.b" in names(found, "rerun")
+
+
+def test_a_table_that_is_partitioned_otherwise_must_be_dropped_first(diff, run_diff):
+    old, respelt, new = (
+        [table("d.a", "select current_timestamp() as ts", bigquery={"partitionBy": by})]
+        for by in ("DATE(ts)", "date( `ts` )", "timestamp_trunc(ts, hour)")
+    )
+    assert diff(old, respelt)["rerun"] == []
+    assert diff(old, new)["repartitioned"] == diff(old, new)["rerun"] == ["acme.d.a"]
+    assert all("Drop it first" in run_diff(old, new, *form).stdout for form in ([], ["--markdown"]))
+
+
+def test_an_edit_that_changes_no_table_is_counted(run_diff):
+    old, new = ([A, operation("d.grant", f"grant r on table d.a to '{who}'")] for who in "xy")
+    assert run_diff(old, new).stdout.endswith("was found, in 1 edited action.\n")
+
+
 def test_a_new_warning_blocks_with_fail_on(diff):
     old, new = [A], [A, table("d.b", "select id from d.a")]
     assert [finding["code"] for finding in diff(old, new)["findings"]] == ["MISSING_REF"]

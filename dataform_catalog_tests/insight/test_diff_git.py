@@ -99,6 +99,9 @@ def test_a_project_that_the_old_side_lacks_is_all_new_and_says_so():
     assert added("HEAD~1", "shop") == ["a"]
     assert "HEAD~1 has no Dataform project in shop" in run_cli("diff", "HEAD~1", "shop").stdout
     assert added("HEAD~1:before", "shop") == ["a.x"]
+    write("shop", "id, x, y")
+    assert added("HEAD~1", "HEAD:shop") == added("HEAD~1:shop", "HEAD") == ["a.y"]
+    git("reset", "--hard", "HEAD~1")
     assert "HEAD~1 has no Dataform project in shop" in refusal("shop", "HEAD~1")
 
 
@@ -109,6 +112,11 @@ def test_what_is_no_commit_is_refused_and_never_an_option(given):
     write(".", "id")
     assert refusal("--", given).count("Error: ") == 1
     assert not Path("written").exists()
+
+
+def test_a_range_is_named_as_one():
+    write(".", "id")
+    assert "In place of a range" in refusal("main...HEAD")
 
 
 def test_a_clone_that_lacks_the_commit_says_why(tmp_path, monkeypatch):

@@ -48,7 +48,7 @@ def test_an_error_is_marked_in_its_source_line(located, newline, encoding):
     lines, printed = located(SQLX.replace("\n", newline), COMPILED, encoding=encoding, **CAP)
     assert lines == [12]
     assert printed.splitlines()[:4] == [
-        "definitions/b.sqlx:12: error UNKNOWN_COLUMN: acme.d.a has no column or field `amuont`.",
+        "definitions/b.sqlx:12: error UNKNOWN_COLUMN: acme.d.a has no column `amuont`.",
         """   12 |     '${"é"}' AS label, amuont""",
         "      |                        ^^^^^^",
         "  Did you mean `amount`?",
@@ -102,7 +102,7 @@ def test_annotations_name_the_file_from_the_top_of_the_repository(folder):
     compiled = graph(A, table("d.b", sql, dependencies=["d.a"], file="a,b%.sqlx"))
     assert run_cli("check", write_graph(folder / "shop" / "graph.json", compiled), "--github").stdout == (
         "::error file=shop/a%2Cb%25.sqlx,line=2,col=2,endColumn=7,title=UNKNOWN_COLUMN"
-        "::acme.d.a has no column or field `amuont`. Did you mean `amount`?\n"
+        "::acme.d.a has no column `amuont`. Did you mean `amount`?\n"
     )
 
 

@@ -29,7 +29,9 @@ def missing_refs(project: Project) -> Iterator[tuple[ActionInstance, Diagnostic]
                 yield instance, _missing_ref(builder, table, named, mentions.get(named))
 
 
-def _missing_ref(builder: ActionInstance, table: TableName, named: TableName, span: Span | None) -> Diagnostic:
+def _missing_ref(
+    builder: ActionInstance, table: TableName, named: TableName, span: Span | None
+) -> Diagnostic:
     name = builder.action.canonical_target.name
     can_refer = builder.entity == named
     return Diagnostic(

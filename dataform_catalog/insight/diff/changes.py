@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 
 from dataform_catalog.dataform.snapshot import Action, Kind
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.insight.diff.code import circumstances, hides_sources, is_partitioned_alike, is_unchanged
+from dataform_catalog.insight.diff.code import (
+    circumstances,
+    hides_sources,
+    is_partitioned_alike,
+    is_unchanged,
+)
 from dataform_catalog.insight.diff.logic import LogicChange, lineage_changes, logic_changes
 from dataform_catalog.insight.diff.removals import tables_of
 from dataform_catalog.lineage.result import Trace

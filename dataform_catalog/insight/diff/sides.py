@@ -43,7 +43,9 @@ def _committed(revision: Revision, name: str, scratch: Path) -> Side:
     if path.is_file() or any((path / settings).exists() for settings in _SETTINGS):
         return Side(revision.given, path, files)
     folder = "its top folder" if revision.folder == "." else revision.folder
-    absence = f"{revision.given} has no Dataform project in {folder}. If it lies elsewhere, write COMMIT:FOLDER."
+    absence = (
+        f"{revision.given} has no Dataform project in {folder}. If it lies elsewhere, write COMMIT:FOLDER."
+    )
     return Side(revision.given, path, files, absence)
 
 

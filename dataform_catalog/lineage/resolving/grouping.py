@@ -19,7 +19,10 @@ GREATEST IEEE_DIVIDE IF IFERROR IFNULL INITCAP INSTR INT64 IS_INF IS_NAN LAST_DA
 LOG10 LOWER LPAD LTRIM MD5 MOD NORMALIZE NULLIF OFFSET ORDINAL POW POWER RANGE REPEAT REPLACE REVERSE RIGHT
 ROUND RPAD RTRIM SHA1 SHA256 SHA512 SIGN SIN SPLIT SQRT STARTS_WITH STRING STRPOS SUBSTR SUBSTRING TAN
 TRANSLATE TRIM TRUNC UPPER ARRAY_CONCAT ARRAY_FILTER ARRAY_FIRST ARRAY_LAST ARRAY_LENGTH ARRAY_REVERSE
-ARRAY_SLICE ARRAY_TO_STRING ARRAY_TRANSFORM ST_DISTANCE ST_GEOGPOINT ST_X ST_Y"""
+ARRAY_SLICE ARRAY_TO_STRING ARRAY_TRANSFORM CBRT CHARACTER_LENGTH COSINE_DISTANCE EDIT_DISTANCE
+EUCLIDEAN_DISTANCE HLL_COUNT.EXTRACT NORMALIZE_AND_CASEFOLD OCTET_LENGTH RANGE_BUCKET RANGE_CONTAINS
+RANGE_END RANGE_START SOUNDEX ST_AREA ST_ASGEOJSON ST_ASTEXT ST_CENTROID ST_CONTAINS ST_DISTANCE ST_GEOGPOINT
+ST_GEOHASH ST_LENGTH ST_X ST_Y UNICODE"""
 _SCALAR_FAMILIES = "DATE FORMAT FROM_ GENERATE_ JSON_ LAX_ NET. PARSE_ REGEXP_ SAFE_ TIME TO_ UNIX_"
 _SCALARS, _SCALAR_PREFIXES = frozenset(_SCALAR_NAMES.split()), tuple(_SCALAR_FAMILIES.split())
 
@@ -105,6 +108,7 @@ class _Grouping:
     def _references(self, expression: s.Expression, hidden: set[str]) -> Iterator[Reference]:
         """Those outside aggregates. `hidden` are the names that mean something else here."""
         pending: list[s.Node] = [expression]
+        windows = dict(self._select.windows or {})
         while pending:
             match node := pending.pop():
                 case s.Path(parts):
@@ -118,6 +122,8 @@ class _Grouping:
                     pending.append(array)  # Any later name could be the subquery's own.
                 case s.Subquery():
                     pass
+                case s.Window(base) if base and (named := windows.pop(fold(base), None)):
+                    pending += [named, *node.keys]
                 case s.Call() if not (node.window or self._is_scalar(node.name)):
                     pass
                 case _:
@@ -126,7 +132,7 @@ class _Grouping:
     def _is_scalar(self, name: str) -> bool:
         is_listed = name in _SCALARS or (name.startswith(_SCALAR_PREFIXES) and "AGG" not in name)
         is_own = f"{name.lower()}()" in self._variables.bindings
-        return is_listed and not is_own and ("." not in name or name.startswith("NET."))
+        return is_listed and not is_own and ("." not in name or name.startswith(("NET.", "HLL_COUNT.")))
 
     def _reference(self, path: s.Path) -> Reference | None:
         first, *rest = parts = tuple(map(fold, path.parts))

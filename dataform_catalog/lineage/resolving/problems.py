@@ -104,15 +104,13 @@ class Problems:
         self._misspelt[key] = nearest
         nearest = valid[nearest] if nearest and nearest not in self.literal_names else None
         tables = {field.table for field in meant}
-        table = tables.pop() if len(tables) == 1 else None
-        owner = f"{table} has no" if table else "Nothing in scope has a"
         self.error(
             Diagnostic(
                 Code.UNKNOWN_COLUMN,
-                f"{owner} column or field {self._name(name)}.",
+                f"{_lacking(meant)} {self._name(name)}.",
                 f"Did you mean `{nearest}`?" if nearest else "Correct the name, or add the column.",
                 span=name_span(span, name, last=True),
-                table=table,
+                table=tables.pop() if len(tables) == 1 else None,
                 name=name,
                 nearest=nearest,
             )
@@ -136,7 +134,8 @@ class Problems:
                 self.unknown(name, span, [row])
 
     def ambiguous(self, name: str, span: Span) -> None:
-        if self._reports(span):
+        # Misspelt in USING, a name is left on both sides.
+        if self._reports(span) and fold(name) not in self._misspelt.values():
             message = f"More than one column in scope is named {self._name(name)}."
             remedy = "Qualify it with its table's alias, or give the columns different names."
             span = name_span(span, name)
@@ -172,6 +171,16 @@ class Problems:
 
 def _width(row: Row) -> int:
     return len(row.known if row.rests else row.values)
+
+
+def _lacking(meant: set[FieldName]) -> str:
+    """The start of a sentence that ends with the name."""
+    match list(meant):
+        case [FieldName(table, (_,))]:
+            return f"{table} has no column"
+        case [FieldName(table, path)]:
+            return f"{FieldName(table, path[:-1])} has no field"
+    return "Nothing in scope has a column or field"
 
 
 def _could_mean(name: str, rows: list[Row]) -> Iterator[FieldName]:
