@@ -129,6 +129,8 @@ class Trace:
     """Every table written, with the columns that the SQL gives it."""
     creates: set[TableName] = field(default_factory=set)
     """The tables and views that a CREATE statement or LOAD DATA defines."""
+    reshapes: set[TableName] = field(default_factory=set)
+    """The tables whose columns depend on what ran before: by ALTER, or by CREATE IF NOT EXISTS."""
     models: set[TableName] = field(default_factory=set)
     """The models and property graphs that it uses."""
     calls: set[TableName] = field(default_factory=set)
@@ -187,6 +189,7 @@ class Trace:
             whole.types = trace.types | whole.types
             whole.field_reads |= trace.field_reads
             whole.creates |= trace.creates
+            whole.reshapes |= trace.reshapes
             whole.models |= trace.models
             whole.calls |= trace.calls
             whole.required |= trace.required

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.lineage.shapes import Path, leaves
+from dataform_catalog.names import fold
 from dataform_catalog.sql.types import StructField, Type
 from dataform_catalog.wording import nearest_name
 
@@ -30,7 +31,11 @@ class Absence(NamedTuple):
 def absences(schema: Schema, paths: Iterable[Path]) -> dict[Path, Absence]:
     """For each of the paths that it lacks."""
     row = Type("STRUCT", fields=tuple(StructField(*one) for one in schema.columns), complete=schema.complete)
-    return {path: absence for path in paths if (absence := _absence(row, path))}
+    found = (
+        (path, Absence(path[:1], row) if fold(path[0]) in schema.lacks else _absence(row, path))
+        for path in paths
+    )
+    return {path: absence for path, absence in found if absence}
 
 
 def leaves_of(schema: Schema) -> Iterator[Path]:

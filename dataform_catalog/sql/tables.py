@@ -48,8 +48,8 @@ def _clause(parser: StatementParser, table: c.Create) -> None:
         table.partition = parser.listed(parser.expression)
     elif parser.take_all("CLUSTER", "BY"):
         table.cluster = parser.listed(parser.expression)
-    elif parser.take("OPTIONS"):
-        table.options = parser.options()
+    elif parser.take("OPTIONS") or parser.take_all("FROM", "FILES"):
+        table.options |= parser.options()
     elif parser.take("AS"):
         table.query = parser.inner_query()
     else:

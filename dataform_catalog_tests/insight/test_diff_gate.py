@@ -106,6 +106,11 @@ def test_what_each_on_schema_change_does(diff, setting, after, fails, refresh):
     assert names(found, "fullRefresh") == ["d.i"] * refresh
 
 
+def test_an_incremental_table_cannot_leave_a_column_out_of_a_star(diff):
+    old, new = (incremental("d.i", f"select {star} from raw.x") for star in ("*, 1 as n", "* except (n)"))
+    assert diff([old], [new])["new"] == [("INCREMENTAL_MISMATCH", "d.i")]
+
+
 def test_an_incremental_table_cannot_gain_a_nested_field_or_read_its_new_column(diff):
     old = incremental("d.i", "select struct(1 as a) as s", onSchemaChange="SYNCHRONIZE")
     wider = incremental("d.i", "select struct(1 as a, 2 as b) as s", onSchemaChange="SYNCHRONIZE")

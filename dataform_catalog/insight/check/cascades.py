@@ -5,12 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.names import TableName, fold
-from dataform_catalog.project.absence import absences
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance, inputs_first
-from dataform_catalog.sql import commands
-from dataform_catalog.sql.reader import read_script
-from dataform_catalog.sql.syntax import walk
 
 _ANY_NAME = ""
 _OF_THE_WHOLE_ROW = (Code.DUPLICATE_COLUMN, Code.UNNAMED_COLUMN, Code.COLUMN_COUNT)
@@ -65,22 +61,8 @@ def _reshaped(project: Project) -> Iterator[TableName]:
         if any(gap.code in UNREAD_CODE and gap.target is None for gap in trace.gaps):
             yield from trace.writes
         yield from (table for table in trace.creates if project.builders.get(table) is not instance)
-        for table, schema in trace.writes.items() if not trace.errors else ():
-            if absences(project.given(table), ((name,) for name, _ in schema.columns)):
-                yield table  # As by dynamic SQL that adds a column.
-        for statement in walk(read_script(instance.action.operations)):
-            match statement:
-                case commands.Alter(path) if statement.changes_columns:
-                    pass
-                case commands.Create(path, if_missing=True):
-                    pass
-                case _:
-                    continue
-            table = instance.table_named(path)
-            if table and (
-                project.builders.get(table) is not instance or isinstance(statement, commands.Create)
-            ):
-                yield table
+        yield from trace.reshapes
+        yield from lineage.bodies.reshapes if lineage.bodies else ()
 
 
 def _has_all(project: Project, table: TableName, source: TableName) -> bool:

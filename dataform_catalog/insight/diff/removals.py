@@ -95,7 +95,9 @@ def _find_fields(old: Project, new: Project, removals: Removals) -> None:
         still_given = {fold(column.name) for column in has.columns}
         for name in (FieldName(table, (one.name,)) for one in had.columns if not has.complete):
             if fold(name.path[0]) not in still_given:
-                (removals.fields if _is_left_out(old, new, name) else behind_a_star)[name.folded] = name
+                (removals.fields if _was_beside_the_star(old, new, name) else behind_a_star)[name.folded] = (
+                    name
+                )
     _follow_stars(old, new, removals, behind_a_star)
     for key, name in behind_a_star.items():
         if key not in removals.fields and _was_given(old, name):
@@ -106,26 +108,14 @@ def _was_given(old: Project, name: FieldName) -> bool:
     return any(fold(column.name) == fold(name.path[0]) for column in old.given(name.table).columns)
 
 
-def _is_left_out(old: Project, new: Project, name: FieldName) -> bool:
-    """Whether a table with a star over unknown columns lacks this one all the same."""
+def _was_beside_the_star(old: Project, new: Project, name: FieldName) -> bool:
+    """Then the star does not hold it, or the table would have had it twice."""
     old_instance, new_instance = old.builders[name.table], new.builders[name.table]
     before, after = old.trace(old_instance), new.trace(new_instance)
     key = fold(name.path[0])
-    if not _is_read(new, new_instance):
-        return False
-    # Had a star held it, whoever takes it from this table would have given it a source.
-    is_fed = any(
-        edge.target.table == name.table and fold(edge.target.name) == key for edge in after.column_edges
-    )
-    if (
-        not is_fed
-        and key in new.tables[name.table].column_names
-        and key in left_out_of_stars(new_instance.action)
-    ):
-        return True
-    # It was computed beside the star. Had the star held it too, the table would have had it twice.
     return (
-        _was_given(old, name)
+        _is_read(new, new_instance)
+        and _was_given(old, name)
         and not old.given(name.table).complete
         and after.reads.keys() <= before.reads.keys()
         and not any(key in map(fold, names) for names in before.reads.values())

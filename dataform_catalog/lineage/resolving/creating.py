@@ -54,6 +54,8 @@ class Creating:
         if isinstance(table, TableName):
             self._writer.replace(table, row, keeps_schema=create.if_missing)
             self._outputs.created.add(table)
+            if create.if_missing:
+                self._outputs.reshaped.add(table)
         elif isinstance(table, Temp) and not (create.if_missing and table.key in self._variables.bindings):
             self._variables.bind(table.key, Binding(row, self._writer.all_rows()))
         self._changed(table)
@@ -138,7 +140,10 @@ class Creating:
     def _alter_table(self, table: TableName, alter: c.Alter) -> TableName:
         name = self._tables.look_up(table._replace(name=alter.new_name))[0] if alter.new_name else table
         self._tables.create(name, _altered(self._tables.schema(table), alter))
-        if written := self._outputs.written.get(table):
+        written = self._outputs.written.get(table)
+        if alter.changes_columns and not (written and written.created):
+            self._outputs.reshaped.add(table)
+        if written:
             schema = _altered(written.schema(), alter)
             if name != table and written.created:
                 # Built under one name and then swapped in, so only the last name remains.

@@ -70,6 +70,7 @@ class Outputs:
     def __init__(self) -> None:
         self.written: defaultdict[TableName, Written] = defaultdict(Written)
         self.created: set[TableName] = set()
+        self.reshaped: set[TableName] = set()
         self.exports: list[tuple[str, Value]] = []
         self.branches = 0
         """How many branches, loops and exception handlers the statement is inside."""
@@ -98,7 +99,7 @@ class Outputs:
         trace.gaps += {hole.gap.message: hole.gap for hole in (*faults, *problems.unattributed)}.values()
         trace.gaps += [_export_gap(place, value) for place, value in self.exports]
         trace.errors, trace.unresolved = problems.errors, problems.unresolved
-        trace.creates = self.created
+        trace.creates, trace.reshapes = self.created, self.reshaped
         usage.add_to(trace, edges.read)
         if with_formulas:
             self._add_formulas(trace, Formulas(problems.spliced, problems.literal_names))
