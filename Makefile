@@ -30,7 +30,9 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
+	$(PIP) --editable '.[bench]'
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.lineage
+	$(BIN)/python -m dataform_catalog_tests.benchmarks.gate
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.sync
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.history
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.backfill
