@@ -29,6 +29,8 @@ from dataform_catalog.project.analyze import analyze
 from dataform_catalog.project.history import action_key, could_gain, job_of
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline, created_routines
+from dataform_catalog.publish.gone import require_not_retired
+from dataform_catalog.publish.journal.runs import check_journal
 from dataform_catalog.publish.layers.project_systems import plan_project_systems
 from dataform_catalog.publish.outcome import failure_for
 from dataform_catalog.verdicts import Status, Verdict
@@ -59,6 +61,7 @@ def examine(config: Config, patience: Patience = PATIENCE) -> Iterator[tuple[str
     for verdict in check_catalog(config, patience):
         failed |= verdict.status is Status.FAIL
         yield "Catalog", verdict
+    yield "Catalog", check_journal(config)
     if not failed and "*" not in config.systems.create:
         yield "Catalog", _systems(config, {name.project for name in tables | routines}, patience)
 
@@ -132,6 +135,10 @@ def _read_repositories(
     for warning in listing.warnings:
         if warning.code is Code.NO_REPOSITORY:
             yield "Dataform", Verdict(Status.FAIL, warning.subject, warning.text)
+    try:
+        require_not_retired(listing.selected, config)
+    except SyncError as error:
+        yield "Dataform", Verdict(Status.FAIL, "dataform.retired", str(error))
     for name in listing.selected[:MAX_REPOSITORIES_READ]:
         subject = f"Repository {name}"
         try:

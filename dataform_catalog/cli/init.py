@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from dataform_catalog.config import CONFIG_VARIABLE, DEFAULT_CONFIG, config_path
-from dataform_catalog.errors import InputError
+from dataform_catalog.files import replacing
 
 
 def run_init(config_file: Path | None) -> None:
@@ -30,10 +30,6 @@ def _write_new(path: Path, content: str) -> None:
     if path.exists() or path.is_symlink():
         click.echo(f"Kept {path}, which exists.", err=True)
         return
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
+    with replacing(path, "Choose another folder.") as file:
+        file.write(content)
     click.echo(f"Wrote {path}", err=True)

@@ -7,6 +7,7 @@ dataform:
   # locations: []                                 # empty: every location of the project
   # repositories: {include: ["*"], exclude: []}   # globs on the id or the resource name
   # environments: {include: ["*"], exclude: []}
+  # retired: []                                   # repositories that were moved, renamed or deleted
   #
   # Example: a repository on disk. A path is a project folder or the output of `dataform compile --json`.
   # local:
@@ -24,6 +25,10 @@ dataform:
 # catalog:
 #   path: .dataform-catalog/catalog.db
 #   descriptions: dataform                        # keepEdits leaves a description that someone edited
+
+# journal:                                        # what each run replaced, for `revert`
+#   path: .dataform-catalog/journal               # a folder or a bucket's URL
+#   keepDays: 90
 
 # systems:
 #   projectSystems: {}                            # project id -> System name

@@ -176,3 +176,14 @@ def test_a_column_flow_that_always_fails_costs_only_itself(world):
     assert len(report.warnings("WRITE_REFUSED")) == 1
     export = world.export()
     assert (set(export.table_flows), export.column_flows) == ({"a > t"}, {})
+
+
+def test_repositories_that_wrote_before_their_outage_do_not_fail_later_ones(world):
+    world.tables("raw.a", "d.a", "d.b", "d.c")
+    for repository in "abc":
+        world.release(table(f"d.{repository}", "select id from raw.a"), repository=repository)
+    world.patience = replace(world.patience, attempts=1, timeout=1)
+    world.blindata.stall_seconds = 0.6
+    world.blindata.fail(STALL, lambda call: call.param("scope", "").endswith(("/a", "/b")))
+    report = world.sync(may_fail=True)
+    assert [one["status"] for one in report["repositories"]] == ["failed", "failed", "ok"]

@@ -46,6 +46,7 @@ def test_a_retired_repository_loses_its_claims_at_once_and_the_rest_to_the_clean
 def test_one_that_is_retired_and_selected_is_a_mistake(moved):
     moved.configure(dataform={"retired": ["shop"]})
     moved.blindata.calls.clear()
+    assert "dataform.retired names it" in moved.run("doctor").stdout
     result = moved.run("sync")
     assert (result.exit_code, resource_name("shop") in result.stderr, moved.blindata.writes) == (2, True, [])
 

@@ -174,6 +174,13 @@ def test_a_folder_synced_with_no_configuration_is_reverted_after_it_was_moved(tm
     assert json.loads(run_cli("export").stdout)["entities"][-1]["description"] == "Ünï \U0001f600 \u2028\n"
 
 
+def test_text_that_is_not_valid_unicode_comes_back(world):
+    world.crawl("acme.d.t", description="Cut \ud83d")
+    describe(world, "One")
+    revert(world)
+    assert world.blindata.one("entities", name="t")["description"] == "Cut \ud83d"
+
+
 def test_a_bucket_holds_the_journal(world):
     world.configure(journal={"path": f"memory://{world.folder.name}/journal"})
     describe(world, "One")
@@ -197,6 +204,7 @@ def test_a_configured_path_that_cannot_be_written_fails_the_run_before_its_first
     (world.folder / "file").write_text("In the way")
     world.configure(journal={"path": path})
     world.release(table("d.t"))
+    assert re.search("FAIL +Journal", world.run("doctor").stdout)
     result = world.run("sync")
     assert (result.exit_code, "Cannot write the journal" in result.stderr) == (1, True)
     assert world.blindata.writes == []

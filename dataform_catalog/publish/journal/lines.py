@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterable
-from datetime import datetime
+from dataclasses import fields
 from functools import cache
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -25,25 +25,28 @@ class Header(BaseModel):
     reverts: str | None = None
 
 
-def _plain(value: Any) -> object:
-    if isinstance(value, frozenset):
-        return sorted(value)
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return {name: getattr(value, name) for name in value.__slots__}
-
-
-_encode = json.JSONEncoder(default=_plain, separators=(",", ":"), check_circular=False).encode
-
-
 def change_line(number: int, change: Change) -> str:
-    line = {"n": number, "kind": change.subject.kind, "before": change.before, "after": change.after}
-    return _encode(line if change.whole is None else line | {"whole": change.whole})
+    kind = change.subject.kind
+    before, after = _object_json(kind, change.before), _object_json(kind, change.after)
+    whole = "" if change.whole is None else f',"whole":{json.dumps(change.whole)}'
+    return f'{{"n":{number},"kind":"{kind}","before":{before},"after":{after}{whole}}}'
+
+
+def _object_json(kind: str, obj: CatalogObject | None) -> str:
+    if obj is None:
+        return "null"
+    try:
+        return _adapter(kind).serializer.to_json(obj, warnings=False).decode()
+    except ValueError:  # Half an emoji, which JSON can hold as an escape and UTF-8 cannot.
+        values = {field.name: getattr(obj, field.name) for field in fields(obj)}
+        return json.dumps(
+            values, default=lambda value: list(value) if isinstance(value, frozenset) else str(value)
+        )
 
 
 def void_line(numbers: Iterable[int]) -> str:
     """Says that these changes were not made after all."""
-    return _encode({"void": sorted(numbers)})
+    return json.dumps({"void": sorted(numbers)})
 
 
 def read_line(line: str, writer: str, changes: dict[tuple[str, int], Change]) -> None:
@@ -53,12 +56,12 @@ def read_line(line: str, writer: str, changes: dict[tuple[str, int], Change]) ->
         for number in entry["void"]:
             changes.pop((writer, number), None)
         return
-    before, after = (_reader(entry["kind"]).validate_python(entry[side]) for side in ("before", "after"))
+    before, after = (_adapter(entry["kind"]).validate_python(entry[side]) for side in ("before", "after"))
     if before is after is None:
         raise ValueError("no object")
     changes[writer, entry["n"]] = Change(before, after, entry.get("whole"))
 
 
 @cache
-def _reader(kind: str) -> TypeAdapter[CatalogObject | None]:
+def _adapter(kind: str) -> TypeAdapter[CatalogObject | None]:
     return TypeAdapter(_KINDS[kind] | None)

@@ -14,6 +14,8 @@ from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.config import Config
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.publish.journal.lines import VERSION, Header, read_line
+from dataform_catalog.verdicts import Status, Verdict
+from dataform_catalog.wording import counted
 
 FILE_NAME = "%Y%m%dT%H%M%S.%fZ.jsonl"
 
@@ -55,10 +57,12 @@ class Run:
     files: tuple[Path, ...]
 
     def header(self) -> Header | None:
-        """None if it was killed before its first line was whole."""
-        with self.files[0].open(encoding="utf-8", errors="replace") as file:
-            line = file.readline()
-        return _header(self.files[0], line) if line.endswith("\n") else None
+        """None if no write got as far as a whole line."""
+        for path in self.files:
+            with path.open(encoding="utf-8", errors="replace") as file:
+                if (line := file.readline()).endswith("\n"):
+                    return _header(path, line)
+        return None
 
     def changes(self) -> list[Change]:
         """In the order in which they were sent. After a kill, the last ones may not have been."""
@@ -112,6 +116,24 @@ def find_run(config: Config, run_id: str | None) -> Run:
     raise InputError(
         f"The journal at {config.journal.path} has {which} that changed {config.catalog_place}. "
         "`dataform-catalog revert --list` shows those that it has."
+    )
+
+
+def check_journal(config: Config) -> Verdict:
+    """`doctor`'s check, which writes nothing."""
+    path, subject = config.journal.path, "Journal"
+    try:
+        with explained("read", config):
+            runs = counted(len(all_runs(config)), "run")
+    except SyncError as error:
+        return Verdict(Status.FAIL, subject, f"{error} Mend journal.path.")
+    if not isinstance(path, Path):
+        return Verdict(Status.UNKNOWN, subject, f"{path} holds {runs}. No read can tell if it takes writes.")
+    folder = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
+    if folder.is_dir() and os.access(folder, os.W_OK):
+        return Verdict(Status.PASS, subject, f"{path} can be written, and holds {runs}.")
+    return Verdict(
+        Status.FAIL, subject, f"{folder} is read-only or not a folder. Set journal.path to another."
     )
 
 
