@@ -36,6 +36,15 @@ class SystemMap:
             return pinned
         if carriers := self.carriers(project):
             return carriers[0]
+        return self._by_pattern(project)
+
+    def renamed(self) -> dict[str, str]:
+        """The present name of each System that no longer has the one it would be created with."""
+        names = {self._by_pattern(project): self.name(project) for project in self._carriers}
+        names[self.settings.dataform_system] = self.dataform_system
+        return {old: new for old, new in names.items() if old not in self.stored and new in self.stored}
+
+    def _by_pattern(self, project: str) -> str:
         return self.settings.project_system_name_pattern.replace("{projectId}", project)
 
     def key(self, table: TableName) -> EntityKey:

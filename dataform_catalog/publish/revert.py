@@ -10,6 +10,7 @@ from dataform_catalog.catalog.protocol import Catalog, Change
 from dataform_catalog.config import Config
 from dataform_catalog.patience import PATIENCE, Patience
 from dataform_catalog.publish.connections import Connections
+from dataform_catalog.publish.journal.renames import with_present_names
 from dataform_catalog.publish.journal.runs import explained, find_run
 from dataform_catalog.publish.journal.writer import Journal, new_run_id
 from dataform_catalog.publish.outcome import LayerOutcome, Observer
@@ -33,7 +34,10 @@ class Revert(Observer):
 
     def run(self) -> None:
         with closing(self._connections), self._connections.open() as publisher:
-            self.undoing = plan_undo(self._saved, _read_subjects(publisher.stored.catalog, self._saved))
+            saved = self._saved
+            if renamed := publisher.stored.systems().renamed():
+                saved = [with_present_names(change, renamed) for change in saved]
+            self.undoing = plan_undo(saved, _read_subjects(publisher.stored.catalog, saved))
             publisher.apply(self.undoing.plan, self.outcome)
 
     def applied(self, change: Change) -> None:

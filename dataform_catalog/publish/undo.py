@@ -1,7 +1,7 @@
 """What takes a run's changes back, given the catalog as it is now."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -48,6 +48,7 @@ def plan_undo(changes: Sequence[Change], stored: Iterable[CatalogObject]) -> Und
         wanted[place] = _undo(change, wanted.get(place), undoing)
         if change.after is None:
             wholes[place] = change.whole
+    _list_moved_flows(changes, now, undoing)
     needed = {table_of(obj) for obj in wanted.values() if isinstance(obj, Flow) and obj.target.field}
     for place, desired in wanted.items():
         current = now.get(place)
@@ -69,6 +70,20 @@ def _place(obj: CatalogObject) -> Reference:
     """A flow is still the same one after a steward has renamed it."""
     kind, key = identity(obj)
     return kind, (key._replace(name="") if kind is Flow else key)
+
+
+def _list_moved_flows(
+    changes: Sequence[Change], now: Mapping[Reference, CatalogObject], undoing: Undoing
+) -> None:
+    """A created flow that now joins other ends is not found in its place, but it is not gone."""
+    unfound = {
+        change.after.name
+        for change in changes
+        if change.before is None and isinstance(change.after, Flow) and _place(change.after) not in now
+    }
+    for obj in now.values():
+        if isinstance(obj, Flow) and obj.name in unfound:
+            undoing.keep(obj, "the run created it, but its ends changed since")
 
 
 def _without_finishing_touches(changes: Sequence[Change]) -> list[Change]:
@@ -97,7 +112,7 @@ def _undo(change: Change, current: CatalogObject | None, undoing: Undoing) -> Ca
         return current or before
     if current is None:
         if before:
-            undoing.keep(before, "it was removed since")
+            undoing.keep(before, "it was removed or renamed since, or its System was")
         return None
     assert after is not None
     if before:

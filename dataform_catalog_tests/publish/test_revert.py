@@ -104,6 +104,28 @@ def test_a_value_that_someone_changed_since_stays_and_is_listed(world):
     assert len(result.stdout.splitlines()) == 3
 
 
+def test_a_run_is_taken_back_after_its_systems_were_renamed(world):
+    first_version(world)
+    world.sync()
+    second_version(world)
+    run = world.sync()["runId"]
+    revert(world)
+    expected = world.export()
+    revert(world)
+    for name in ("acme", "Google Dataform"):
+        world.edit("systems", name, name=f"Our {name}")
+    assert revert(world, run).stdout == ""
+    for name in ("acme", "Google Dataform"):
+        world.edit("systems", f"Our {name}", name=name)
+    assert world.export() == expected
+
+
+def test_a_created_flow_whose_table_was_renamed_is_listed(world):
+    describe(world, "One")
+    world.edit("entities", "a", name="renamed")
+    assert revert(world).stdout.count("its ends changed since") == len(world.export()["flows"]) == 2
+
+
 def test_a_property_set_between_the_runs_read_and_its_write_is_the_one_restored(world):
     world.tables("d.t")
     entity = world.crawl("acme.d.t", additionalProperties=properties(dataformTags="old"))
@@ -151,9 +173,13 @@ def test_a_dry_run_prints_the_changes_and_writes_none(world):
 
 def test_a_refused_revert_fails_and_says_how_to_finish(world):
     describe(world, "One")
-    run = describe(world, "Two")
+    run = describe(world, "Two", "select id from raw.b")
+    world.configure(journal={"keepDays": 0})
     world.blindata.fail(403, lambda call: call.method == "PUT")
     assert f"revert {run}` does the rest" in revert(world, exit_code=1).stderr
+    world.blindata.faults.clear()
+    revert(world, run)
+    assert world.export().entity("d.t")["description"] == "One"
 
 
 def test_a_run_of_another_catalog_is_never_reverted(world):

@@ -137,9 +137,10 @@ class Journal:
 
     def _delete_expired(self) -> None:
         oldest = datetime.now(UTC) - timedelta(days=self._config.journal.keep_days)
+        in_use = (self.run_id, self._header.reverts)  # A revert that fails is run again.
         for run in all_runs(self._config):
             with suppress(SyncError):
-                if run.began < oldest and run.id != self.run_id and run.is_of(self._config):
+                if run.began < oldest and run.id not in in_use and run.is_of(self._config):
                     delete(run.files)
 
 
