@@ -77,8 +77,8 @@ def sync(
     from dataform_catalog.cli.sync import run_sync, sync_config
     from dataform_catalog.publish.sweep import Options
 
-    options = Options(repositories, dry_run, force_cleanup)
-    run_sync(with_flags(sync_config(path, config, fail_on, overrides), formulas, routines), options, report)
+    settings = with_flags(sync_config(path, config, fail_on, overrides), formulas, routines)
+    run_sync(settings, Options(repositories, dry_run, force_cleanup), report, config)
 
 
 @main.command()
@@ -100,7 +100,7 @@ def revert(run_id: str | None, config: Path | None, dry_run: bool, lists: bool) 
     if lists:
         list_runs(reading_config(config))
     else:
-        run_revert(reading_config(config), run_id, dry_run=dry_run)
+        run_revert(reading_config(config), run_id, config, dry_run=dry_run)
 
 
 @main.command()

@@ -1,6 +1,8 @@
 """The `revert` command."""
 
+import shlex
 from collections import Counter
+from pathlib import Path
 
 from rich.console import Console
 
@@ -15,6 +17,12 @@ from dataform_catalog.publish.revert import Revert
 
 _PLURALS = {"system": "Systems", "entity": "entities", "qualitySuite": "quality suites"}
 _SINGULARS = {"system": "System", "qualitySuite": "quality suite"}
+
+
+def revert_command(run_id: str, config_file: Path | None) -> str:
+    """To paste into a shell. Without the run's own `--config`, it would look at another catalog."""
+    flags = ["--config", str(config_file)] if config_file else []
+    return shlex.join(["dataform-catalog", "revert", run_id, *flags])
 
 
 def list_runs(config: Config) -> None:
@@ -38,7 +46,7 @@ def _summary(run: Run) -> str:
     return f"{listed}  (reverts {header.reverts})" if header and header.reverts else listed
 
 
-def run_revert(config: Config, run_id: str | None, *, dry_run: bool) -> None:
+def run_revert(config: Config, run_id: str | None, config_file: Path | None, *, dry_run: bool) -> None:
     revert, failure = Revert(config, run_id, dry_run=dry_run), None
     with stoppable() as stopping:
         try:
@@ -51,13 +59,15 @@ def run_revert(config: Config, run_id: str | None, *, dry_run: bool) -> None:
         console().print(text(("Kept ", "yellow"), f"{kept.kind} {kept.key}: {kept.why}"))
     is_refused = any(warning.code is not Code.JOURNAL_UNAVAILABLE for warning in revert.outcome.warnings)
     is_whole = not (failure or stopping.was_stopped or is_refused)
-    _print_summary(console(stderr=True), revert, config, is_whole=is_whole)
+    _print_summary(console(stderr=True), revert, config, config_file, is_whole=is_whole)
     if failure:
         raise failure
     stopping.exit(0 if is_whole else 1)
 
 
-def _print_summary(messages: Console, revert: Revert, config: Config, *, is_whole: bool) -> None:
+def _print_summary(
+    messages: Console, revert: Revert, config: Config, config_file: Path | None, *, is_whole: bool
+) -> None:
     for warning in revert.outcome.warnings:
         messages.print(text((warning.code, "yellow"), " ", (warning.subject, "cyan"), f"  {warning.text}"))
     if created := revert.undoing.created:
@@ -76,7 +86,9 @@ def _print_summary(messages: Console, revert: Revert, config: Config, *, is_whol
     elif is_whole:
         ending = f"Reverted {run_id} in {config.catalog_place}: {done}."
     else:
-        ending = f"Reverted only part of {run_id}: {done}. `dataform-catalog revert {run_id}` does the rest."
+        ending = (
+            f"Reverted only part of {run_id}: {done}. `{revert_command(run_id, config_file)}` does the rest."
+        )
     messages.print(text((ending, "bold green" if is_whole else "bold red")))
     if revert.journal and revert.journal.has_changes:
         messages.print(text(f"This is run {revert.journal.run_id}."))

@@ -1,5 +1,6 @@
 """The `sync` command."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from dataform_catalog.cli.console import console, text
 from dataform_catalog.cli.dry_run import print_dry_run
 from dataform_catalog.cli.inputs import explicit_config, parse_codes, with_path
 from dataform_catalog.cli.progress import ProgressBar
+from dataform_catalog.cli.revert import revert_command
 from dataform_catalog.cli.stopping import stoppable
 from dataform_catalog.cli.summary import print_summary
 from dataform_catalog.config import Config, load_config
@@ -37,7 +39,7 @@ def sync_config(
     return config.with_section("sync", fail_on=(*config.sync.fail_on, *codes))
 
 
-def run_sync(config: Config, options: Options, report_path: Path | None) -> None:
+def run_sync(config: Config, options: Options, report_path: Path | None, config_file: Path | None) -> None:
     if report_path:
         _require_writable(report_path)
     messages = console(stderr=True)
@@ -61,7 +63,7 @@ def run_sync(config: Config, options: Options, report_path: Path | None) -> None
         print_dry_run(console(), report)
     print_summary(messages, report, config)
     if sweep.journal and sweep.journal.has_changes:
-        messages.print(text((f"`dataform-catalog revert {report.run_id}` takes this run back.", "dim")))
+        messages.print(text((f"`{revert_command(report.run_id, config_file)}` takes this run back.", "dim")))
     if unwritten:
         raise unwritten
     stopping.exit(1 if report.status == "failed" else 0)
@@ -72,6 +74,7 @@ def _lean_process() -> Iterator[None]:
     # A sync holds millions of records, which Python would search for cycles again and again.
     previous = gc.get_threshold()
     gc.set_threshold(100_000, 50, 50)
+    atexit.register(gc.freeze)  # And several times more as it exits.
     # BigQuery's client imports these if it can, for queries. They take 70 MB, and a sync runs no query.
     hidden: dict[str, Any] = {
         name: None for name in ("numpy", "pandas", "pyarrow") if name not in sys.modules

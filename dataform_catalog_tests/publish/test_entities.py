@@ -5,7 +5,6 @@ from dataform_catalog_tests.graphs import (
     declaration,
     graph,
     incremental,
-    notebook,
     operation,
     row_conditions,
     table,
@@ -129,27 +128,6 @@ def test_a_repository_carries_its_remote_and_its_schedules(world):
         "dataformWorkflowConfigs": "daily: release=production; schedule=0 8 * * *; tags=daily; "
         "with dependencies",
     }
-
-
-def test_operations_and_notebooks_are_process_entities_under_their_canonical_name(world):
-    world.release(
-        table("d.t"),
-        operation(
-            "ops_dev.grant", "select 1", "select 2", canonical="ops.grant", tags=["x"], description="Grants"
-        ),
-        notebook("nb.report", "x = 1", dependencies=["d.t"]),
-    )
-    export = world.settle()
-    grant, report = (
-        export.entity(f"Google Dataform.acme.shop.{name}") for name in ("ops.grant", "nb.report")
-    )
-    assert (grant["schema"], grant["name"], grant["type"]) == (
-        "acme.shop",
-        "ops.grant",
-        "DATAFORM_OPERATIONS",
-    )
-    assert (grant["description"], grant["properties"]["dataformQueryCount"]) == ("Grants", "2")
-    assert (report["type"], report["properties"]["dataformDependencies"]) == ("DATAFORM_NOTEBOOK", "acme.d.t")
 
 
 def test_unit_tests_are_only_counted(world):

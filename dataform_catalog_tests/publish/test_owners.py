@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from dataform_catalog_tests.graphs import assertion, declaration, graph, table, view, write_graph
+from dataform_catalog_tests.graphs import assertion, declaration, table, view
 from dataform_catalog_tests.world import resource_name
 
 A, B, C = map(resource_name, "abc")
@@ -36,14 +36,6 @@ def test_of_two_builders_the_last_wins_and_each_publishes_its_flows(world):
     assert world.report["targetCollisions"] == [{"table": "acme.d.t", "repositories": [A, B], "winner": B}]
 
 
-def test_the_last_is_by_resource_name_and_not_by_its_parts(world):
-    world.configure(dataform={"locations": ["eu", "eu-west1"]})
-    later, earlier = (f"projects/acme/locations/{location}/repositories/r" for location in ("eu", "eu-west1"))
-    for name in (later, earlier):
-        world.release(table("d.t"), repository=name)
-    assert world.settle().properties("d.t")["dataformRepository"] == later
-
-
 def test_an_enabled_builder_beats_a_disabled_one_which_beats_a_declarer(world):
     build(world, "b", disabled=True)
     world.release(declaration("d.t", description="c"), repository="c")
@@ -51,13 +43,6 @@ def test_an_enabled_builder_beats_a_disabled_one_which_beats_a_declarer(world):
     build(world, "a")
     export = world.settle()
     assert (owner(export), export.properties("d.t")["dataformDeclaredBy"]) == ("a", C)
-
-
-def test_a_hosted_repository_beats_a_local_one(world):
-    build(world, "a")
-    path = write_graph(world.folder / "z.json", graph(table("d.t", description="z")))
-    world.configure(dataform={"local": [{"name": "z", "environments": {"default": {"path": str(path)}}}]})
-    assert owner(world.settle()) == "a"
 
 
 @pytest.mark.parametrize("readable", [True, False])

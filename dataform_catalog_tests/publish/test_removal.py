@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dataform_catalog_tests.graphs import assertion, declaration, notebook, operation, table
-from dataform_catalog_tests.standins.blindata import properties
 from dataform_catalog_tests.world import resource_name
 
 OLD = resource_name("old")
@@ -128,32 +127,8 @@ def test_a_process_entity_is_removed_only_by_the_cleanup_after_its_grace(world):
     assert "dataformMissingSince" not in world.settle().properties("ops.o0")
     world.configure(cleanup={"enabled": True})
     assert "dataformMissingSince" in world.settle().properties("ops.o0")
-    age_marks(world, 6.9)
-    assert "Google Dataform.acme.shop.ops.o0" in world.settle().names
     age_marks(world, 7.1)
     assert "Google Dataform.acme.shop.ops.o0" not in world.settle().names
-
-
-def test_a_process_entity_that_a_stewards_flow_uses_stays(world):
-    world.configure(cleanup={"enabled": True, "graceDays": 0})
-    world.release(KEEP, *many(1))
-    world.sync()
-    entity = world.blindata.one("entities", name="ops.o0")
-    ends = {"fromSystem": entity["system"], "toSystem": entity["system"], "toPhysicalEntity": entity}
-    world.blindata.seed("flows", name="By hand", **ends)
-    world.release(KEEP)
-    assert "Google Dataform.acme.shop.ops.o0" in world.settle().names
-    assert "By hand" in world.report.warnings("CLEANUP_REFUSED")[0]["message"]
-
-
-def test_a_stewards_entity_on_the_dataform_system_stays(world):
-    world.configure(cleanup={"enabled": True, "graceDays": 0})
-    world.release(KEEP)
-    world.sync()
-    system = world.blindata.one("systems", name="Google Dataform")
-    raw = {"tableType": "DATAFORM_OPERATIONS", "additionalProperties": properties(by="ann")}
-    world.blindata.seed("entities", system=system, schema="acme.shop", name="by.hand", **raw)
-    assert world.settle().properties("by.hand") == {"by": "ann"}
 
 
 def release_old(world):

@@ -176,7 +176,7 @@ def test_a_refused_revert_fails_and_says_how_to_finish(world):
     run = describe(world, "Two", "select id from raw.b")
     world.configure(journal={"keepDays": 0})
     world.blindata.fail(403, lambda call: call.method == "PUT")
-    assert f"revert {run}` does the rest" in revert(world, exit_code=1).stderr
+    assert f"revert {run} --config {world.write_config()}` does the rest" in revert(world, exit_code=1).stderr
     world.blindata.faults.clear()
     revert(world, run)
     assert world.export().entity("d.t")["description"] == "One"
@@ -187,7 +187,12 @@ def test_a_run_of_another_catalog_is_never_reverted(world):
     del world.settings["blindata"]
     assert listed(world) == []
     assert "has no run" in revert(world, exit_code=2).stderr
-    assert f"has no run {run}" in revert(world, run, exit_code=2).stderr
+    assert "changed the catalog blindata:" in revert(world, run, exit_code=2).stderr
+
+
+def test_an_empty_id_as_of_an_unset_variable_names_no_run(world):
+    describe(world, "One")
+    assert "has no run ''" in revert(world, "", exit_code=2).stderr
 
 
 def test_a_folder_synced_with_no_configuration_is_reverted_after_it_was_moved(tmp_path, monkeypatch):

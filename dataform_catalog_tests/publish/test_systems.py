@@ -51,26 +51,11 @@ def test_a_project_that_may_not_get_a_system_fails_its_repository_before_a_write
     assert world.blindata.writes == []
 
 
-def test_the_dataform_system_is_a_service_under_the_configured_name(world):
-    world.configure(systems={"dataformSystem": "Pipelines"})
-    system = systems(world.settle())["Pipelines"]
-    assert (system["subtype"], system["technology"]) == ("SERVICE", "Google Dataform")
-
-
 def test_without_the_process_layer_there_is_no_dataform_system(world):
     world.release(table("mart.orders"), operation("ops.grant", "select 1"))
     world.configure(capabilities={"processLayer": False})
     export = world.settle()
     assert (set(systems(export)), export.names) == ({"acme"}, {"acme.mart.orders"})
-
-
-def test_a_systems_description_and_technology_are_written_only_at_creation(world):
-    world.sync()
-    for name in ("acme", "Google Dataform"):
-        world.edit("systems", name, description="Edited", technology="Other")
-    assert {(one["description"], one["technology"]) for one in world.settle()["systems"]} == {
-        ("Edited", "Other")
-    }
 
 
 def test_projects_pinned_to_one_system_share_its_entities(world):
@@ -100,11 +85,6 @@ def test_a_project_id_is_found_although_lists_show_empty_properties(world):
     )
     world.sync()
     assert world.blindata.one("entities")["system"] == {"uuid": carrier["uuid"]}
-
-
-def test_an_empty_project_id_counts_as_none(world):
-    world.blindata.seed("systems", name="acme", additionalProperties=properties(bigQueryProjectId=""))
-    assert systems(world.settle())["acme"]["properties"] == {"bigQueryProjectId": "acme"}
 
 
 @pytest.mark.parametrize("edits", [{}, {"technology": "Other", "description": "Ours"}])

@@ -106,13 +106,18 @@ def find_run(config: Config, run_id: str | None) -> Run:
         named = runs
     else:
         named = [run for run in runs if run.id == run_id] or [
-            run for run in runs if run.id.startswith(run_id)
+            run for run in runs if run_id and run.id.startswith(run_id)
         ]
         if len(named) > 1:
             raise InputError(f"The ids of {len(named)} runs start with {run_id!r}. Give more of it.")
     if found := next((run for run in named if run.is_of(config)), None):
         return found
-    which = f"no run {run_id}" if run_id else "no run"
+    if run_id and named and (header := named[0].header()):
+        raise InputError(
+            f"The run {named[0].id} changed the catalog {header.catalog}, and not {config.catalog_place}. "
+            "Name that catalog's configuration with --config."
+        )
+    which = "no run" if run_id is None else f"no run {run_id!r}"
     raise InputError(
         f"The journal at {config.journal.path} has {which} that changed {config.catalog_place}. "
         "`dataform-catalog revert --list` shows those that it has."

@@ -28,33 +28,23 @@ class Texts:
 
 def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) -> Described:
     """`subject`, which holds the stored description, with the one it should have."""
-    stored = subject.description or ""
-    if subject.description == texts.documented and not (
-        keep_edits or subject.properties or texts.nested or (texts.fallback and not stored.strip())
-    ):
-        return subject  # As most fields are.
+    if not keep_edits and _is_plainly_right(subject, texts):
+        return subject
     written_paths = properties.split(subject.properties, properties.NESTED_FIELDS)
     if texts.nested is None and written_paths:
         return subject
-    nested = texts.nested or {}
-    base = _without_lines(stored, {*written_paths, *nested})
-    origin = _origin(subject)
-    if keep_edits and not origin and stored.strip() == (texts.fallback or "").strip() and nested:
-        origin = _COPY
-    originals = {"", *((text or "").strip() for text in (texts.documented, texts.fallback))}
-    is_edited = not origin and stored.strip() not in originals
-
-    if texts.documented and texts.documented.strip():
-        base, origin = texts.documented, _DOCUMENTED
-    elif texts.fallback and (origin == _COPY or not base.strip()):
-        base, origin = texts.fallback, _COPY
-    elif keep_edits and nested and not base:
+    stored, nested = subject.description or "", texts.nested or {}
+    # Once nested lines are added, only a hash can tell that the text is unedited, so it needs an origin.
+    needs_origin = keep_edits and bool(nested)
+    is_copy = needs_origin and stored.strip() == (texts.fallback or "").strip()
+    origin = _origin(subject) or (_COPY if is_copy else "")
+    chosen, origin = _choose(_without_lines(stored, {*written_paths, *nested}), origin, texts)
+    if needs_origin and not chosen:
         origin = _DOCUMENTED
-    lines = [f"`{path}`: {' '.join(text.split())}" for path, text in nested.items()]
-    text = "\n".join(filter(None, [base.strip(), *lines])) if lines else base
+    text = _with_lines(chosen, nested)
     if text.strip() == stored.strip():
         text = stored  # A server that trims must not cause a write on every run.
-    elif keep_edits and is_edited:
+    elif keep_edits and _is_edited(subject, texts):
         message = "Its description was edited in the catalog and differs from Dataform's."
         plan.warn(Code.DESCRIPTION_KEPT, subject.key, message, "Clear it there to get Dataform's.")
         return subject
@@ -66,10 +56,38 @@ def describe(subject: Described, texts: Texts, plan: Plan, *, keep_edits: bool) 
     return with_properties(subject if text == stored else replace(subject, description=text or None), updates)
 
 
+def _is_plainly_right(subject: Entity | Field | Check, texts: Texts) -> bool:
+    """A short cut for most fields: they have Dataform's text, and there is nothing to add or remember."""
+    if subject.description != texts.documented or subject.properties or texts.nested:
+        return False
+    return not texts.fallback or bool((subject.description or "").strip())
+
+
+def _choose(stored: str, origin: str, texts: Texts) -> tuple[str, str]:
+    """Dataform's text, else the stored one, else a copy of the fallback. With where it came from."""
+    if texts.documented and texts.documented.strip():
+        return texts.documented, _DOCUMENTED
+    if texts.fallback and (origin == _COPY or not stored.strip()):
+        return texts.fallback, _COPY
+    return stored, origin
+
+
+def _is_edited(subject: Entity | Field | Check, texts: Texts) -> bool:
+    """Stored text that equals Dataform's or the fallback counts as unedited."""
+    originals = {(text or "").strip() for text in ("", texts.documented, texts.fallback)}
+    return not _origin(subject) and (subject.description or "").strip() not in originals
+
+
 def _origin(subject: Entity | Field | Check) -> str:
     """Empty unless this job wrote the stored description and nobody has edited it."""
     origin, _, stored_hash = subject.properties.get(properties.DESCRIPTION_HASH, "").partition(":")
     return origin if origin and stored_hash == digest((subject.description or "").strip()) else ""
+
+
+def _with_lines(description: str, nested: Mapping[str, str]) -> str:
+    """Each nested column adds a line to the description of its parent field."""
+    lines = [f"`{path}`: {' '.join(text.split())}" for path, text in nested.items()]
+    return "\n".join(filter(None, [description.strip(), *lines])) if lines else description
 
 
 def _without_lines(description: str, paths: set[str]) -> str:

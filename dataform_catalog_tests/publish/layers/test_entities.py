@@ -10,6 +10,7 @@ from dataform_catalog_tests.graphs import (
     declaration,
     graph,
     incremental,
+    notebook,
     operation,
     table,
     view,
@@ -130,6 +131,20 @@ def test_an_operation_whose_output_is_a_routine_or_model_is_no_table(sql):
         EntityKey("Google Dataform", "acme", "shop"),
         EntityKey("Google Dataform", "acme.shop", "d.t"),
     }
+
+
+def test_operations_and_notebooks_are_process_entities_under_their_canonical_name():
+    entities = Planning(
+        table("d.t"),
+        operation("ops_dev.grant", "select 1", "select 2", canonical="ops.grant", description="Grants"),
+        notebook("nb.report", "x = 1", dependencies=["d.t"]),
+    ).entities
+    grant, report = (
+        entities[EntityKey("Google Dataform", "acme.shop", name)] for name in ("ops.grant", "nb.report")
+    )
+    assert (grant.type, grant.description) == ("DATAFORM_OPERATIONS", "Grants")
+    assert grant.properties["dataformQueryCount"] == "2"
+    assert (report.type, report.properties["dataformDependencies"]) == ("DATAFORM_NOTEBOOK", "acme.d.t")
 
 
 def test_the_loser_of_a_collision_skips_the_table_and_its_fields():
