@@ -24,9 +24,9 @@ class TableName(NamedTuple):
         In a lakehouse table's `project.catalog.namespace.table`, the two middle parts are the dataset.
         """
         parts = dotted.partition("$")[0].split(".")
-        # A domain-scoped project (`example.com:p`) holds dots.
-        scoped = next((at for at, part in enumerate(parts[:-2]) if ":" in part), 0)
-        parts[: scoped + 1] = [".".join(parts[: scoped + 1])]
+        if ":" in dotted:  # A domain-scoped project (`example.com:p`) holds dots.
+            end = next((at for at, part in enumerate(parts[:-2]) if ":" in part), 0) + 1
+            parts[:end] = [".".join(parts[:end])]
         if len(parts) == 2 and default_project:
             parts.insert(0, default_project)
         if len(parts) not in (3, 4) or not all(parts):

@@ -13,6 +13,8 @@ _WORD_ARGUMENT = {
 }
 """The position of an argument that looks like a column and is a word, such as MONTH or NFC."""
 _MODIFIERS = frozenset({"IGNORE", "RESPECT", "WHERE", "HAVING", "GROUP", "CLAMPED", "ORDER", "LIMIT"})
+_MAX_MODIFIERS = 30
+"""More than any call can have, words of a date part included."""
 _NO_ARGUMENT = _MODIFIERS - {"CLAMPED"} | {")", "WITH"}
 
 
@@ -50,7 +52,8 @@ class CallParser(OperatorParser, ABC):
         while True:
             first = self.at
             if keys[first + 1] == "=>":
-                call.argument_names = {**(call.argument_names or {}), len(arguments): self.name().lower()}
+                call.argument_names = call.argument_names or {}
+                call.argument_names[len(arguments)] = self.name().lower()
                 self.at += 1
             argument = self.argument()
             if len(arguments) == word_place:
@@ -82,7 +85,7 @@ class CallParser(OperatorParser, ABC):
             self.unsupported()
 
     def _modifiers(self, call: s.Call) -> None:
-        while key := self.take_any(_MODIFIERS):
+        while len(call.modifiers) < _MAX_MODIFIERS and (key := self.take_any(_MODIFIERS)):
             if key in ("IGNORE", "RESPECT"):
                 self.expect("NULLS")
                 key += " NULLS"
