@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.resolving.constants import Constants
+from dataform_catalog.lineage.resolving.options import texts_of
 from dataform_catalog.lineage.result import Definition
 from dataform_catalog.names import TableName
 from dataform_catalog.sql import commands as c
@@ -33,7 +34,7 @@ def _definitions(sql: str, default_project: str, max_sql_bytes: int) -> Iterator
         # Tracing the script reports a name that is none.
         with suppress(ValueError, RecursionError):
             if isinstance(statement, c.Execute):
-                for text in constants.texts(statement.text, {}) or ():
+                for text in texts_of(constants.options(statement.text, {})):
                     # Only a shorter text, since dynamic SQL can run itself forever.
                     yield from _definitions(text, default_project, size - 1)
             elif isinstance(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from dataform_catalog.sql.syntax import Expression, Item, Join, Node, Path, Query
+from dataform_catalog.sql.syntax import Constant, Expression, Item, Join, Node, Path, Query
 from dataform_catalog.sql.tokens import SqlError
 from dataform_catalog.sql.types import Column, Type
 
@@ -70,6 +70,13 @@ class Change(Node):
     alias: str | None
     source: list[Join]
     clauses: list[Clause]
+
+    @property
+    def deletes_all(self) -> bool:
+        match self.source, self.clauses:
+            case [], [Clause(condition=Constant("true", "BOOL"), sets=[], insert=None)]:
+                return True
+        return False
 
 
 @dataclass(slots=True)
@@ -187,6 +194,13 @@ class Return(Node):
 
 
 @dataclass(slots=True)
+class Leave(Node):
+    """BREAK, LEAVE, CONTINUE or ITERATE."""
+
+    label: str | None
+
+
+@dataclass(slots=True)
 class Block(Node):
     kind: str
     """BEGIN, IF, CASE, LOOP, WHILE, REPEAT or FOR."""
@@ -195,6 +209,8 @@ class Block(Node):
     bodies: list[list[Statement]] = field(default_factory=list)
     """One for each branch. A second body of BEGIN is its exception handler."""
     has_else: bool = False
+    label: str | None = None
+    """In upper case."""
 
 
 @dataclass(slots=True)
@@ -231,6 +247,7 @@ Statement: TypeAlias = (
     | Evaluate
     | ForEach
     | Return
+    | Leave
     | Block
     | Other
     | Unreadable

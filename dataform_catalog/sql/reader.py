@@ -34,8 +34,9 @@ _READERS: dict[str, _Read] = {
     "ASSERT": scripting.assert_,
     "RAISE": scripting.raise_,
     "RETURN": scripting.return_,
-    **dict.fromkeys(("GRANT", "REVOKE", "UNDROP", "BEGIN", "START", "COMMIT"), StatementParser.other),
-    **dict.fromkeys(("ROLLBACK", "BREAK", "LEAVE", "CONTINUE", "ITERATE"), StatementParser.other),
+    **dict.fromkeys(("BREAK", "LEAVE", "CONTINUE", "ITERATE"), scripting.leave),
+    **dict.fromkeys(("GRANT", "REVOKE", "UNDROP"), StatementParser.other),
+    **dict.fromkeys(("BEGIN", "START", "COMMIT", "ROLLBACK"), StatementParser.other),
 }
 _OPENERS = frozenset({"BEGIN", "IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR"})
 _DIVIDERS = {
@@ -165,7 +166,8 @@ class _Script:
         opener = self.parser.here()
         if depth > MAX_DEPTH:
             raise SqlError(TOO_DEEP, opener)
-        block = c.Block(kind, span=opener)
+        label = self.tokens.texts[self.at - 2].upper() if self.keys[self.at - 1] == ":" else None
+        block = c.Block(kind, label=label, span=opener)
         self.at += 1
         if kind == "CASE":
             if self.keys[self.at] == "WHEN":

@@ -71,6 +71,11 @@ def return_(parser: StatementParser) -> c.Return:
     return c.Return(span=parser.other().span)
 
 
+def leave(parser: StatementParser) -> c.Leave:
+    label = None if parser.peek() == ";" else parser.word().upper()
+    return c.Leave(label, span=parser.other().span)
+
+
 def condition(parser: StatementParser) -> c.Evaluate:
     """The head of a block, which starts at its own first token."""
     expression = parser.expression()

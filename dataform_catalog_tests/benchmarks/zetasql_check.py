@@ -22,7 +22,7 @@ def run(case, tables):
     script = Script(
         {name: {c["name"]: parse_type(c["type"]) for c in columns} for name, columns in tables.items()}
     )
-    result = script.run(case["sql"])
+    result = script.run(case.get("inlined", case["sql"]))
     if case["kind"] == "select":
         script.create(case["target"], result)
     return script

@@ -18,6 +18,7 @@ from .tracing import (
     action,
     columns,
     dotted_edges,
+    dotted_fields,
     gaps,
     reads,
     table,
@@ -25,7 +26,11 @@ from .tracing import (
     trace_case,
 )
 
-SHARED = json.loads((Path(__file__).parent / "cases/routines/shared.json").read_text(encoding="utf-8"))
+
+def _cases():
+    for path in sorted((Path(__file__).parent / "cases/routines").glob("*.json")):
+        content = json.loads(path.read_text(encoding="utf-8"))
+        yield from (content | case for case in content["cases"])
 
 
 def defined(*statements):
@@ -50,13 +55,17 @@ class Listed:
         return self.statements.get(str(name))
 
 
-@pytest.mark.parametrize("case", SHARED["cases"], ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", list(_cases()), ids=lambda case: case["id"])
 def test_case_is_exact(case):
     options = {"default_project": "acme-analytics", "target": case.get("target")}
-    result = trace(case["sql"], SHARED["tables"], routines=SHARED["routines"], **options)
+    result = trace(case["sql"], case["tables"], routines=case["routines"], **options)
     expected = {tuple(edge) for edge in case["table_edges"] + case["column_edges"]}
     assert dotted_edges(result) - set(map(tuple, case["optional"])) == expected
     assert (result.gaps, result.errors) == ([], [])
+    if "field_edges" in case:
+        assert dotted_fields(result) - set(map(tuple, case["optional"])) == set(
+            map(tuple, case["field_edges"])
+        )
 
 
 TOTAL, NAME = "(SELECT MAX(total) FROM d.orders)", "(SELECT MAX(name) FROM d.buyers)"

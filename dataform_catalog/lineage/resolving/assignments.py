@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from dataform_catalog.lineage.resolving.constants import Constants
-from dataform_catalog.lineage.resolving.merging import aligned, retyped
+from dataform_catalog.lineage.resolving.merging import aligned
+from dataform_catalog.lineage.resolving.options import Struct, only
 from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.user_functions import function_key
 from dataform_catalog.lineage.resolving.values import NULL, Hole, Row
@@ -12,7 +13,7 @@ from dataform_catalog.lineage.shapes import is_known
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 
-UNSET = Binding(NULL, texts=())
+UNSET = Binding(NULL, options=only(None))
 
 
 class Assignments:
@@ -20,26 +21,41 @@ class Assignments:
         self._resolver = resolver
         self._variables = resolver.variables
         self._constants = Constants(resolver.max_sql_bytes, resolver.functions.inlined)
+        self._repeatable = resolver.max_sql_bytes // 4
+        """How much more text loops may repeat. Nested ones multiply it."""
         self.declared: list[str] = []
         """The variables of the innermost block, which end with it."""
 
     def binding(self, expression: s.Expression) -> Binding:
         """As a statement of its own, so that it holds only the tables that it reads itself."""
         value = self._resolver.expressions.labelled(expression, self._resolver.begin())
-        texts = self._constants.texts(expression, self._variables.bindings)
-        return Binding(value, self._resolver.writer.all_rows(), texts)
+        options = self._constants.options(expression, self._variables.bindings)
+        return Binding(value, self._resolver.writer.all_rows(), options)
 
     def declare(self, declare: c.Declare) -> None:
         binding = self.binding(declare.value) if declare.value else UNSET
         for name in declare.names:
             self.declared.append(name.lower())
-            self._variables.bind(name.lower(), binding._replace(value=retyped(binding.value, declare.type)))
+            self._variables.bind(name.lower(), binding.typed(declare.type))
 
     def for_each(self, loop: c.ForEach) -> None:
         self.declared.append(loop.name.lower())
         relation = self._resolver.query(loop.query, self._resolver.begin())
         binding = Binding(relation.value or relation.row, self._resolver.writer.all_rows())
         self._variables.bind(loop.name.lower(), binding)
+
+    def passes(self, loop: c.Block) -> list[tuple[str, Binding]] | None:
+        """The variable of a FOR loop in each pass, if it runs to the end of rows that are constant texts."""
+        head, inside = loop.heads[0] if loop.heads else None, list(c.simple_statements([loop]))
+        if not isinstance(head, c.ForEach) or any(isinstance(one, c.Leave) for one in inside):
+            return None
+        rows = self._constants.rows(head.query, self._variables.bindings) or []
+        if not any(isinstance(value, str | tuple | Struct) for row in rows for value in row.values):
+            return None
+        self._repeatable -= len(rows) * sum(one.span.end - one.span.start for one in inside)
+        if self._repeatable < 0 or not (whole := self._variables.bindings.get(key := head.name.lower())):
+            return None
+        return [(key, whole._replace(options=only(row))) for row in rows]
 
     def assign(self, assign: c.Assign) -> None:
         names, expression = assign.names, assign.value
@@ -54,8 +70,8 @@ class Assignments:
 
     def set(self, name: str, binding: Binding) -> None:
         old = self._variables.bindings.get(name.lower())
-        value = retyped(binding.value, old.value.type if old and is_known(old.value.type) else None)
-        self._variables.bind(name.lower(), binding._replace(value=value))
+        type_ = old.value.type if old and is_known(old.value.type) else None
+        self._variables.bind(name.lower(), binding.typed(type_))
 
     def spread(self, names: list[str], binding: Binding) -> None:
         """A struct's fields, or a row's columns, go to as many variables."""

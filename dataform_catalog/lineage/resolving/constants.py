@@ -1,137 +1,270 @@
-"""The texts that an expression can have when it is built from constants, for dynamic SQL."""
+"""Works out expressions that are built from constants, for dynamic SQL and the loops around it."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from itertools import product
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from math import prod
 
+from dataform_catalog.lineage.resolving import constant_functions as functions
+from dataform_catalog.lineage.resolving.constant_functions import NotConstantError
+from dataform_catalog.lineage.resolving.options import (
+    MAX_OPTIONS,
+    Constant,
+    Option,
+    Options,
+    Spelled,
+    Struct,
+    coerced,
+    combinations,
+    in_branch,
+    merged,
+    only,
+)
 from dataform_catalog.lineage.resolving.values import CONSTANT
-from dataform_catalog.lineage.resolving.variables import MAX_TEXTS, Binding, any_text
+from dataform_catalog.lineage.resolving.variables import Binding
+from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.types import Type
 
-Texts = tuple[str, ...] | None
 Inlined = tuple[s.Expression, dict[str, s.Expression]]
 """The body of a user's function, and a call's arguments by their parameters' folded names."""
+_Names = Mapping[str, Binding]
 _MAX_DEPTH = 8
+_MAX_COMBINATIONS = MAX_OPTIONS**2
 _COST_OF_A_CALL = 2000
-_SPECIFIER = re.compile(r"%(0?\d{0,3})(.?)", re.DOTALL)
-
-
-class _NotConstantError(Exception):
-    pass
+_COST_OF_A_VALUE = 100
+"""In characters, like the budget."""
 
 
 class Constants:
     def __init__(self, limit: int, inlined: Callable[[s.Call], Inlined | None] = lambda call: None) -> None:
         self._limit = limit
         self._inlined = inlined
+        self._depth = 0
         # Each of a script's statements could otherwise build a text as long as the limit.
         self._budget = 16 * limit
 
-    def texts(self, expression: s.Expression, bindings: Mapping[str, Binding], depth: int = 0) -> Texts:
-        """None unless each is a constant within the limit. NULL has no text at all."""
-
-        def of(node: s.Expression) -> Texts:
-            match node:
-                case s.Constant(text=text, kind=kind):
-                    return () if kind == "NULL" else None if text is None else (text,)
-                case s.Path(parts=[name]) | s.Parameter(name=name):
-                    binding = bindings.get(name.lower())
-                    return binding.texts if binding else None
-                case s.Cast(operand=operand, type=Type(name="STRING"), format=[]):
-                    return of(operand)
-                case (
-                    s.Case(results=options)
-                    | s.Call("IF", [_, *options])
-                    | s.Call("COALESCE" | "IFNULL", options)
-                ):
-                    return any_text(map(of, options))
-                case s.Call("ARRAY_TO_STRING", [s.ArrayOf(elements), separator]):
-                    return self._applied(_joined, [of(separator), *map(of, elements)])
-                case s.Subscript(
-                    s.Call("SPLIT", [whole, separator]), s.Call("OFFSET" | "SAFE_OFFSET", [index])
-                ):
-                    return self._applied(_part, [of(whole), of(separator), of(index)])
-                case s.Call(name, arguments) if name in _FUNCTIONS and arguments:
-                    return self._applied(_FUNCTIONS[name], [of(argument) for argument in arguments])
-                case s.Subquery(s.Query(None, s.Select([s.Item(inner)], source=None), []), "SCALAR"):
-                    return of(inner)
-                case s.Call() if depth < _MAX_DEPTH and self._budget > 0 and (inlined := self._inlined(node)):
-                    body, parameters = inlined
-                    self._budget -= max(body.span.end - body.span.start, _COST_OF_A_CALL)
-                    given = {name: Binding(CONSTANT, texts=of(one)) for name, one in parameters.items()}
-                    return self.texts(body, given, depth + 1)
-            return None
-
-        return of(expression)
-
-    def _applied(self, function: Callable[[Sequence[str], int], str], arguments: list[Texts]) -> Texts:
-        known = [texts for texts in arguments if texts is not None]
-        count = prod(map(len, known))
-        if len(known) < len(arguments) or count > MAX_TEXTS or self._budget < 0:
-            return None
-        size = sum(max(map(len, texts), default=0) for texts in known)
-        if size > self._limit:
-            return None
+    def options(self, expression: s.Expression, names: _Names) -> Options | None:
+        """None unless each is a constant within the limit."""
         try:
-            texts = tuple(dict.fromkeys(function(texts, self._limit) for texts in product(*known)))
-        except _NotConstantError:
-            texts = None
-        self._budget -= max(size * count, sum(map(len, texts or ())))
-        return texts
+            return self._of(expression, names)
+        except NotConstantError:
+            return None
+
+    def rows(self, query: s.Query, names: _Names) -> list[Struct] | None:
+        """Of a query that reads no table."""
+        try:
+            return self._rows(query, names)
+        except NotConstantError:
+            return None
+
+    def _of(self, node: s.Expression, names: _Names) -> Options:
+        def applied(function: Callable[..., Constant], *parts: s.Expression) -> Options:
+            return self._applied(function, [self._of(part, names) for part in parts])
+
+        match node:
+            case s.Constant():
+                return only(_literal(node))
+            case s.Path([name]) | s.Parameter(name):
+                return _held(names, name)
+            case s.Path([name, *path]):
+                return self._applied(lambda struct: functions.field(struct, *path), [_held(names, name)])
+            case s.Field(base, name):
+                return applied(lambda struct: functions.field(struct, name), base)
+            case s.Subscript(base, s.Call(keyword, [index])):
+                return applied(lambda array, at: functions.element(array, keyword, at), base, index)
+            case s.Subscript(base, index):
+                return applied(lambda array, at: functions.element(array, "OFFSET", at), base, index)
+            case s.ArrayOf(elements):
+                return applied(lambda *values: _array(values), *elements)
+            case s.StructOf(items):
+                labels = tuple(fold(item.name or "") for item in items)
+                return applied(lambda *values: Struct(labels, values), *(item.expression for item in items))
+            case s.Cast(operand, type_, []):
+                return applied(partial(_cast, type_), operand)
+            case s.Operation([operator, *more], operands) if not more or operator in ("AND", "OR"):
+                return applied(lambda *values: functions.operated(operator, values), *operands)
+            case s.Call("IF", [condition, *results]):
+                return self._chosen([self._holds(condition, names)], results, names)
+            case s.Case([subject, *compared], results, has_subject=True):
+                tests = [s.Operation(["="], [subject, one], span=one.span) for one in compared]
+                return self._chosen([self._holds(test, names) for test in tests], results, names)
+            case s.Case(conditions, results):
+                return self._chosen([self._holds(one, names) for one in conditions], results, names)
+            case s.Call("COALESCE" | "IFNULL", arguments):
+                return self._first_not_null(arguments, names)
+            case s.Call(name, arguments) if name in functions.NAMES:
+                return applied(lambda *values: functions.called(name, values, self._limit), *arguments)
+            case s.Call():
+                return self._user_call(node, names)
+            case s.Subquery(s.Query(None, s.Select([s.Item(one)]) as inner, []), "SCALAR") if _is_bare(inner):
+                return self._of(one, names)
+            case s.Subquery(query, "ARRAY" | "SCALAR" as kind):
+                return only(self._subquery(query, kind, names))
+        raise NotConstantError
+
+    def _applied(self, function: Callable[..., Constant], choices: list[Options]) -> Options:
+        count = prod(map(len, choices))
+        size = sum(max((_size(constant) for constant, _ in options), default=0) for options in choices)
+        if count > _MAX_COMBINATIONS or size > self._limit:
+            raise NotConstantError
+        self._spend(size * count)
+        results = [Option(function(*values), branches) for values, branches in combinations(choices)]
+        self._spend(sum(_size(constant) for constant, _ in results))
+        return _merged(results)
+
+    def _spend(self, cost: int) -> None:
+        self._budget -= cost
+        if self._budget < 0:
+            raise NotConstantError
+
+    def _holds(self, condition: s.Expression, names: _Names) -> bool | None:
+        """None when it may go either way."""
+        answers = {constant is True for constant, _ in self.options(condition, names) or ()}
+        return answers.pop() if len(answers) == 1 else None
+
+    def _chosen(self, answers: list[bool | None], results: list[s.Expression], names: _Names) -> Options:
+        possible: list[Options] = []
+        for answer, result in zip([*answers, True], results, strict=False):
+            if answer is not False:
+                possible.append(self._of(result, names))
+            if answer:
+                break
+        fork = object()
+        return _merged(
+            option
+            for way, options in enumerate(possible or [only(None)])
+            for option in in_branch(options, (fork, way))
+        )
+
+    def _first_not_null(self, arguments: list[s.Expression], names: _Names) -> Options:
+        found: list[Option] = []
+        for argument in arguments:
+            options = self._of(argument, names)
+            found += [option for option in options if option.constant is not None]
+            if all(constant is not None for constant, _ in options):
+                return _merged(found)
+        return _merged([*found, Option(None)])
+
+    def _user_call(self, call: s.Call, names: _Names) -> Options:
+        if self._depth >= _MAX_DEPTH or not (inlined := self._inlined(call)):
+            raise NotConstantError
+        body, arguments = inlined
+        self._spend(max(body.span.end - body.span.start, _COST_OF_A_CALL))
+        given = {name: Binding(CONSTANT, options=self.options(one, names)) for name, one in arguments.items()}
+        self._depth += 1
+        try:
+            return self._of(body, given)
+        finally:
+            self._depth -= 1
+
+    def _one(self, node: s.Expression, names: _Names) -> Constant:
+        options = self._of(node, names)
+        if len(options) != 1:
+            raise NotConstantError
+        self._spend(_COST_OF_A_VALUE + _size(options[0].constant))
+        return options[0].constant
+
+    def _subquery(self, query: s.Query, kind: str, names: _Names) -> Constant:
+        match query:
+            case s.Query(None, s.Select([s.Item(s.Call("STRING_AGG", modifiers=()) as call)]) as select, []):
+                value, *separator = call.arguments or [call]
+                texts = tuple(self._one(value, row) for row, _ in self._scanned(select, names))
+                joiner = self._one(separator[0], names) if separator else ","
+                joined = functions.called("ARRAY_TO_STRING", [texts, joiner], self._limit) if texts else None
+                return joined if kind == "SCALAR" else (joined,)
+        is_struct = isinstance(query.start, s.Select) and query.start.packing == "STRUCT"
+        values = tuple(row if is_struct else row.values[0] for row in self._rows(query, names) if row.values)
+        return values if kind == "ARRAY" else functions.element(values, "OFFSET", 0)
+
+    def _rows(self, query: s.Query, names: _Names) -> list[Struct]:
+        match query:
+            case s.Query(None, s.Select() as select, []):
+                return [self._row(select, *row) for row in self._scanned(select, names)]
+            case s.Query(None, start, [s.SetOperation("UNION", False, None, None, others)]):
+                first = start if isinstance(start, s.Query) else s.Query(None, start, [], span=query.span)
+                rows = [row for part in (first, *others) for row in self._rows(part, names)]
+                return [row for row in _array(rows) if isinstance(row, Struct)]
+        raise NotConstantError
+
+    def _scanned(self, select: s.Select, names: _Names) -> list[tuple[_Names, Struct]]:
+        """For each row that passes its WHERE: the names in scope, and the columns of a star."""
+        if select.distinct or select.later or select.limit or select.group:
+            raise NotConstantError
+        match select.source:
+            case None:
+                rows = [(names, Struct((), ()))]
+            case [s.Join(s.Unnest(array), alias, offset=None, sample=None, reshapes=())]:
+                elements = functions.elements(self._one(array, names))
+                self._spend((_COST_OF_A_VALUE + len(names)) * len(elements))
+                rows = [_unnested(element, fold(alias or ""), names) for element in elements]
+            case _:
+                raise NotConstantError
+        return [row for row in rows if not select.where or self._one(select.where, row[0])]
+
+    def _row(self, select: s.Select, names: _Names, star: Struct) -> Struct:
+        columns: list[tuple[str, Constant]] = []
+        for item in select.items:
+            if isinstance(item, s.Item):
+                columns.append((fold(item.name or ""), self._one(item.expression, names)))
+                continue
+            whole = self._one(item.base, names) if item.base else star
+            if item.dropped or item.replaced or not isinstance(whole, Struct):
+                raise NotConstantError
+            columns += zip(whole.names, whole.values, strict=True)
+        return Struct(tuple(name for name, _ in columns), tuple(value for _, value in columns))
 
 
-def _part(texts: Sequence[str], limit: int) -> str:
-    whole, separator, index = texts
-    parts = whole.split(separator) if separator else []
-    if not index.isdecimal() or len(index) > 9 or int(index) >= len(parts):
-        raise _NotConstantError
-    return parts[int(index)]
+def _literal(node: s.Constant) -> Constant:
+    text = node.text
+    if text is None or node.kind == "STRING":
+        return text
+    if node.kind == "BOOL":
+        return text == "true"
+    is_integer = node.kind == "NUMBER" and text.removeprefix("-").isdecimal() and len(text) < 20
+    return int(text) if is_integer else Spelled(text)
 
 
-def _joined(texts: Sequence[str], limit: int) -> str:
-    if len(texts[0]) * len(texts) > limit:
-        raise _NotConstantError
-    return texts[0].join(texts[1:])
+def _is_bare(select: s.Select) -> bool:
+    return not (select.source or select.packing or select.where)
 
 
-def _replaced(texts: Sequence[str], limit: int) -> str:
-    if len(texts) != 3 or (texts[1] and texts[0].count(texts[1]) * len(texts[2]) > limit):
-        raise _NotConstantError
-    return texts[0].replace(texts[1], texts[2]) if texts[1] else texts[0]
+def _held(names: _Names, name: str) -> Options:
+    binding = names.get(name.lower())
+    if not binding or not binding.options:
+        raise NotConstantError
+    return binding.options
 
 
-def _formatted(texts: Sequence[str], limit: int) -> str:
-    arguments = iter(texts[1:])
-
-    def filled(specifier: re.Match[str]) -> str:
-        width, letter = specifier.groups()
-        if letter == "%":
-            return "%"
-        text = next(arguments, None)
-        if text is None or letter not in ("s", "d", "i", "f", "t", "T"):
-            raise _NotConstantError
-        # %T writes a literal, and no literal's value bears on lineage.
-        return "''" if letter == "T" else text.rjust(int(width or 0), "0" if width[:1] == "0" else " ")
-
-    return _SPECIFIER.sub(filled, texts[0])
+def _merged(options: Iterable[Option]) -> Options:
+    if not (found := merged(options)):
+        raise NotConstantError
+    return found
 
 
-def _unary(function: Callable[[str], str]) -> Callable[[Sequence[str], int], str]:
-    def applied(texts: Sequence[str], limit: int) -> str:
-        if len(texts) != 1:
-            raise _NotConstantError
-        return function(texts[0])
+def _cast(type_: Type, constant: Constant) -> Constant:
+    if constant is None or type_.name in ("ARRAY", "STRUCT"):
+        return coerced(constant, type_)
+    if type_.name != "STRING":
+        raise NotConstantError
+    return functions.text_of(constant)
 
-    return applied
+
+def _array(values: Sequence[Constant]) -> tuple[Constant, ...]:
+    """The first of several structs names the fields of all."""
+    structs = [value for value in values if isinstance(value, Struct)]
+    if any(len(one.values) != len(structs[0].names) for one in structs):
+        raise NotConstantError
+    return tuple(Struct(structs[0].names, one.values) if isinstance(one, Struct) else one for one in values)
 
 
-_FUNCTIONS: dict[str, Callable[[Sequence[str], int], str]] = {
-    **dict.fromkeys(("||", "CONCAT"), lambda texts, _: "".join(texts)),
-    "REPLACE": _replaced,
-    "FORMAT": _formatted,
-    "LOWER": _unary(str.lower),
-    "UPPER": _unary(str.upper),
-    "TRIM": _unary(str.strip),
-}
+def _unnested(element: Constant, alias: str, names: _Names) -> tuple[_Names, Struct]:
+    star = element if isinstance(element, Struct) else Struct((alias,), (element,))
+    inner = [*zip(star.names, star.values, strict=True), (alias, element)]
+    return {**names, **{name: Binding(CONSTANT, options=only(one)) for name, one in inner}}, star
+
+
+def _size(constant: Constant) -> int:
+    parts = constant.values if isinstance(constant, Struct) else constant
+    if isinstance(parts, tuple):
+        return sum(_COST_OF_A_VALUE + _size(part) for part in parts)
+    return len(parts) if isinstance(parts, str) else 1

@@ -1,8 +1,10 @@
 """What variables and temp tables hold after branches, exception handlers and loops."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
 from dataform_catalog.lineage.resolving.merging import cell, feed
+from dataform_catalog.lineage.resolving.options import Branch, in_branch
 from dataform_catalog.lineage.resolving.values import NULL, Row
 from dataform_catalog.lineage.resolving.variables import Binding, Variables, any_of, is_temp
 
@@ -30,14 +32,39 @@ def branches(variables: Variables, bodies: Sequence[Body]) -> None:
     if len(bodies) == 1:
         bodies[0]()
         return
-    outcomes: _Stages = {}
-    for body in bodies:
+    outcomes: dict[str, dict[int, Binding | None]] = {}
+    for way, body in enumerate(bodies):
         for key, stages in _stages(variables, body).items():
-            outcomes.setdefault(key, []).append(stages[-1])
+            outcomes.setdefault(key, {})[way] = stages[-1]
             variables.bind(key, stages[0])
-    for key, options in outcomes.items():
-        unchanged = [variables.bindings.get(key)] if len(options) < len(bodies) else []
-        _meet(variables, key, unchanged + options)
+    fork = object()
+    for key, ends in outcomes.items():
+        before = variables.bindings.get(key)
+        if len(ends) == len(bodies) - 1:
+            before = _in_branch(before, (fork, next(way for way in range(len(bodies)) if way not in ends)))
+        unchanged = [before] if len(ends) < len(bodies) else []
+        _meet(variables, key, unchanged + [_in_branch(end, (fork, way)) for way, end in ends.items()])
+
+
+def _in_branch(binding: Binding | None, branch: Branch) -> Binding | None:
+    if not binding or not binding.options:
+        return binding
+    return binding._replace(options=in_branch(binding.options, branch))
+
+
+def leavable(variables: Variables, body: Body, exits: list[int]) -> None:
+    """The body may end early. It notes in `exits` how long the history was at each such place."""
+    start = len(variables.history)
+    body()
+    ends: _Stages = {}
+    last: dict[str, int] = {}
+    for at, (key, old, _) in enumerate(variables.history[start:], start):
+        if bisect_right(exits, at) > bisect_right(exits, last.get(key, -1)):
+            ends.setdefault(key, []).append(old)
+        last[key] = at
+    for key, options in ends.items():
+        if key in variables.bindings or is_temp(key):
+            _meet(variables, key, [*options, variables.bindings.get(key)])
 
 
 def handled(variables: Variables, body: Body, handler: Body) -> None:

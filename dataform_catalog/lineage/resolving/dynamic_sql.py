@@ -6,6 +6,7 @@ from functools import partial
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving import control_flow
 from dataform_catalog.lineage.resolving.assignments import Assignments
+from dataform_catalog.lineage.resolving.options import texts_of
 from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.values import IDENTITY, Hole, Value
 from dataform_catalog.lineage.resolving.variables import Binding
@@ -34,7 +35,7 @@ class DynamicSql:
         """The last query's, for INTO."""
 
     def execute(self, execute: c.Execute) -> None:
-        texts = self._assignments.binding(execute.text).texts
+        texts = texts_of(self._assignments.binding(execute.text).options)
         place = self._problems.places.of(execute.span)
         if not texts:
             message = (

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from dataform_catalog.diagnostics import Code, Span
 from dataform_catalog.lineage.resolving.labels import Labels
+from dataform_catalog.lineage.resolving.options import only
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.tables import ScriptTables
 from dataform_catalog.lineage.resolving.values import CONSTANT, Hole
@@ -144,7 +145,7 @@ class Library:
             with self._variables.frame(is_procedure), self._labels.afresh(), self._problems.doubting():
                 if not is_procedure and isinstance(routine.name, TableName):
                     # A function's tables are in its own project, and a procedure's in its caller's.
-                    project = Binding(CONSTANT, texts=(routine.name.project,))
+                    project = Binding(CONSTANT, options=only(routine.name.project))
                     self._variables.bind("@@dataset_project_id", project)
                 yield
         finally:

@@ -8,7 +8,8 @@ from dataform_catalog.lineage.resolving import control_flow
 from dataform_catalog.lineage.resolving.assignments import UNSET, Assignments
 from dataform_catalog.lineage.resolving.dynamic_sql import Run
 from dataform_catalog.lineage.resolving.library import Routine, matched
-from dataform_catalog.lineage.resolving.merging import cell, either, feed, retyped
+from dataform_catalog.lineage.resolving.merging import cell, either, feed
+from dataform_catalog.lineage.resolving.options import Options, without_branches
 from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.values import Hole
 from dataform_catalog.lineage.resolving.variables import Binding, any_of, is_temp
@@ -36,7 +37,7 @@ class _Activation:
     """What the caller would get from each RETURN so far."""
 
     def has_constants_of(self, given: _Bindings) -> bool:
-        return all(one.texts in (None, given[key].texts) for key, one in self.entry.items())
+        return all(one.options in (None, given[key].options) for key, one in self.entry.items())
 
 
 class Procedures:
@@ -60,7 +61,7 @@ class Procedures:
         given = {}
         for parameter, (_, binding) in pairs:
             binding = UNSET if parameter.mode == "OUT" else binding
-            given[parameter.name.lower()] = binding._replace(value=retyped(binding.value, parameter.type))
+            given[parameter.name.lower()] = binding.typed(parameter.type)
         left = self._outcome(routine, routine.definition.body, given, call.span)
         if isinstance(left, Hole):
             self._not_entered(left, arguments)
@@ -97,6 +98,8 @@ class Procedures:
                 _KIND, str(routine.name), span, "it calls itself without end", "Correct it."
             )
             self._resolver.problems.unattributed.append(gap)
+        if earlier:
+            given = {key: one._replace(options=without_branches(one.options)) for key, one in given.items()}
         for activation in earlier:
             if activation.exit is not None and activation.has_constants_of(given):
                 _feed(activation.entry, given)
@@ -107,13 +110,11 @@ class Procedures:
         if earlier:
             first, keeps_all = earlier[0].entry, len(earlier) < _MAX_ROUNDS
             activation.entry = {
-                key: _cell(one, one.texts if keeps_all or one.texts == first[key].texts else None)
+                key: _cell(one, one.options if keeps_all or one.options == first[key].options else None)
                 for key, one in given.items()
             }
             types = {parameter.name.lower(): parameter.type for parameter in routine.definition.parameters}
-            activation.exit = {
-                key: _cell(UNSET._replace(value=retyped(UNSET.value, types[key])), None) for key in given
-            }
+            activation.exit = {key: _cell(UNSET.typed(types[key]), None) for key in given}
         return self._enter(activation, body)
 
     def _never_ends(self, caller: _Activation) -> bool:
@@ -157,8 +158,8 @@ def _variable(argument: s.Expression) -> str | None:
     return argument.parts[0].lower() if isinstance(argument, s.Path) and len(argument.parts) == 1 else None
 
 
-def _cell(binding: Binding, texts: tuple[str, ...] | None) -> Binding:
-    return Binding(cell(binding.value), cell(binding.rows), texts)
+def _cell(binding: Binding, options: Options | None) -> Binding:
+    return Binding(cell(binding.value), cell(binding.rows), options)
 
 
 def _feed(cells: _Bindings, bindings: _Bindings) -> None:

@@ -7,6 +7,7 @@ from dataform_catalog.lineage.resolving.joins import Joins
 from dataform_catalog.lineage.resolving.labels import Labels
 from dataform_catalog.lineage.resolving.library import Library
 from dataform_catalog.lineage.resolving.lookup import Lookup
+from dataform_catalog.lineage.resolving.options import only
 from dataform_catalog.lineage.resolving.outputs import Outputs
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.queries import Queries
@@ -19,8 +20,8 @@ from dataform_catalog.lineage.resolving.tables import ScriptTables
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.user_functions import UserFunctions
 from dataform_catalog.lineage.resolving.user_table_functions import UserTableFunctions
-from dataform_catalog.lineage.resolving.values import Relation, Value
-from dataform_catalog.lineage.resolving.variables import Variables
+from dataform_catalog.lineage.resolving.values import UNTRACED, Relation, Value
+from dataform_catalog.lineage.resolving.variables import Binding, Variables
 from dataform_catalog.lineage.resolving.writing import Writer
 from dataform_catalog.lineage.result import Routines, Tables, Trace
 from dataform_catalog.sql import syntax as s
@@ -41,6 +42,7 @@ class Resolver:
 
         # What the statements build up.
         variables = self.variables = Variables()
+        variables.bind("@@project_id", Binding(UNTRACED, options=only(default_project)))
         usage = self.usage = Usage()
         problems = self.problems = Problems()
         outputs = self.outputs = Outputs()

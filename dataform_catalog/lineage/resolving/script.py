@@ -37,6 +37,8 @@ class Script:
         self._assignments = Assignments(resolver)
         self._dynamic_sql = DynamicSql(resolver, self._assignments, self._run)
         self._procedures = Procedures(resolver, self._assignments, self._run)
+        self._exits: dict[str, list[int]] = {}
+        """For each labelled block that is open, where it has been left."""
         self._own: OwnQuery | None = None
         self._own_statement: c.Statement | None = None
 
@@ -55,12 +57,20 @@ class Script:
         for statement in statements:
             if isinstance(statement, c.Block):
                 outer, assignments.declared = assignments.declared, []
-                self._block(statement)
+                self._labelled(statement)
                 for key in assignments.declared:
                     self._variables.bind(key, None)
                 assignments.declared = outer
             else:
                 self._attempt(statement)
+
+    def _labelled(self, block: c.Block) -> None:
+        if block.kind != "BEGIN" or not block.label:  # A loop counts as ending anywhere.
+            return self._block(block)
+        outer, self._exits = self._exits, self._exits | {block.label: []}
+        control_flow.leavable(self._variables, partial(self._block, block), self._exits[block.label])
+        self._exits = outer
+        return None
 
     def _block(self, block: c.Block) -> None:
         variables, resolver = self._variables, self._resolver
@@ -78,6 +88,10 @@ class Script:
         with resolver.outputs.conditionally(), self._problems.doubting(resolver.tables.has_read_metadata):
             if block.kind in ("IF", "CASE"):
                 control_flow.branches(variables, bodies if block.has_else else [*bodies, lambda: None])
+            elif passes := self._assignments.passes(block):
+                for key, row in passes:
+                    variables.bind(key, row)
+                    bodies[0]()
             else:
                 control_flow.loop(variables, changed_in(block, self._procedures.may_change), bodies[0])
 
@@ -137,6 +151,8 @@ class Script:
                 self._dynamic_sql.result = Binding(row, resolver.writer.all_rows())
             case c.Change():
                 resolver.changing.change(statement)
+                if statement.deletes_all:
+                    resolver.creating.empty(c.Empty(statement.table, drop=False, span=statement.span))
             case c.Create():
                 resolver.creating.create(statement)
             case c.Alter():
@@ -155,6 +171,8 @@ class Script:
                 self._procedures.call(statement)
             case c.Return():
                 self._procedures.leave()
+            case c.Leave(label) if label in self._exits:
+                self._exits[label].append(len(self._variables.history))
             case c.CreateRoutine():
                 self._create_routine(statement)
             case c.CreateModel() | c.CreateGraph():

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from dataform_catalog.diagnostics import Code, Span
+from dataform_catalog.lineage.resolving.options import texts_of
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
@@ -72,9 +73,9 @@ class ScriptTables:
             dotted = dotted.replace(":", ".")
         for dots, variable in enumerate(("@@dataset_id", "@@dataset_project_id")):
             if (default := self._variables.bindings.get(variable)) and dotted.count(".") == dots:
-                if not default.texts or len(default.texts) > 1:
+                if len(texts := texts_of(default.options)) != 1:
                     return self._unknown_default(variable, span)
-                dotted = f"{default.texts[0]}.{dotted}"
+                dotted = f"{texts[0]}.{dotted}"
         try:
             return _parse(dotted, self._default_project)
         except ValueError:

@@ -1,14 +1,15 @@
 """What the names of a script hold as it runs: variables, parameters, temp tables and temp functions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
-from dataform_catalog.lineage.resolving.merging import by_name, by_position, either
+from dataform_catalog.lineage.resolving.merging import by_name, by_position, either, retyped
+from dataform_catalog.lineage.resolving.options import Option, Options, coerced, merged
 from dataform_catalog.lineage.resolving.values import CONSTANT, Row, Value
+from dataform_catalog.sql.types import Type
 
-MAX_TEXTS = 16
-"""How many different constant texts a variable can hold after branches."""
 _TEMP = "temp "
 
 
@@ -16,8 +17,13 @@ class Binding(NamedTuple):
     value: Value
     rows: Value = CONSTANT
     """Leads to the tables that were read to compute it."""
-    texts: tuple[str, ...] | None = None
-    """Every text that it can hold, when they are all constants."""
+    options: Options | None = None
+    """All that it can hold, when they are all constants."""
+
+    def typed(self, type_: Type | None) -> "Binding":
+        """As a variable or parameter of that type takes it."""
+        options = self.options and tuple(Option(coerced(one, type_), ways) for one, ways in self.options)
+        return Binding(retyped(self.value, type_), self.rows, options)
 
 
 class Rebinding(NamedTuple):
@@ -87,13 +93,5 @@ def any_of(key: str, bindings: list[Binding]) -> Binding:
     else:
         value = by_name(tables, "FULL")
     rows = Value([binding.rows for binding in bindings])
-    return Binding(value, rows, any_text(binding.texts for binding in bindings))
-
-
-def any_text(options: Iterable[tuple[str, ...] | None]) -> tuple[str, ...] | None:
-    texts: dict[str, None] = {}
-    for option in options:
-        if option is None:
-            return None
-        texts.update(dict.fromkeys(option))
-    return tuple(texts) if len(texts) <= MAX_TEXTS else None
+    options = [binding.options or () for binding in bindings]
+    return Binding(value, rows, merged(chain(*options)) if all(options) else None)

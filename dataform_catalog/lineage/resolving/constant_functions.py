@@ -1,0 +1,146 @@
+"""BigQuery's functions and operators over constants, as far as they serve to build the text of SQL."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+
+from dataform_catalog.lineage.resolving.options import Constant, Struct
+from dataform_catalog.names import fold
+
+_SPECIFIER = re.compile(r"%(0?\d{0,3})(.?)", re.DOTALL)
+_FIRST_PLACE = {"OFFSET": 0, "SAFE_OFFSET": 0, "ORDINAL": 1, "SAFE_ORDINAL": 1}
+_COMPARISONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
+_COMPARISONS |= {"<=": operator.le, ">=": operator.ge}
+_OF_TEXTS: dict[tuple[str, int], Callable[..., Constant]] = {
+    ("LOWER", 1): str.lower,
+    ("UPPER", 1): str.upper,
+    ("LENGTH", 1): len,
+    ("STARTS_WITH", 2): str.startswith,
+    ("ENDS_WITH", 2): str.endswith,
+    **{("TRIM", count): str.strip for count in (1, 2)},
+    **{("LTRIM", count): str.lstrip for count in (1, 2)},
+    **{("RTRIM", count): str.rstrip for count in (1, 2)},
+}
+"""By name and number of arguments."""
+NAMES = frozenset(
+    {name for name, _ in _OF_TEXTS}
+    | {"||", "CONCAT", "FORMAT", "REPLACE", "SPLIT", "SUBSTR", "SUBSTRING", "LEFT", "RIGHT", "NULLIF"}
+    | {"ARRAY_TO_STRING", "ARRAY_CONCAT", "ARRAY_LENGTH"}
+)
+
+
+class NotConstantError(Exception):
+    """Or it is one that is not worked out here."""
+
+
+def called(name: str, arguments: Sequence[Constant], limit: int) -> Constant:
+    """Gives up before it would build a text of more than `limit` characters."""
+    match name, arguments:
+        case "FORMAT", [str(template), *values]:
+            return _formatted(template, values)
+        case "NULLIF", [first, second]:
+            return None if operated("=", [first, second]) else first
+        case _ if None in arguments:
+            return None
+        case "||" | "ARRAY_CONCAT", [tuple(), *_]:
+            return tuple(element for array in arguments for element in elements(array))
+        case "||" | "CONCAT", _:
+            return "".join(map(text_of, arguments))
+        case "REPLACE", [str(text), str(old), str(new)] if text.count(old) * len(new) <= limit:
+            return text.replace(old, new) if old else text
+        case "ARRAY_TO_STRING", [tuple(array), str(separator)] if len(array) * len(separator) <= limit:
+            return separator.join(text_of(element) for element in array if element is not None)
+        case "ARRAY_LENGTH", [tuple(array)]:
+            return len(array)
+        case "SPLIT", [str(text)]:
+            return tuple(text.split(","))
+        case "SPLIT", [str(text), str(separator)] if separator:
+            return tuple(text.split(separator))
+        case "SUBSTR" | "SUBSTRING", [str(text), int(start)]:
+            return text[start - (start > 0) :]
+        case "SUBSTR" | "SUBSTRING", [str(text), int(start), int(length)]:
+            return text[start - (start > 0) :][:length]
+        case "LEFT", [str(text), int(length)]:
+            return text[:length]
+        case "RIGHT", [str(text), int(length)]:
+            return text[max(len(text) - length, 0) :]
+        case _ if function := _OF_TEXTS.get((name, len(arguments))):
+            return function(*map(text_of, arguments))
+    raise NotConstantError
+
+
+def operated(name: str, operands: Sequence[Constant]) -> Constant:
+    """Conditions only. With arithmetic, each round of a recursion would have constants of its own."""
+    match name, operands:
+        case "IS NULL" | "IS NOT NULL", [one]:
+            return (one is None) == (name == "IS NULL")
+        case "AND" | "OR", _ if (name == "OR") in operands:
+            return name == "OR"
+        case "IN", [one, *others]:
+            return operated("OR", [operated("=", [one, other]) for other in others])
+        case _ if None in operands and name in (*_COMPARISONS, "AND", "OR", "NOT"):
+            return None
+        case "AND" | "OR", _:
+            return name == "AND"
+        case "NOT", [bool(one)]:
+            return not one
+        case _, [left, right] if name in _COMPARISONS and type(left) is type(right) in (str, int, bool):
+            return bool(_COMPARISONS[name](left, right))  # type: ignore[arg-type]
+    raise NotConstantError
+
+
+def text_of(constant: Constant) -> str:
+    """As CAST gives it."""
+    if not isinstance(constant, str | int):
+        raise NotConstantError
+    return str(constant).lower() if isinstance(constant, bool) else str(constant)
+
+
+def elements(constant: Constant) -> tuple[Constant, ...]:
+    if not isinstance(constant, tuple | None):
+        raise NotConstantError
+    return constant or ()
+
+
+def element(array: Constant, keyword: str, index: Constant) -> Constant:
+    """Past the end there is NULL, or an error, after which nothing runs."""
+    if keyword not in _FIRST_PLACE or not isinstance(index, int):
+        raise NotConstantError
+    return dict(enumerate(elements(array), _FIRST_PLACE[keyword])).get(index)
+
+
+def field(struct: Constant, *path: str) -> Constant:
+    for name in map(fold, path):
+        if not isinstance(struct, Struct) or name not in struct.names:
+            raise NotConstantError
+        struct = struct.values[struct.names.index(name)]
+    return struct
+
+
+def _formatted(template: str, values: Sequence[Constant]) -> str | None:
+    letters = [letter for _, letter in _SPECIFIER.findall(template) if letter != "%"]
+    if len(letters) > len(values) or not set(letters) <= set("sdiftT"):
+        raise NotConstantError
+    if any(value is None and letter not in "tT" for letter, value in zip(letters, values, strict=False)):
+        return None
+    remaining = iter(values)
+
+    def filled(specifier: re.Match[str]) -> str:
+        width, letter = specifier.groups()
+        if letter == "%":
+            return "%"
+        value = next(remaining)
+        text = _literal(value) if letter == "T" or value is None else text_of(value)
+        return text.rjust(int(width or 0), "0" if width[:1] == "0" else " ")
+
+    return _SPECIFIER.sub(filled, template)
+
+
+def _literal(constant: Constant) -> str:
+    if isinstance(constant, tuple):
+        return f"[{', '.join(map(_literal, constant))}]"
+    if isinstance(constant, Struct):
+        return f"STRUCT({', '.join(map(_literal, constant.values))})"
+    if isinstance(constant, str):
+        return '"' + constant.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n") + '"'
+    return "NULL" if constant is None else text_of(constant)
