@@ -6,7 +6,7 @@ from typing import Literal
 
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.lineage import mask_literals
-from dataform_catalog.names import RepositoryName, TableName, shorten
+from dataform_catalog.names import RepositoryName, TableName, fold, shorten
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.sql.tokens import NUMBER, STRING, Tokens
@@ -70,6 +70,14 @@ def checks_of(project: Project) -> dict[str, tuple[str, Assertion]]:
             name = str(assertion.instance.action.canonical_target)
         checks[shorten(f"{suite}:{name}")] = shorten(name), assertion
     return checks
+
+
+def linkable_columns(project: Project, assertion: Assertion, table: TableName) -> set[str]:
+    """Folded. Not every stored field: another repository may add untyped ones after this one has synced."""
+    known = project.tables[table].column_names if table in project.tables else set()
+    if own := project.pipeline.find(assertion.instance.environment, table):
+        known.update(fold(column.path[0]) for column in own.action.columns if column.path)
+    return known
 
 
 def _assertion(project: Project, instance: ActionInstance) -> Assertion:

@@ -100,6 +100,24 @@ class Project:
                 writers.setdefault(table, []).append(instance)
         return writers
 
+    def read_by_routines(self, instance: ActionInstance) -> set[TableName]:
+        """The tables read by the project's routines that it calls without entering, and by theirs."""
+        tables: set[TableName] = set()
+        called = list(self.trace(instance).calls)
+        for name in called:
+            if bodies := self._bodies.get((instance.environment.name, name)):
+                tables.update(bodies.reads)
+                called += bodies.calls.difference(called)
+        return tables
+
+    @cached_property
+    def _bodies(self) -> dict[tuple[str, TableName | None], Trace | None]:
+        return {
+            (instance.environment.name, definition.name): lineage.bodies
+            for instance, lineage in self.lineage.items()
+            for definition in instance.definitions
+        }
+
     def given(self, table: TableName) -> Schema:
         """Its columns, less those that only their use shows."""
         facts = self.tables.get(table)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Action, Environment, Kind, Snapshot
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage import definitions
 from dataform_catalog.lineage.result import Definition
 from dataform_catalog.names import NO_PROJECT, RepositoryName, TableName
@@ -93,6 +94,12 @@ class Pipeline:
     def faulty_environments(self) -> set[str]:
         """Those with files that do not compile."""
         return {environment.name for environment in self.snapshot.environments if environment.errors}
+
+    @property
+    def has_unknown_actions(self) -> bool:
+        """Whether some were left out as not supported."""
+        subjects = {one.subject for one in self.snapshot.warnings if one.code is Code.ACTION_NOT_SUPPORTED}
+        return bool(subjects and subjects - {str(one.action.target) for one in self.instances})
 
     def find(self, environment: Environment, target: TableName) -> ActionInstance | None:
         return self._by_target.get((environment.name, target))

@@ -9,13 +9,14 @@ from dataform_catalog_tests.graphs import (
     declaration,
     graph,
     incremental,
+    notebook,
     operation,
     row_conditions,
     table,
     view,
     write_graph,
 )
-from dataform_catalog_tests.world import run_cli
+from dataform_catalog_tests.world import resource_name, run_cli
 
 EMAIL = "acme.d.people.email"
 PEOPLE = table("d.people", "select 1 as id, 'a' as email, 2 as age")
@@ -31,11 +32,13 @@ MODEL = "create or replace model d.m options(model_type='linear_reg') as select 
         "assert (select count(email) from d.people) > 0",
         "if exists(select 1 from d.people where email is null) then select 1; end if",
         "delete from d.people where email is null",
-        "update d.people set id = length(email) where true",
+        "update d.people set email = lower(email) where true",
         "create function d.f(n int64) as ((select max(email) from d.people where id = n))",
         "create table function d.f() as select email from d.people",
         "create procedure d.p() begin insert d.other select email from d.people; end",
         "create row access policy mine on d.people grant to ('user:a@b.c') filter using (email = 'a')",
+        "alter table d.people alter column email set options(description = 'a')",
+        "alter table d.people rename column email to mail",
     ],
 )
 def test_a_read_that_gives_no_flow_is_listed(disk, sql, process_layer):
@@ -57,6 +60,113 @@ def test_a_table_that_reads_itself_needs_its_column_and_feeds_no_table(disk):
     found = disk.impact("acme.d.t.day")
     assert (found.actions, found["tables"]) == (["t"], [])
     assert disk.impact("acme.d.t.id").actions == []
+
+
+@pytest.mark.parametrize("sql", ["create table d.c like d.people", "alter table d.people rename to folk"])
+def test_a_statement_that_takes_a_whole_table_needs_each_column(disk, sql):
+    disk.release(PEOPLE, operation("d.reader", sql))
+    disk.sync()
+    assert disk.impact(EMAIL).actions == ["reader"]
+
+
+def test_a_value_is_followed_from_one_column_of_a_table_to_another(disk):
+    update = operation("d.fill", "update d.people set id = if(age > 1, length(email), 0) where true")
+    disk.release(PEOPLE, update, table("d.ids", "select id from d.people"))
+    disk.sync()
+    assert disk.impact(EMAIL, "--values-only").short("columns") == ["d.ids.id", "d.people.id"]
+    assert disk.impact("acme.d.people.age", "--values-only")["columns"] == []
+    assert "d.people.email" in disk.impact("acme.d.ids.id", "--upstream").short("columns")
+    assert "people.email > people.id" not in disk.export().column_flows
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        table("d.r", "select id from raw.a a where to_json_string(a) like '%x%'"),
+        table("d.r", "select count(*) as n from (select distinct * from raw.a)"),
+        assertion("d.r", "select 1 from raw.a a where id > 0 and to_json_string(a) = ''"),
+        notebook("d.r", "import pandas_gbq\npandas_gbq.read_gbq('raw.a').to_csv('a.csv')"),
+    ],
+    ids=["row", "distinct", "assertion", "notebook"],
+)
+def test_a_whole_row_of_unknown_columns_is_a_gap_wherever_it_is_read(disk, reader):
+    disk.release(table("d.t", "with a as (select * from raw.a) select email from a"), reader)
+    disk.sync()
+    gaps = disk.impact("acme.raw.a.email")["gaps"]
+    assert [(gap["code"], gap["action"].rpartition(".")[2]) for gap in gaps] == [("COLUMNS_UNAVAILABLE", "r")]
+
+
+def test_a_call_of_a_routine_that_reads_a_table_is_a_gap_at_that_table(disk):
+    disk.release(
+        PEOPLE,
+        operation("d.inner", "create function d.mail() as ((select max(email) from d.people))"),
+        operation(
+            "d.outer", "create function d.f() as (lower(d.mail())); create function d.g(x int64) as (x)"
+        ),
+        operation("d.pure", "create function d.twice(x int64) as (2 * x)"),
+        table("d.t", "select d.f() as mail"),
+        table("d.u", "select d.twice(id) as n from d.people"),
+    )
+    assert disk.sync()["warnings"] == []
+    assert "dataformLineageGaps" not in disk.export().properties("d.t")
+    for question in ([EMAIL, "--values-only"], ["acme.d.t.mail", "--upstream"]):
+        assert disk.impact(*question).gaps == {("ROUTINE_NOT_ANALYZED", "t")}
+    disk.sync("--routines")
+    found = disk.impact(EMAIL, "--values-only")
+    assert (found.short("columns"), found.gaps) == (["d.t.mail"], set())
+
+
+def test_a_body_that_cannot_be_read_is_a_gap(disk):
+    disk.release(PEOPLE, operation("d.p", "create procedure d.p() begin select email frm d.people a b; end"))
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == {("SQL_NOT_ANALYZED", "p")}
+
+
+def test_a_script_with_a_gap_and_no_flow_is_upstream_of_what_it_writes(disk):
+    disk.table("d.log", id="INT64")
+    disk.release(operation("d.fill", "insert d.log (id) select id from raw.absent"))
+    disk.sync()
+    assert disk.impact("acme.d.log.id", "--upstream").gaps == {("TABLE_NOT_FOUND", "fill")}
+
+
+def test_a_check_counts_for_a_column_that_it_has_no_link_to(disk):
+    disk.capabilities["inferColumns"] = False
+    disk.release(
+        table("d.t", columns={"id": "The key."}),
+        row_conditions("d.t", "id > age"),
+        table("d.u", "select 1 as x from d.t where age > 0 and height > 0"),
+    )
+    disk.sync()
+    assert [len(disk.impact(f"acme.d.t.{name}")["qualityChecks"]) for name in ("id", "age", "height")] == [
+        1,
+        1,
+        0,
+    ]
+
+
+def test_an_action_that_was_left_out_is_a_gap_until_it_goes(disk):
+    disk.release(PEOPLE, ("tables", table("d.t")[1] | {"type": "hologram", "enumType": "HOLOGRAM"}))
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == {("ACTION_NOT_SUPPORTED", "shop")}
+    disk.release(PEOPLE)
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == set()
+
+
+def test_a_repository_whose_reads_are_not_cataloged_is_never_all_clear(world):
+    def elsewhere():
+        found = json.loads(world.run("impact", "acme.d.people", "--json").stdout)
+        assert "No gaps" not in world.run("impact", "acme.d.people").stdout
+        return {(gap["code"], gap["table"]) for gap in found["gapsElsewhere"]}
+
+    world.release(PEOPLE)
+    world.configure(capabilities={"lineage": False})
+    world.sync()
+    world.configure(capabilities={"lineage": True})
+    assert elsewhere() == {("READS_NOT_CATALOGED", "shop")}
+    world.dataform.add_repository(resource_name("idle"))
+    world.sync()
+    assert elsewhere() == {("NO_ENVIRONMENT", "idle")}
 
 
 def test_a_bare_star_over_unknown_columns_is_a_gap(disk):
@@ -183,6 +293,28 @@ def test_a_wildcard_reads_the_tables_that_it_matches_in_any_repository(disk):
     assert disk.impact("acme.raw.shop_2025.email").short("columns") == ["d.all.email", "d.sales_2025.email"]
     assert disk.impact("acme.raw.staff.email").short("columns") == ["d.salesmen.email"]
     assert "raw.shop_2026.id" in disk.impact("acme.d.all.id", "--upstream").short("columns")
+
+
+def test_a_wildcard_is_read_by_a_repository_that_names_a_shard_without_declaring_it(disk):
+    disk.release(declaration("ga.hits_*"), table("d.all", "select ip from `ga.hits_*`"))
+    readers = [("day", "20260101"), ("year", "2026*"), ("other", "archive")]
+    disk.release(
+        *(table(f"d.{n}", f"select ip from `ga.hits_{end}`") for n, end in readers), repository="next"
+    )
+    disk.sync()
+    assert disk.impact("acme.ga.hits_*.ip").actions == ["all", "day", "year"]
+
+
+def test_a_wildcard_comes_from_the_tables_that_it_matches_even_those_of_unknown_columns(disk):
+    shards = table("d.s_1", "select email from raw.a"), table("d.s_2", "select 1 as id, * from raw.b")
+    disk.release(*shards, view("d.all", "select email from `d.s_*`"))
+    disk.sync()
+    for name in ("acme.d.all.email", "acme.d.s_*.email"):
+        found = disk.impact(name, "--upstream")
+        assert ("raw.a.email" in found.short("columns"), found.gaps) == (
+            True,
+            {("COLUMNS_UNAVAILABLE", "s_2")},
+        )
 
 
 def test_a_wildcard_over_built_tables_has_the_columns_of_the_newest(disk):

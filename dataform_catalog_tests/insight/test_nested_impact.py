@@ -147,6 +147,7 @@ def test_what_only_chooses_or_orders_is_indirect_and_carries_no_value(disk):
     assert found.actions == ["t", "u", "v"]
     found = disk.impact("acme.raw.users.email", "--values-only")
     assert (found.short("columns"), found.actions) == (["d.t.both_", "d.t.mail"], ["t"])
+    assert disk.impact("acme.d.t", "--values-only").short("tables") == ["d.u"]
 
 
 def test_inferred_columns_keep_their_order_and_certain_types_in_properties(disk):

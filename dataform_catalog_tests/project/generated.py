@@ -29,6 +29,7 @@ _SCRIPTS = [
     "create or replace function {name}() as ((select max({a}) from {t}))",
     "create or replace procedure {name}() begin select l.{a} from {t} l join {u} r on r.{c} = 1; end",
     "delete from {t} where {a} > 0",
+    "update {t} set id = {a} where {b} > 0",
     "declare n default (select max({a}) from {t}); if n > 0 then select {c} from {u}; end if",
     "create temp table held as select {a} as k from {t}; select 1",
     "execute immediate (select cast(max({a}) as string) from {t})",

@@ -49,10 +49,10 @@ def answers(graph_):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_project_and_both_catalogs_give_the_same_answers(new_world, seed):
+def test_a_project_and_every_catalog_give_the_same_answers(new_world, seed):
     actions = generate(seed, size=14)
     expected = answers(graph_of(analyzed(actions)))
-    for world in (new_world(embedded=True), new_world()):
+    for world in (new_world(embedded=True), new_world(), new_world(flow_properties=False)):
         world.configure(capabilities=CAPABILITIES)
         for name, columns in SOURCES.items():
             world.tables(name, **columns)

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
-from dataform_catalog.project.graph import Check, Evidence, Graph, Link, LinkKind, Node
+from dataform_catalog.project.graph import FILTER, Check, Evidence, Graph, Link, LinkKind, Node
 from dataform_catalog.project.graph.gaps import gap
+
+_ON_NO_WAY = (Code.NO_ENVIRONMENT, Code.READS_NOT_CATALOGED)
+"""Gaps of repositories that are often idle, or that only wait for their next sync."""
 
 
 class Advance(NamedTuple):
@@ -19,7 +22,7 @@ class Advance(NamedTuple):
 
 
 def carries_value(step: Link) -> bool:
-    return not step.indirect if step.kind is LinkKind.FLOW else step.may_carry
+    return not (step.indirect or step.how == FILTER) if step.kind is LinkKind.FLOW else step.may_carry
 
 
 class Walker:
@@ -39,7 +42,8 @@ class Walker:
             for table in places:
                 self._placed[table].append(found)
             if found.code in UNREAD_CODE or found.action is None:
-                (self.elsewhere if places else self.anywhere).append(replace(found, at=()))
+                is_anywhere = not places and found.code not in _ON_NO_WAY
+                (self.anywhere if is_anywhere else self.elsewhere).append(replace(found, at=()))
 
     def advance(self, node: Node) -> Advance:
         links = self._graph.follow(node, upstream=self._upstream)
@@ -53,7 +57,11 @@ class Walker:
         if not self._upstream:
             return found.at
         table = self._graph.tables.get(found.subject)
-        return (table.name,) if table and table.holds_data else ()
+        own = (table.name,) if table and table.holds_data else ()
+        if found.action is None or (found.code in UNREAD_CODE and not own):
+            return own
+        written = (name for action in self._graph.actions[found.action] for name in action.writes)
+        return (*own, *map(self._graph.spell, written))
 
     def _gaps(self, node: Node, steps: list[Link]) -> Iterator[Diagnostic]:
         of_actions, links = self._near_table(node.table)

@@ -1,10 +1,11 @@
 """What depends on some tables, columns and fields, or what they depend on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.impact.advance import Walker, carries_value
+from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Check, Graph, Link, Node
 
 
@@ -38,6 +39,8 @@ def find_impact(
     graph: Graph, matches: list[Node], *, upstream: bool = False, values_only: bool = False
 ) -> Impact:
     """A table is followed as a whole, and column by column too."""
+    if upstream:
+        matches = list(dict.fromkeys(one for node in matches for one in (node, *_shards(graph, node))))
     impact, walker = Impact(graph, matches, upstream), Walker(graph, upstream=upstream)
     wholes = [node for node in matches if not node.column]
     columns = [node for node in matches if node.column]
@@ -59,6 +62,15 @@ def find_impact(
     met = set(map(_identity, impact.gaps))
     impact.gaps_elsewhere = _merged(gap for gap in walker.elsewhere if _identity(gap) not in met)
     return impact
+
+
+def _shards(graph: Graph, node: Node) -> Iterator[Node]:
+    """Nothing feeds a wildcard but through the tables that it matches."""
+    for name in graph.wildcards.matched_by(node.table):
+        if not node.column:
+            yield Node(name)
+        elif fold(node.column) in graph.tables[name].fields:
+            yield graph.node(name, node.column, node.path)
 
 
 def _identity(gap: Diagnostic) -> tuple[str, str, str]:

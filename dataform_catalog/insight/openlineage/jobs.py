@@ -39,6 +39,8 @@ def jobs_of(graph: Graph) -> list[Job]:
         for environment in action.environments:
             actions[action.id, environment].append(action)
     for link in graph.links:
+        if link.kind is LinkKind.FLOW and link.source.table == link.target.table:
+            continue  # A consumer would draw it as a cycle.
         for environment in link.flow.environments if link.action else ():
             links[link.action, environment].append(link)
     jobs = [Job(*key, actions[key], links[key]) for key in sorted({*actions, *links})]

@@ -73,6 +73,7 @@ class UserFunctions:
         elif self._library.is_on and not _is_built_in(call):
             body = self._stored_body(call, routine := self._find(call))
         else:
+            self._find(call)  # The library notes it as not entered.
             return None
         self._labels.refer(call, body, call.spelled)
         if routine and routine.definition.kind in KINDS:

@@ -19,7 +19,7 @@ from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
 from dataform_catalog.names import TableName, digest, fold
 from dataform_catalog.project.graph.gaps import gap
-from dataform_catalog.project.graph.records import Action, Evidence, Field, FlowFacts, Node, Table
+from dataform_catalog.project.graph.records import Action, Evidence, Field, FlowFacts, Node, OwnLink, Table
 from dataform_catalog.project.pipeline import PROCESS_TYPES
 
 WHOLE_COPY = "*"
@@ -176,6 +176,8 @@ class _Action(_Stored):
     creates: tuple[str, ...] = ()
     uses: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
+    routine_inputs: tuple[str, ...] = ()
+    own_links: tuple[OwnLink, ...] = ()
 
 
 class _Actions(_Format):
@@ -244,6 +246,8 @@ class Index(_Format):
     """Their marks, by environment. Names would make it several times as long."""
     faulty: frozenset[str] = frozenset()
     """The environments that have never compiled without errors. Any other keeps what it last had."""
+    has_unknown_actions: bool = False
+    """Whether some of its actions were left out as not supported."""
 
     @staticmethod
     def mark(key: EntityKey) -> str:

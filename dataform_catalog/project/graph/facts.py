@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
+from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNREAD_CODE, Code
 from dataform_catalog.lineage.result import ColumnEdge, FieldPath, TableEdge, Trace
 from dataform_catalog.names import FieldName, TableName, fold
-from dataform_catalog.project.assertions import Assertion, find_assertions
+from dataform_catalog.project.assertions import Assertion, find_assertions, linkable_columns
 from dataform_catalog.project.graph.gaps import gap
-from dataform_catalog.project.graph.records import ANY_COLUMN, Action, Evidence, FlowFacts, Node
+from dataform_catalog.project.graph.records import ANY_COLUMN, Action, Evidence, FlowFacts, Node, OwnLink
 from dataform_catalog.project.model import ActionLineage, Project
 from dataform_catalog.project.nesting import descend, is_leaf
 from dataform_catalog.project.pipeline import ActionInstance, Role
@@ -111,6 +112,10 @@ def action_of(project: Project, instance: ActionInstance) -> Action:
     inputs = {*trace.reads, *map(project.spell, project.pipeline.input_tables(instance))} - {entity}
     absent = {one.table for one in trace.gaps if one.code is Code.TABLE_NOT_FOUND and one.table}
     gaps = {gap(one.code, one.table) for one in trace.gaps}
+    if lineage.bodies and Code.SQL_NOT_ANALYZED in _codes(lineage.bodies):
+        gaps.add(gap(Code.SQL_NOT_ANALYZED))
+    # Unread code with no known input is on every way, and knowing some inputs must not narrow that.
+    is_anywhere = not inputs and not UNREAD_CODE.isdisjoint(_codes(trace))
     return replace(
         record,
         gaps=tuple(sorted(gaps, key=lambda one: (one.code, str(one.table)))),
@@ -118,7 +123,9 @@ def action_of(project: Project, instance: ActionInstance) -> Action:
         reads=_reads_without_flows(instance, lineage),
         creates=_names(instance.models),
         uses=_names(trace.models),
-        writes=_names(trace.writes) if trace.models else (),
+        writes=_names(trace.writes if trace.models else trace.writes.keys() - {entity} if gaps else ()),
+        routine_inputs=() if is_anywhere else _names(project.read_by_routines(instance)),
+        own_links=_own_links(trace) if capabilities.column_lineage else (),
     )
 
 
@@ -127,21 +134,30 @@ def reads_of_assertion(project: Project, assertion: Assertion) -> Action | None:
     instance, capabilities = assertion.instance, project.pipeline.config.capabilities
     trace = project.trace(instance)
     linked = assertion.tested if capabilities.quality_checks else {}
-    reads = _nodes({table: set(columns) for table, columns in trace.reads.items() if table not in linked})
-    gaps = tuple(map(gap, sorted({one.code for one in trace.gaps} & {*UNREAD_CODE, Code.UNRESOLVED_COLUMN})))
+    read = {table: set(columns) for table, columns in trace.reads.items() if table not in linked}
+    reads = _nodes(read | {table: {ANY_COLUMN} for table in trace.starred})
+    gaps = tuple(map(gap, sorted(_codes(trace) & {*UNREAD_CODE, Code.UNRESOLVED_COLUMN})))
+    routine_inputs = _names(project.read_by_routines(instance))
     covers_any_column = linked and not any(linked.values())
-    if not capabilities.lineage or not (reads or (gaps and not covers_any_column)):
+    if not capabilities.lineage or not (reads or routine_inputs or (gaps and not covers_any_column)):
         return None
     table = min(assertion.tested, default=instance.entity)
     inputs = _names(assertion.tested) if gaps else ()
-    return replace(action_of(project, instance), entity=str(table), gaps=gaps, inputs=inputs, reads=reads)
+    record = replace(action_of(project, instance), entity=str(table), routine_inputs=routine_inputs)
+    return replace(record, gaps=gaps, inputs=inputs, reads=reads)
 
 
 def fields_tested(project: Project, assertion: Assertion) -> frozenset[str]:
-    """Where an assertion is known to name only some fields of a column, those."""
+    """What an assertion names that the links of its check cannot tell."""
     trace = project.trace(assertion.instance)
-    named = outermost(() if trace.gaps else map(_dotted, trace.field_reads))
-    return frozenset(name for name in named if "." in name)
+    nested = outermost(() if trace.gaps else map(_dotted, trace.field_reads))
+    named = {name for name in nested if "." in name}
+    for table, columns in assertion.tested.items():
+        linkable = linkable_columns(project, assertion, table)
+        unlinked = {name for name in columns if fold(name) not in linkable}
+        if unlinked != columns:  # With no link to a field, it counts for every column.
+            named |= unlinked
+    return outermost(named)
 
 
 def actions_of(project: Project) -> Iterator[Action]:
@@ -168,31 +184,49 @@ def in_environments(records: Iterable[Action]) -> list[Action]:
 
 
 def _reads_without_flows(instance: ActionInstance, lineage: ActionLineage) -> tuple[Node, ...]:
-    traces = [(trace, _told_by_flows(instance, trace)) for _, trace in traces_by_evidence(lineage)]
-    traces += [(lineage.bodies, set())] if lineage.bodies else []
-    fields: defaultdict[TableName, set[str]] = defaultdict(set)
-    for read, skipped in traces:
-        # A body's gaps are not its action's, so a name that it cannot place may be any column.
-        is_unsure = read is lineage.bodies and any(one.code is Code.UNRESOLVED_COLUMN for one in read.gaps)
-        for table in read.reads.keys() - skipped:
-            fields[table].update([ANY_COLUMN] if is_unsure or table in read.starred else ())
-        for name in read.field_reads:
-            if name.table not in skipped:
-                fields[name.table].add(_dotted(name))
-    return _nodes(fields)
+    reads = [read for _, trace in traces_by_evidence(lineage) for read in _untold(instance, trace)]
+    if bodies := lineage.bodies:
+        # A name that a body cannot place may be any column.
+        unsure = bodies.reads.keys() if Code.UNRESOLVED_COLUMN in _codes(bodies) else ()
+        reads += [*_untold(instance, replace(bodies, table_edges=set())), *map(_any_column, unsure)]
+    return _nodes(_by_table(reads))
 
 
-def _told_by_flows(instance: ActionInstance, trace: Trace) -> set[TableName]:
-    """A flow lists what is read of its source, but cannot tell that a model or an export gets it too."""
-    leaves = instance.models or any(one.code is Code.DATA_EXPORTED for one in trace.gaps)
-    return set() if leaves else {edge.source for edge in trace.table_edges}
+def _untold(instance: ActionInstance, trace: Trace) -> Iterator[FieldName]:
+    """What it reads that its flows do not tell. An empty path stands for the table."""
+    codes = _codes(trace)
+    # A flow lists what is read of its source, but cannot tell that a model or an export gets it too.
+    leaves = instance.models or Code.DATA_EXPORTED in codes
+    told = set() if leaves else {edge.source for edge in trace.table_edges}
+    yield from (FieldName(table, ()) for table in trace.reads.keys() - told)
+    yield from (name for name in trace.field_reads if name.table not in told)
+    yield from trace.required
+    # Nor can it tell of a star that only filters. One that fills columns has a gap already.
+    has_gap = Code.COLUMNS_UNAVAILABLE in codes or instance.action.kind is Kind.NOTEBOOK
+    yield from map(_any_column, trace.starred - told if has_gap else trace.starred)
+
+
+def _any_column(table: TableName) -> FieldName:
+    return FieldName(table, (ANY_COLUMN,))
+
+
+def _own_links(trace: Trace) -> tuple[OwnLink, ...]:
+    links = (
+        OwnLink(str(source.table), _dotted(source), _dotted(target), transformation.name, indirect)
+        for source, target, transformation, indirect in trace.own_edges
+    )
+    return tuple(sorted(links, key=str))
+
+
+def _codes(trace: Trace) -> set[Code]:
+    return {one.code for one in trace.gaps}
 
 
 def _nodes(fields: Mapping[TableName, set[str]]) -> tuple[Node, ...]:
     return tuple(
         Node.of(str(table), name)
         for table in sorted(fields)
-        for name in sorted(outermost(fields[table])) or [""]
+        for name in sorted(outermost(fields[table] - {""})) or [""]
     )
 
 

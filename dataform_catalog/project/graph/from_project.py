@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
+from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.result import TableEdge
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.assertions import Assertion, checks_of
 from dataform_catalog.project.columns import Documentation, documentation, formulas, type_text
 from dataform_catalog.project.graph.facts import actions_of, fields_tested, flows_of, merged
-from dataform_catalog.project.graph.gaps import compilation_errors
+from dataform_catalog.project.graph.gaps import of_repository
 from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import Check, Field, Flow, FlowFacts, Node, Table
 from dataform_catalog.project.model import Project, TableFacts
-from dataform_catalog.project.pipeline import DEFAULT_TYPES, PROCESS_TYPES, ActionInstance, Role
+from dataform_catalog.project.pipeline import DEFAULT_TYPES, PROCESS_TYPES, ActionInstance, Pipeline, Role
 
 
 def graph_of(project: Project) -> Graph:
@@ -34,10 +35,17 @@ def graph_of(project: Project) -> Graph:
         actions_of(project),
         (_check(project, code, name, assertion) for code, (name, assertion) in checks.items()),
         _flows(project) if config.capabilities.lineage else (),
-        [compilation_errors(pipeline.repository.scope)] if pipeline.faulty_environments else [],
+        _gaps(pipeline),
         config.capabilities,
         process_system=config.systems.dataform_system,
     )
+
+
+def _gaps(pipeline: Pipeline) -> Iterator[Diagnostic]:
+    if pipeline.faulty_environments:
+        yield of_repository(Code.COMPILATION_ERRORS, pipeline.repository.scope)
+    if pipeline.has_unknown_actions:
+        yield of_repository(Code.ACTION_NOT_SUPPORTED, pipeline.repository.scope)
 
 
 def _table(

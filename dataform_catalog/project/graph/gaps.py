@@ -16,7 +16,7 @@ MEANINGS: dict[Code, tuple[str, str]] = {
         "Build it from constants, or switch on capabilities.runtimeLineage.",
     ),
     Code.ROUTINE_NOT_ANALYZED: (
-        "It calls a procedure, which may read and write more.",
+        "It calls a routine that was not traced, which may read and write more.",
         "Switch on capabilities.routineLineage, which traces those written in SQL.",
     ),
     Code.NOTEBOOK_NOT_ANALYZED: (
@@ -56,6 +56,18 @@ MEANINGS: dict[Code, tuple[str, str]] = {
         "Operations are not cataloged, so one may read or write more than is shown.",
         "Switch on capabilities.processLayer, and sync.",
     ),
+    Code.READS_NOT_CATALOGED: (
+        "It was last synced by an earlier release or without lineage, so not all that it reads is known.",
+        "Sync it.",
+    ),
+    Code.NO_ENVIRONMENT: (
+        "None of its environments has been read, so its actions are not known.",
+        "The report of a sync says why.",
+    ),
+    Code.ACTION_NOT_SUPPORTED: (
+        "Some of its actions were left out, and they may read and write any table.",
+        "The report of a sync names them.",
+    ),
 }
 _OTHER = ("Its lineage is incomplete.", "The report of a sync says why.")
 
@@ -64,8 +76,8 @@ def gap(code: Code, table: TableName | None = None) -> Diagnostic:
     return Diagnostic(code, *MEANINGS.get(code, _OTHER), table=table)
 
 
-def compilation_errors(scope: str) -> Diagnostic:
-    return replace(gap(Code.COMPILATION_ERRORS), subject=scope.rpartition("/")[2])
+def of_repository(code: Code, scope: str) -> Diagnostic:
+    return replace(gap(code), subject=scope.rpartition("/")[2])
 
 
 def of_settings(capabilities: Capabilities) -> list[Diagnostic]:

@@ -11,8 +11,9 @@ from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph.facts import in_environments
 from dataform_catalog.project.graph.gaps import gap, of_settings
-from dataform_catalog.project.graph.linking import Linker, Wildcards
+from dataform_catalog.project.graph.linking import Linker
 from dataform_catalog.project.graph.records import Action, Check, Field, Flow, Link, Node, Table
+from dataform_catalog.project.graph.wildcards import Wildcards
 from dataform_catalog.project.nesting import (
     MAX_DEPTH,
     Path,
@@ -44,7 +45,7 @@ class Graph:
         """`gaps` are those of no single action. Process entities are named after `process_system`."""
         self.tables = {table.name: table for table in tables}
         flows = list(flows)
-        wildcards = Wildcards(self.tables, flows)
+        wildcards = self.wildcards = Wildcards(self.tables, flows)
         self.checks = [wildcards.widen(check) for check in sorted(checks, key=lambda check: check.code)]
         self.actions: dict[str, list[Action]] = {}
         """By id. An action has several records when its table or its reads differ by environment."""
@@ -61,9 +62,7 @@ class Graph:
             for name in check.tested.keys() & self.tables.keys():
                 self.tables[name].checks.append(check)
         for action in in_environments(actions):
-            if action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage:
-                action = replace(action, gaps=(*action.gaps, gap(Code.NOTEBOOK_NOT_ANALYZED)))
-            self._add_action(action, process_system, wildcards)
+            self._add_action(action, _implied_gaps(action, capabilities), process_system)
         linker = Linker(
             self.tables, self.actions, wildcards, self.node, self.spell, capabilities.column_lineage
         )
@@ -72,15 +71,16 @@ class Graph:
             if link.source.table != link.target.table or link.target.column:
                 self.upstream[link.target.top].append(link)
 
-    def _add_action(self, action: Action, process_system: str, wildcards: Wildcards) -> None:
+    def _add_action(self, action: Action, implied: Iterable[Diagnostic], process_system: str) -> None:
         entity = f"{process_system}.{action.entity}" if action.is_process else self.spell(action.entity)
         if entity not in self.tables:  # Without the process layer, an operation has no entity.
             type_ = PROCESS_TYPES.get(action.kind, PROCESS_TYPES[Kind.OPERATIONS])
             self.tables[entity] = Table(entity, ".".join(entity.split(".")[-2:]), type_, action=action.id)
-        inputs = set(map(self.spell, action.inputs))
-        at = tuple(sorted(inputs.union(*map(wildcards.matched_by, inputs))))
+        inputs = set(map(self.spell, (*action.inputs, *action.routine_inputs)))
+        at = tuple(sorted(inputs.union(*map(self.wildcards.read_through, inputs))))
         gaps = [
-            replace(one, subject=entity, action=action.id, file=action.file, at=at) for one in action.gaps
+            replace(one, subject=entity, action=action.id, file=action.file, at=at)
+            for one in dict.fromkeys((*action.gaps, *implied))
         ]
         self.actions.setdefault(action.id, []).append(replace(action, entity=entity, gaps=tuple(gaps)))
         self.gaps += gaps
@@ -172,3 +172,11 @@ class Graph:
                 copies = (link.far(upstream) for link in self.follow(node, upstream=upstream) if link.copies)
                 pending += [far for far in copies if far.path]
         return named
+
+
+def _implied_gaps(action: Action, capabilities: Capabilities) -> Iterator[Diagnostic]:
+    """Those that follow from a capability being off, which a sync does not warn of."""
+    if action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage:
+        yield gap(Code.NOTEBOOK_NOT_ANALYZED)
+    if action.routine_inputs:
+        yield gap(Code.ROUTINE_NOT_ANALYZED)

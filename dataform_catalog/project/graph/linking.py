@@ -1,13 +1,11 @@
 """From flows, and the reads that give none, to links."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from itertools import chain, takewhile
+from itertools import chain
 
 from dataform_catalog.dataform.snapshot import Kind
-from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, Code
+from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code
 from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph.records import (
@@ -15,7 +13,6 @@ from dataform_catalog.project.graph.records import (
     FILTER,
     MODEL,
     Action,
-    Check,
     Evidence,
     Flow,
     FlowFacts,
@@ -24,28 +21,10 @@ from dataform_catalog.project.graph.records import (
     Node,
     Table,
 )
+from dataform_catalog.project.graph.wildcards import Wildcards
 from dataform_catalog.project.nesting import Path, starts_of
 
-
-class Wildcards:
-    """A wildcard reads the tables of pipelines that it matches. A crawl may list thousands more."""
-
-    def __init__(self, tables: Mapping[str, Table], flows: Iterable[Flow]) -> None:
-        names = {name for name, table in tables.items() if table.action and table.holds_data}
-        names.update(end.table for flow in flows if flow.action for end in (flow.source, flow.target))
-        self._names = sorted(name for name in names if not name.endswith("*"))
-
-    def matched_by(self, name: str) -> list[str]:
-        if not name.endswith("*"):
-            return []
-        later = self._names[bisect_left(self._names, name[:-1]) :]
-        return list(takewhile(lambda other: other.startswith(name[:-1]), later))
-
-    def widen(self, check: Check) -> Check:
-        matched = {
-            match: columns for name, columns in check.tested.items() for match in self.matched_by(name)
-        }
-        return replace(check, tested=matched | dict(check.tested))
+_HIDE_WHERE_VALUES_GO = UNKNOWN_COLUMNS | UNREAD_CODE
 
 
 class Linker:
@@ -64,6 +43,7 @@ class Linker:
         self._spell = spell
         self._column_lineage = column_lineage
         self._wildcards = wildcards
+        self._open = {name for name, table in tables.items() if self._may_have_more_columns(table)}
 
     def links(self, flows: Iterable[Flow]) -> Iterator[Link]:
         pairs: defaultdict[tuple[str, str, str], list[Flow]] = defaultdict(list)
@@ -76,10 +56,11 @@ class Linker:
                 for pair in sorted(pairs)
             ),
             *map(self._of_reads, actions),
+            *map(self._within_tables, actions),
         ):
             yield link
-            if link.source.table.endswith("*"):
-                yield from self._through_wildcard(link)
+            for table in self._wildcards.read_through(link.source.table):
+                yield from self._from_instead(table, link)
 
     def _of_pair(self, pair: Link, flows: list[Flow]) -> Iterator[Link]:
         """What one action does between two tables: a table link, its column links, and its other reads."""
@@ -95,11 +76,13 @@ class Linker:
             if not any(node._replace(path=start) in carried for start in starts_of(node.path))
         ]
         is_opaque = self._hides_columns(pair.action)
-        may_carry = is_opaque or self._has_gap(pair.action, UNKNOWN_COLUMNS)
+        may_carry = is_opaque or self._has_gap(pair.action, _HIDE_WHERE_VALUES_GO)
         kinds = [Transformation[link.how] for link in columns if link.how]
         is_traced = bool(facts.used) or facts.evidence in (Evidence.SQL, Evidence.RUNTIME)
+        only_indirect = not may_carry and all(link.indirect for link in columns)
         if pair.source != pair.target:
             yield pair._replace(
+                indirect=columns[0].indirect if columns and only_indirect else None,
                 how=max(kinds).name if kinds else FILTER if others and not columns and not may_carry else "",
                 hides_columns=not columns and (is_opaque or not is_traced),
                 flow=facts,
@@ -146,7 +129,7 @@ class Linker:
         may_carry = (
             bool(models)
             or self._hides_columns(action.id)
-            or self._has_gap(action.id, {Code.DATA_EXPORTED, *UNKNOWN_COLUMNS})
+            or self._has_gap(action.id, {Code.DATA_EXPORTED, *_HIDE_WHERE_VALUES_GO})
         )
         columns: defaultdict[str, list[Node]] = defaultdict(list)
         for node in action.reads:
@@ -170,22 +153,34 @@ class Linker:
             if not targets:
                 yield read._replace(source=used)
 
-    def _through_wildcard(self, link: Link) -> Iterator[Link]:
-        """A table that lacks one of the wildcard's columns gives NULL for it."""
-        source = link.source
-        for name in self._wildcards.matched_by(source.table):
-            fields = self._tables[name].fields
-            if name == link.target.table and link.kind is LinkKind.FLOW:
-                continue
-            if not source.column:
-                yield link._replace(source=Node(name))
-            elif fold(source.column) in fields or not fields:
-                yield link._replace(source=self._node(name, source.column, source.path))
+    def _within_tables(self, action: Action) -> Iterator[Link]:
+        facts = FlowFacts(Evidence.SQL, frozenset(action.environments))
+        for own in action.own_links:
+            if (table := self._spell(own.table)) in self._tables:
+                source, target = (self._node(*Node.of(table, name)) for name in (own.source, own.target))
+                yield Link(source, target, action.id, own.how, indirect=own.indirect, flow=facts)
+
+    def _from_instead(self, name: str, link: Link) -> Iterator[Link]:
+        """A table that is known to lack one of a wildcard's columns gives NULL for it."""
+        source, table = link.source, self._tables[name]
+        if name == link.target.table and link.kind is LinkKind.FLOW:
+            return
+        if not source.column:
+            yield link._replace(source=Node(name))
+        elif fold(source.column) in table.fields or name in self._open:
+            yield link._replace(source=self._node(name, source.column, source.path))
 
     def _model(self, name: str) -> Node:
         name = self._spell(name)
         self._tables.setdefault(name, Table(name, name.rpartition(".")[2], MODEL))
         return Node(name)
+
+    def _may_have_more_columns(self, table: Table) -> bool:
+        """Unless BigQuery gave them, or a query that was traced whole."""
+        if any(not column.is_inferred for column in table.fields.values()):
+            return False
+        is_built = table.repository and table.is_inferred and table.fields
+        return not is_built or self._has_gap(table.action, _HIDE_WHERE_VALUES_GO)
 
     def _has_gap(self, action: str, codes: Iterable[Code]) -> bool:
         return any(gap.code in codes for record in self._actions.get(action, ()) for gap in record.gaps)

@@ -124,6 +124,16 @@ class Link(NamedTuple):
         return self.kind is LinkKind.FLOW and bool(self.source.column) == bool(self.target.column)
 
 
+class OwnLink(NamedTuple):
+    """From one dotted field of a table to another. No flow joins a table to itself."""
+
+    table: str
+    source: str
+    target: str
+    how: str
+    indirect: Indirect | None
+
+
 @dataclass(frozen=True, slots=True)
 class Action:
     """An action, in those environments where all this is the same."""
@@ -145,12 +155,15 @@ class Action:
     uses: tuple[str, ...] = ()
     """Likewise."""
     writes: tuple[str, ...] = ()
-    """With `uses`: the tables that it writes."""
+    """With `uses` or gaps: the tables that it writes."""
+    routine_inputs: tuple[str, ...] = ()
+    """The tables read by the project's routines that it calls, while those are not entered."""
+    own_links: tuple[OwnLink, ...] = ()
 
     @property
     def is_bare(self) -> bool:
         """Whether its flows tell all that it does."""
-        return not (self.gaps or self.reads or self.creates or self.uses)
+        return not any((self.gaps, self.reads, self.creates, self.uses, self.routine_inputs, self.own_links))
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +194,7 @@ class Check:
     tested: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Its tables, each with the folded columns that it names."""
     fields: frozenset[str] = frozenset()
-    """Where it names only some fields of a column, those."""
+    """What it names that `tested` does not tell: nested fields, and columns that it has no link to."""
 
     def tests(self, node: Node) -> bool:
         """A check that names none of its table's columns may rest on any."""
@@ -189,10 +202,10 @@ class Check:
         if not (node.column and columns):
             return True
         asked, column = f"{fold(node.field)}.", f"{fold(node.column)}."
-        named = [f"{name}." for name in map(fold, self.fields) if name.startswith(column)] or [column]
-        return fold(node.column) in columns and any(
-            one.startswith(asked) or asked.startswith(one) for one in named
-        )
+        named = [name for one in self.fields if (name := f"{fold(one)}.").startswith(column)]
+        if not named:
+            return fold(node.column) in columns
+        return any(name.startswith(asked) or asked.startswith(name) for name in named)
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ from dataform_catalog.config import Config
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import SCOPE_PREFIX
 from dataform_catalog.project.graph.encoding import Index, decode_actions, decode_index, decode_own_action
-from dataform_catalog.project.graph.gaps import compilation_errors, gap
+from dataform_catalog.project.graph.gaps import gap, of_repository
 from dataform_catalog.project.graph.records import Action
 from dataform_catalog.project.graph.table_names import TableNames, split_action_id
 from dataform_catalog.project.pipeline import REPOSITORY_TYPE
@@ -54,9 +54,18 @@ class StoredActions:
         """Those of whole repositories. `action_ids` are those that flows and checks name."""
         for scope, indexes in sorted(self._indexes.items()):
             if any(index.faulty for _, index in indexes):
-                yield compilation_errors(scope)
-        if self._config.capabilities.process_layer and self._with_entity:
-            return
+                yield of_repository(Code.COMPILATION_ERRORS, scope)
+            if any(index.has_unknown_actions for _, index in indexes):
+                yield of_repository(Code.ACTION_NOT_SUPPORTED, scope)
+            if not any(index.entities for _, index in indexes):
+                yield of_repository(Code.NO_ENVIRONMENT, scope)
+        if self._config.capabilities.lineage:
+            for scope in sorted(self._with_entity - self._indexes.keys()):
+                yield of_repository(Code.READS_NOT_CATALOGED, scope)
+        if not (self._config.capabilities.process_layer and self._with_entity):
+            yield from self._uncataloged_operations(action_ids)
+
+    def _uncataloged_operations(self, action_ids: Iterable[str]) -> Iterator[Diagnostic]:
         placed = {
             scope for scope, ((entity, _), *_) in self._indexes.items() if entity.type != REPOSITORY_TYPE
         }

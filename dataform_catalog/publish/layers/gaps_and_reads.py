@@ -92,16 +92,23 @@ class GapsAndReads:
 
     def _index(self, main: Subject) -> Index:
         marks: dict[str, set[str]] = {one.name: set() for one in self._pipeline.snapshot.environments}
-        faulty = self._pipeline.faulty_environments
+        faulty, has_unknown = self._pipeline.faulty_environments, self._pipeline.has_unknown_actions
         for subject in self._owned:
             stored = decode_index(subject.stored.properties) if subject.stored else None
             if stored and stored.scope == self._scope:
                 faulty = (faulty - stored.entities.keys()) | self._guard.keeping(stored.faulty)
                 for name in self._guard.keeping(stored.entities):
+                    has_unknown |= stored.has_unknown_actions
                     marks.setdefault(name, set()).update(stored.entities[name])
         for subject in self._owned:
             names = {name for action in self._placed.get(subject.key, ()) for name in action.environments}
             for name in names if main.case is Case.REPOSITORY else names | subject.environments:
                 marks.setdefault(name, set()).add(Index.mark(subject.key))
         entities = {name: frozenset(listed) for name, listed in marks.items()}
-        return Index(version=1, scope=self._scope, entities=entities, faulty=frozenset(faulty))
+        return Index(
+            version=1,
+            scope=self._scope,
+            entities=entities,
+            faulty=frozenset(faulty),
+            has_unknown_actions=has_unknown,
+        )

@@ -10,10 +10,9 @@ from dataform_catalog.catalog.properties import flag, join, with_properties
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import ActionRun
 from dataform_catalog.names import TableName, fold
-from dataform_catalog.project.assertions import Assertion, checks_of, suite_code
+from dataform_catalog.project.assertions import Assertion, checks_of, linkable_columns, suite_code
 from dataform_catalog.project.graph.facts import fields_tested
 from dataform_catalog.project.model import Project
-from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.publish.guard import Guard, held_mark
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.layers.descriptions import Texts, describe
@@ -99,7 +98,7 @@ class _Checks:
                 continue
             entities.add(key)
             stored = self._cataloged.fields_of(table)
-            known = self._known_columns(assertion.instance, table)
+            known = linkable_columns(self._project, assertion, table)
             fields.update(stored[name].key for name in map(fold, columns) if name in stored and name in known)
             if columns and not stored and self._project.tables[table].schema.columns:
                 self._plan.lacks("fields", key)
@@ -118,13 +117,6 @@ class _Checks:
             entities=frozenset(entities | {key for key in check.entities if str(key) not in dropped}),
             fields=frozenset(fields | {key for key in check.fields if str(key) not in dropped}),
         )
-
-    def _known_columns(self, instance: ActionInstance, table: TableName) -> set[str]:
-        """Not every stored field: another repository may add untyped ones after this one has synced."""
-        known = {fold(column.name) for column in self._project.tables[table].schema.columns}
-        if own := self._pipeline.find(instance.environment, table):
-            known.update(fold(column.path[0]) for column in own.action.columns if column.path)
-        return known
 
     def _add_results(self, assertion: Assertion, check: Check) -> None:
         for run in reversed(
