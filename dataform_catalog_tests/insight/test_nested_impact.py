@@ -105,6 +105,23 @@ def test_a_step_joins_columns_and_lists_its_fields(disk):
     assert step["fields"] == [{"from": "acme.raw.users.contact.email", "to": "acme.d.users.card.mail"}]
 
 
+def test_the_tree_has_one_line_for_a_place_and_for_many_fields_that_lead_nowhere(disk):
+    fields = ", ".join(
+        f"if(contact.email = '', contact.email, contact.home.zip) as {name}" for name in "abcde"
+    )
+    disk.release(
+        table("d.t", f"select struct({fields}) as card from raw.users"),
+        operation("d.look", "select card.a from d.t"),
+    )
+    disk.sync()
+    how = "transformed  from contact.{email, home.zip}  definitions/t.sqlx"
+    assert disk.run("impact", "acme.raw.users.contact").splitlines()[1:4] == [
+        f"├── acme.d.t.card.a  {how}",
+        "│   └── operation d.look  read  definitions/look.sqlx",
+        f"└── acme.d.t.card.{{b, c, d, e}}  {how}",
+    ]
+
+
 def test_a_flow_without_paths_feeds_every_leaf_from_every_leaf():
     catalog = Drawn()
     catalog.table("a", ["x"], type=CONTACT)

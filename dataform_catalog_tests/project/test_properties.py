@@ -16,6 +16,7 @@ from dataform_catalog_tests.project.removing import unnamed_dependents
 from dataform_catalog_tests.publish.layers.planning import Planning, in_bigquery
 
 CAPABILITIES = {"inferColumns": True, "formulas": "masked"}
+NO_FLOW_PROPERTIES = {"ignored": {"flows": {"additionalProperties"}}}
 
 
 def analyzed(actions):
@@ -52,7 +53,7 @@ def answers(graph_):
 def test_a_project_and_every_catalog_give_the_same_answers(new_world, seed):
     actions = generate(seed, size=14)
     expected = answers(graph_of(analyzed(actions)))
-    for world in (new_world(embedded=True), new_world(), new_world(flow_properties=False)):
+    for world in (new_world(embedded=True), new_world(), new_world(**NO_FLOW_PROPERTIES)):
         world.configure(capabilities=CAPABILITIES)
         for name, columns in SOURCES.items():
             world.tables(name, **columns)
@@ -61,6 +62,10 @@ def test_a_project_and_every_catalog_give_the_same_answers(new_world, seed):
         world.release(*actions)
         world.sync()
         assert answers(read_graph(world.config)) == expected
+        stored_flows = world.blindata.all("flows")
+        assert world.embedded or any(one.get("additionalProperties") for one in stored_flows) != bool(
+            world.blindata.ignored
+        )
         path = write_graph(world.folder / "shop.json", graph(*actions))
         asked, stored = (
             world.run("impact", "*.id", "--json", *more).stdout for more in (["--project", path], [])
