@@ -1,5 +1,6 @@
 """SQL text as tokens. sqlglot's tokenizer finds them, and decodes strings and quoted names."""
 
+import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
@@ -41,7 +42,14 @@ class _Tokenizer(BigQuery.Tokenizer):
     ]
 
 
-_DIALECT = BigQuery()
+class _PerThread(threading.local):
+    """A tokenizer holds the state of one text, and making one costs as much as reading a short statement."""
+
+    def __init__(self) -> None:
+        self.tokenizer = _Tokenizer(BigQuery())
+
+
+_OWN = _PerThread()
 _KEYS = {
     TokenType.IDENTIFIER: QUOTED,
     TokenType.STRING: STRING,
@@ -135,7 +143,7 @@ class Tokens:
 
 def _tokenize(sql: str) -> tuple[list[Token], int | None]:
     """The tokens up to the first that is left open, and where that one starts."""
-    tokenizer = _Tokenizer(_DIALECT)
+    tokenizer = _OWN.tokenizer
     try:
         tokens, broken = tokenizer.tokenize(sql), None
     except TokenError:

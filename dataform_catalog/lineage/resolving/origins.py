@@ -5,10 +5,12 @@ builds answers one, and what is left at a table's column is the path below it.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
     HIDDEN,
+    IDENTITY,
     TRANSFORMATION,
     Choice,
     Hole,
@@ -35,12 +37,35 @@ _SOME = 2
 """A field was picked by a position that is not known here."""
 
 
-Origin = tuple[Source | Hole, Path, bool, int, Indirect | None]
-"""Where a walk ends, the target's fields, whether each leaf is copied, the kind, and a key's role."""
+class Origin(NamedTuple):
+    """Where a walk ends. The rest is as in a FieldPath."""
 
-_State = tuple[Value, Path, int, Path, int, int, Indirect | None]
-"""A value, the fields wanted of it, and how many of those the SQL picks: the rest only pair fields whose
-names differ. Then the target's fields, how they are fed, the greatest kind so far, and a key's role."""
+    end: Source | Hole
+    target: Path = ()
+    copies: bool = False
+    kind: int = IDENTITY
+    role: Indirect | None = None
+
+
+class _Step(NamedTuple):
+    value: Value
+    wanted: Path
+    """The field of the value that is asked for. Empty for all of it."""
+    picks: int
+    """How many of those names the SQL picks. The rest only pair fields whose names differ."""
+    target: Path
+    """The field of the written column that it feeds."""
+    feeds: int
+    kind: int
+    """The greatest so far."""
+    role: Indirect | None
+    """Of the first key on the way."""
+
+    def to(self, value: Value, wanted: Path, picks: int) -> "_Step":
+        return _Step(value, wanted, picks, self.target, self.feeds, self.kind, self.role)
+
+    def to_all_of(self, value: Value) -> "_Step":
+        return _Step(value, (), 0, self.target, _ALL, self.kind, self.role)
 
 
 class Origins:
@@ -50,94 +75,102 @@ class Origins:
     def of(self, value: Value, kind: int) -> list[Origin]:
         """Where each part of a written value comes from."""
         if type(value) is Source:
-            return [(value, (), not is_flat(value.type), kind or value.kind, None)]
-        return self._walk((value, (), 0, (), _COPIED, kind, None))
+            return [Origin(value, (), not is_flat(value.type), kind or value.kind)]
+        return self._walk(_Step(value, (), 0, (), _COPIED, kind, None))
 
-    def _walk(self, start: _State) -> list[Origin]:
+    def _walk(self, start: _Step) -> list[Origin]:
         found: list[Origin] = []
         pending, seen = [start], set()
-        for state in pending:
-            if state in seen:
+        for step in pending:
+            if step in seen:
                 continue
-            seen.add(state)
-            value, wanted, picks, target, mode, kind, role = state
-            if value.kind > kind:
-                kind = value.kind
+            seen.add(step)
+            value = step.value
             if type(value) is Source:
-                if picks or mode == _SOME:
-                    kind = kind or TRANSFORMATION
-                end = value.below(wanted) if wanted else value
-                found.append((end, target, mode == _COPIED and not is_flat(end.type), kind, role))
-            elif target and mode == _ALL and not wanted:
-                found += self._feeding_all(value, target, kind, role)
-            elif type(value) is Value or type(value) is Key:
-                if not role and type(value) is Key:
-                    role = value.role
-                for inner in value.inputs:
-                    if type(inner) is Source:
-                        found.append((inner, target, False, kind or inner.kind, role))
-                    elif inner is not CONSTANT:
-                        pending.append((inner, (), 0, target, _ALL, kind, role))
-            elif type(value) is Pick:
-                pending.append((value.inputs[0], (value.name, *wanted), picks + 1, target, mode, kind, role))
-            elif isinstance(value, Choice):
-                pending += _options(value, wanted, picks, target, mode, kind, role)
-            elif wanted and isinstance(value, Row | OpenTable):
-                part, kind = value.field(wanted[0]), kind if picks else kind or TRANSFORMATION
-                pending.append((part, wanted[1:], picks and picks - 1, target, mode, kind, role))
-            elif isinstance(value, Row):
-                pending += _fields(value, target, mode, kind or TRANSFORMATION, role)
-            elif isinstance(value, Hole):
-                found.append((value, (), False, 0, None))
+                found.append(_at_source(step, value))
+            elif step.target and step.feeds == _ALL and not step.wanted:
+                found += self._feeding_all(step)
+            elif isinstance(value, Hole) and not (step.wanted and isinstance(value, OpenTable)):
+                found.append(Origin(value))
             else:
-                pending += [(inner, wanted, picks, target, mode, kind, role) for inner in value.inputs]
+                pending += _steps_after(step)
         return found
 
-    def _feeding_all(self, value: Value, target: Path, kind: int, role: Indirect | None) -> list[Origin]:
+    def _feeding_all(self, step: _Step) -> list[Origin]:
         """Many fields of a struct can share one input, such as a window's keys, so it is followed once."""
+        value = step.value
         if value not in self._of_whole:
-            self._of_whole[value] = list(dict.fromkeys(self._walk((value, (), 0, (), _ALL, 0, None))))
+            origins = self._walk(_Step(value, (), 0, (), _ALL, IDENTITY, None))
+            self._of_whole[value] = list(dict.fromkeys(origins))
         return [
-            (end, target, False, max(kind, own_kind), role or own_role)
-            for end, _, _, own_kind, own_role in self._of_whole[value]
+            Origin(own.end, step.target, False, max(step.kind, own.kind), step.role or own.role)
+            for own in self._of_whole[value]
         ]
 
 
-def _fields(row: Row, target: Path, mode: int, kind: int, role: Indirect | None) -> list[_State]:
-    if mode != _COPIED or not row.type:
-        kind = max(kind, HIDDEN) if mode == _SOME else kind
-        return [(value, (), 0, target, _ALL, kind, role) for value in row.values]
-    parts = [(value, (*target, name)) for name, (_, value) in zip(row.type.names, row.known, strict=True)]
-    parts += [(rest, target) for rest in row.rests]
-    return [(value, (), 0, path, _COPIED, kind, role) for value, path in parts]
+def _at_source(step: _Step, source: Source) -> Origin:
+    is_part = step.picks or step.feeds == _SOME
+    kind = step.kind or (TRANSFORMATION if is_part else source.kind)
+    end = source.below(step.wanted) if step.wanted else source
+    return Origin(end, step.target, step.feeds == _COPIED and not is_flat(end.type), kind, step.role)
 
 
-def _options(
-    choice: Choice, wanted: Path, picks: int, target: Path, mode: int, kind: int, role: Indirect | None
-) -> Iterator[_State]:
-    if type(choice) is not Ordered or not (picks or mode == _SOME):
-        for key in choice.keys:
-            yield key, (), 0, target, _ALL, kind, role
+def _steps_after(step: _Step) -> Iterable[_Step]:
+    value, wanted, picks, target, feeds, kind, role = step
+    kind = max(kind, value.kind)
+    if type(value) is Value or type(value) is Key:
+        role = role or (value.role if type(value) is Key else None)
+        return [_Step(one, (), 0, target, _ALL, kind, role) for one in value.inputs if one is not CONSTANT]
+    if isinstance(value, Row | OpenTable) and not picks:
+        kind = kind or TRANSFORMATION  # It was packed into a struct.
+    if kind != step.kind:
+        step = _Step(value, wanted, picks, target, feeds, kind, role)
+    if type(value) is Pick:
+        return [step.to(value.inputs[0], (value.name, *wanted), picks + 1)]
+    if isinstance(value, Choice):
+        return _through_choice(step, value)
+    if wanted and isinstance(value, Row | OpenTable):
+        return [step.to(value.field(wanted[0]), wanted[1:], max(picks - 1, 0))]
+    if isinstance(value, Row):
+        return _through_whole_row(step, value)
+    return [step.to(inner, wanted, picks) for inner in value.inputs]
+
+
+def _through_whole_row(step: _Step, row: Row) -> list[_Step]:
+    if step.feeds == _SOME:
+        step = step._replace(kind=max(step.kind, HIDDEN))
+    if step.feeds != _COPIED or not row.type:
+        return [step.to_all_of(value) for value in row.values]
+    named = zip(row.type.names, row.known, strict=True)
+    parts = [(value, (*step.target, name)) for name, (_, value) in named]
+    parts += [(rest, step.target) for rest in row.rests]
+    return [_Step(value, (), 0, target, _COPIED, step.kind, step.role) for value, target in parts]
+
+
+def _through_choice(step: _Step, choice: Choice) -> Iterator[_Step]:
+    if type(choice) is not Ordered or not (step.picks or step.feeds == _SOME):
+        yield from map(step.to_all_of, choice.keys)
+    is_consumed_whole = not step.wanted and step.feeds != _COPIED
     for option in choice.options:
-        if (not wanted and mode != _COPIED) or _has_same_names(choice, option):
-            yield option, wanted, picks, target, mode, kind, role
-            continue
-        path, ours, theirs = _translated(choice, option, wanted)
-        if len(path) < len(wanted):
-            yield (
-                option,
-                path,
-                min(picks, len(path)),
-                target,
-                _SOME if len(path) < picks else _ALL,
-                kind,
-                role,
-            )
-        elif mode != _COPIED:
-            yield option, path, picks, target, mode, kind, role
+        if is_consumed_whole or _has_same_names(choice, option):
+            yield step.to(option, step.wanted, step.picks)
         else:
-            for our_path, their_path, how in _pairs(ours, theirs):
-                yield option, path + their_path, picks, target + our_path, how, kind, role
+            yield from _by_position(step, choice, option)
+
+
+def _by_position(step: _Step, choice: Choice, option: Value) -> Iterator[_Step]:
+    """To an option whose fields have other names than the choice's."""
+    path, ours, theirs = _translated(choice, option, step.wanted)
+    if len(path) < len(step.wanted):
+        feeds = _SOME if len(path) < step.picks else _ALL
+        yield step._replace(value=option, wanted=path, picks=min(step.picks, len(path)), feeds=feeds)
+    elif step.feeds != _COPIED:
+        yield step.to(option, path, step.picks)
+    else:
+        for our_path, their_path, feeds in _pairs(ours, theirs):
+            yield step._replace(
+                value=option, wanted=path + their_path, target=step.target + our_path, feeds=feeds
+            )
 
 
 def _has_same_names(choice: Choice, option: Value) -> bool:
@@ -172,7 +205,10 @@ def _pairs(ours: Type | None, theirs: Type | None) -> Iterator[tuple[Path, Path,
 
 
 def sources(values: Iterable[Value]) -> set[Source | OpenTable]:
-    """The fields that feed any of them, and the tables whose unknown columns do."""
+    """The fields that feed any of them, and the tables whose unknown columns do.
+
+    Unlike `Origins`, it does not say how, and so visits a value once however many of them it feeds.
+    """
     found: set[Source | OpenTable] = set()
     seen: set[Value] = set()
     picked: set[tuple[Value, Path]] = set()
