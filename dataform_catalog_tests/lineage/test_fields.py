@@ -6,7 +6,8 @@ from dataform_catalog.lineage import trace
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.sql.types import Column, parse_type
 
-from .tracing import OUT, Known, action, columns, gaps, query, script, short, table
+from .nested_queries import generated_case
+from .tracing import OUT, Known, action, columns, gaps, query, script, short, table, trace_case
 
 
 def fields(result):
@@ -19,6 +20,15 @@ def paths(result):
         for paths in result.paths.values()
         for path in paths
     }
+
+
+def test_field_edges_of_random_queries_agree_with_their_column_edges_whatever_schemas_are_known():
+    for case in map(generated_case, range(100)):
+        known, bare = (trace_case(case, tables=tables) for tables in (case["tables"], {}))
+        assert (known.gaps, known.errors, bare.errors) == ([], [], []), case["sql"]
+        for result in (known, bare):
+            cut = {(source.column, target.column) for source, target in result.field_edges}
+            assert cut == result.column_edges, case["sql"]
 
 
 def test_a_struct_that_is_copied_whole_takes_one_path():
@@ -156,11 +166,34 @@ def test_an_array_that_is_unnested_decides_the_rows_unless_its_fields_are_used()
         ("STRUCT(id, id + 1 AS next)", None),
         ("STRUCT(NULL AS nothing)", None),
         ("[]", None),
+        ("name || name", "STRING"),
+        ("id || id", None),
+        ("(SELECT id EXCEPT DISTINCT SELECT id FROM d.log)", "INT64"),
+        ("(SELECT id EXCEPT DISTINCT SELECT total FROM d.orders)", None),
     ],
 )
 def test_a_type_is_certain_only_where_nothing_could_change_it(expression, type_):
     ((_, found),) = query(f"SELECT {expression} AS x FROM d.buyers").writes[OUT].columns
     assert (found if found and found.is_certain else None) == parse_type(type_)
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_emptied"),
+    [
+        ("TRUNCATE TABLE t", True),
+        ("DELETE t WHERE TRUE", True),
+        ("DELETE FROM t WHERE 1 = 1", True),
+        ("DELETE t WHERE 1 = 0", False),
+        ("DELETE t WHERE a = a", False),
+        ("IF @now THEN DELETE t WHERE TRUE; END IF", False),
+    ],
+)
+def test_a_temp_table_that_is_emptied_loses_its_sources(statement, is_emptied):
+    result = script(
+        f"""CREATE TEMP TABLE t AS SELECT note AS a FROM d.log; {statement};
+        INSERT t SELECT home.zip FROM d.buyers; CREATE TABLE d.out AS SELECT a FROM t"""
+    )
+    assert fields(result) - {"buyers.home.zip > out.a"} == (set() if is_emptied else {"log.note > out.a"})
 
 
 def test_a_column_that_the_project_has_shown_settles_a_name_beside_an_array():

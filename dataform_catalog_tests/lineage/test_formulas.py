@@ -77,6 +77,11 @@ def all_formulas(result):
         ),
         ("FROM d.orders |> SET total = total / 2 |> SELECT total AS x", ["total", "total = total / 2"]),
         ("UPDATE d.out SET x = LOWER(name) FROM d.buyers WHERE TRUE", ["LOWER(name)"]),
+        ("UPDATE d.out SET x.a = 1, x.b = name FROM d.buyers WHERE TRUE", ["x.a = 1", "x.b = name"]),
+        (
+            "DECLARE a, b INT64; SET (a, b) = (SELECT AS STRUCT 1, 2); SELECT b AS x",
+            ["b", "b = (SELECT AS STRUCT 1, 2)._field_2"],
+        ),
     ],
 )
 def test_a_formula_is_the_expression_and_then_what_it_rests_on(sql, lines):

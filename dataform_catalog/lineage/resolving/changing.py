@@ -13,6 +13,7 @@ from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.tables import ScriptTables, Table
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import NULL, TRANSFORMATION, Key, Relation, Row, Value
+from dataform_catalog.lineage.resolving.variables import Temp
 from dataform_catalog.lineage.resolving.writing import Filled, Writer, coerced
 from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.lineage.shapes import follow, is_flat
@@ -61,6 +62,8 @@ class Changing:
             if clause.insert:
                 filled += self._insert(clause.insert, self._tables.columns(table), scope)
         self._writer.add_to(table, filled)
+        if isinstance(table, Temp) and _deletes_all(change):
+            self._writer.clear(table)
 
     def _scopes(self, change: c.Change, table: Table, alias: str) -> dict[str, Scope]:
         """By what a clause sees."""
@@ -97,7 +100,8 @@ class Changing:
         self._problems.require(columns, [name], whole.span)
         with self._lookup.flattening():
             value = self._placed(value, fields, columns.field(name), whole.span)
-        return name, self._labels.label(value, (fields, new), new.span)
+        text = (whole.span, " = ", new.span) if fields else (new.span,)
+        return name, self._labels.label(value, (fields, new), *text)
 
     def _placed(self, value: Value, fields: list[str], old: Value, span: Span) -> Value:
         """A struct like the old one, with nothing in it but the value at this path."""
@@ -135,3 +139,13 @@ class Changing:
         for row in rows:
             self._problems.compare_widths("what is inserted", listed, row, insert.span)
         return rows
+
+
+def _deletes_all(change: c.Change) -> bool:
+    """BigQuery demands a WHERE, so people write `WHERE TRUE` or `WHERE 1 = 1`."""
+    match change.clauses:
+        case [c.Clause(sets=[], insert=None, condition=s.Constant(text="true", kind="BOOL"))]:
+            return True
+        case [c.Clause(sets=[], insert=None, condition=s.Operation(["="], [s.Constant() as one, other]))]:
+            return one.kind == "NUMBER" and one == other
+    return False

@@ -112,9 +112,8 @@ class Creating:
             return
         if empty.drop:
             self._variables.bind(table.key, None)
-        elif not (row := self._tables.columns(table)).rests:
-            values = [Value((), IDENTITY, value.type) for value in row.values]
-            self._variables.bind(table.key, Binding(Row(row.names, values)))
+        else:
+            self._writer.clear(table)
 
     def alter(self, alter: c.Alter) -> None:
         """Has no lineage, but later statements see the columns as it leaves them."""

@@ -47,6 +47,12 @@ def _null_if(arguments: list[Value], keys: list[Value], kind: int) -> Value:
     return Value((value,)) if is_flat(value.type) and value.type != arguments[-1].type else value
 
 
+def _concatenated(arguments: list[Value], keys: list[Value], kind: int) -> Value:
+    """`||` keeps the type of arrays, strings and bytes, and makes a string of anything else."""
+    value = either(arguments, keys, kind)
+    return Value((value,)) if value.type and value.type.name not in ("ARRAY", "STRING", "BYTES") else value
+
+
 def _element(arguments: list[Value], keys: list[Value], kind: int) -> Value:
     return either([arguments[0].element()], arguments[1:] + keys, kind)
 
@@ -72,9 +78,10 @@ ARRAY_CONCAT_AGG ARRAY_REVERSE ARRAY_SLICE"""
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(_FIRST_ARGUMENT.split(), _one_of(0)),
     **dict.fromkeys(("MIN_BY", "MAX_BY"), _one_of(0, role=Indirect.SORT)),
-    **dict.fromkeys(("COALESCE", "IFNULL", "IFERROR", "ARRAY_CONCAT", "||"), either),
+    **dict.fromkeys(("COALESCE", "IFNULL", "IFERROR", "ARRAY_CONCAT"), either),
     **dict.fromkeys(("LAG", "LEAD"), _one_of(0, 2)),
     **dict.fromkeys(("ARRAY_FIRST", "ARRAY_LAST"), _element),
+    "||": _concatenated,
     "IF": _one_of(1, 2),
     "NULLIF": _null_if,
     "ARRAY_AGG": _array_of,

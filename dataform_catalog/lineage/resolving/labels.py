@@ -69,8 +69,8 @@ class Labelled(Choice):
         if not isinstance(row, Row):
             return super().row()
         values: list[Value] = [
-            value if type(value) is Rest else Labelled(value, FieldOf(self, name or ""))
-            for name, value in zip(row.names, row.values, strict=True)
+            value if type(value) is Rest else Labelled(value, FieldOf(self, name or f"_field_{place}"))
+            for place, (name, value) in enumerate(zip(row.names, row.values, strict=True), start=1)
         ]
         return Row(row.names, values, row.rests, row.tables)
 

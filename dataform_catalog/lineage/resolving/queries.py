@@ -6,7 +6,7 @@ from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.resolving.expressions import Expressions
 from dataform_catalog.lineage.resolving.joins import Joins, ResolveTableCall
 from dataform_catalog.lineage.resolving.labels import Labels
-from dataform_catalog.lineage.resolving.merging import by_name, by_position, cell, either, feed
+from dataform_catalog.lineage.resolving.merging import aligned, by_name, by_position, cell, either, feed
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.reshaping import Reshaping
 from dataform_catalog.lineage.resolving.scope import Cte, Scope
@@ -14,8 +14,9 @@ from dataform_catalog.lineage.resolving.selects import Selects
 from dataform_catalog.lineage.resolving.stars import Stars
 from dataform_catalog.lineage.resolving.tables import ScriptTables
 from dataform_catalog.lineage.resolving.usage import Usage
-from dataform_catalog.lineage.resolving.values import NULL, Relation, Row, Value
+from dataform_catalog.lineage.resolving.values import IDENTITY, NULL, Relation, Row, Value
 from dataform_catalog.lineage.result import Indirect
+from dataform_catalog.lineage.shapes import common, is_flat
 from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError
@@ -150,7 +151,7 @@ class Queries:
         self._labels.clause(self._usage.rows, meaning, operation.span)
         if operation.operator == "EXCEPT":
             # Its right side supplies no value, though BY NAME it has a say in the columns.
-            relations = relations[:1]
+            relations = [_typed_like(first, rows[1:])]
             rows[1:] = [Row.of(row.names, [NULL] * len(row.names)) for row in rows[1:] if not row.rests]
         if operation.by_name:
             return Relation(by_name(rows, operation.by_name, operation.columns))
@@ -177,6 +178,19 @@ class Queries:
                 message = f"The branches of this {operation.operator} BY NAME do not have the same columns."
                 remedy = "Give both sides the same columns, or use FULL, LEFT or INNER."
                 problems.error(Diagnostic(Code.COLUMN_COUNT, message, remedy, span=query.span))
+
+
+def _typed_like(left: Relation, others: list[Row]) -> Relation:
+    """The left side of EXCEPT. A column has the type that it has in common with the right side's."""
+    row = left.row
+    if left.value:
+        return left
+    values = list(row.values)
+    for other in others:
+        for place, (own, theirs) in enumerate(zip(values, aligned(row, other), strict=True)):
+            if is_flat(own.type) and common(own.type, theirs.type) != own.type:
+                values[place] = Value((own,), IDENTITY)
+    return Relation(Row(row.names, values, row.rests, row.tables))
 
 
 def _as_columns(relation: Relation, first: Relation) -> Row:

@@ -78,6 +78,12 @@ class Writer:
         if keeps_schema != stored.complete and (keeps_schema or row.rests):
             self._tables.doubtful.add(table)
 
+    def clear(self, table: Temp) -> None:
+        """It keeps its columns, and none of their sources."""
+        if not (row := self._tables.columns(table)).rests:
+            values = [Value((), IDENTITY, value.type) for value in row.values]
+            self._variables.bind(table.key, Binding(Row(row.names, values)))
+
     def add_to(self, table: Table, filled: Filled) -> None:
         if isinstance(table, Temp):
             self._add_to_temp(table, filled)
