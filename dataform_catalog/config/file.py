@@ -38,6 +38,15 @@ for _tag in ("bool", "int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
+def how_to_mend(error: yaml.MarkedYAMLError) -> str:
+    """The error's own text quotes the line, which may hold a secret."""
+    mark = error.problem_mark
+    advice = f"Mend line {mark.line + 1 if mark else '?'}: {error.problem}."
+    if mark and "\N{NO-BREAK SPACE}" in (mark.buffer or ""):
+        advice += " The file holds no-break spaces, as text from a web page does. Type plain ones."
+    return advice
+
+
 def config_path(given: Path | None = None) -> Path:
     named = os.environ.get(CONFIG_VARIABLE)
     return given or (Path(named) if named else DEFAULT_CONFIG)
@@ -53,9 +62,7 @@ def load_config(given: Path | None = None) -> Config:
     try:
         settings = yaml.load(read_bytes(path), _Loader)
     except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise InputError(f"{path} is not valid YAML. Mend line {line}: {error.problem}.") from None
+        raise InputError(f"{path} is not valid YAML. {how_to_mend(error)}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} is not YAML text. Save it as UTF-8.") from None
     return parse_config({} if settings is None else settings, path.parent, source=str(path))

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from dataform_catalog.config import LocalEnvironment, Overrides
+from dataform_catalog.config.file import how_to_mend
 from dataform_catalog.dataform.graph_file import Graph, parse_graph
 from dataform_catalog.dataform.programs import COMPILE_ELSEWHERE, cli_command, has_legacy_core, printed, run
 from dataform_catalog.dataform.redaction import excerpt
@@ -34,20 +35,26 @@ def project_settings(folder: Path) -> dict[str, Any]:
     """The folder's `workflow_settings.yaml`, else its `dataform.json`."""
     for file in (folder / "workflow_settings.yaml", folder / "dataform.json"):
         if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises in a folder that cannot be entered)
-            content = read_bytes(file)
-            try:
-                settings = (
-                    json.loads(content) if file.suffix == ".json" else yaml.load(content, yaml.BaseLoader)
-                )
-            except (yaml.YAMLError, ValueError, RecursionError):
-                settings = None
-            if not isinstance(settings, dict):
-                raise InputError(f"{file} is not valid {file.suffix[1:].upper()} settings. Mend the file.")
-            return settings
+            return _settings_in(file)
     raise InputError(
         f"{folder} is not a Dataform project: it has no readable workflow_settings.yaml or dataform.json. "
         "Name the folder that holds one."
     )
+
+
+def _settings_in(file: Path) -> dict[str, Any]:
+    content, remedy = read_bytes(file), "It must hold keys and values, in UTF-8."
+    try:
+        settings = json.loads(content) if file.suffix == ".json" else yaml.load(content, yaml.BaseLoader)
+        if isinstance(settings, dict):
+            return settings
+    except json.JSONDecodeError as error:
+        remedy = f"Mend line {error.lineno}: {error.msg}."
+    except yaml.MarkedYAMLError as error:
+        remedy = how_to_mend(error)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        pass
+    raise InputError(f"{file} is not valid {file.suffix[1:].upper()} settings. {remedy}")
 
 
 def override_arguments(environment: LocalEnvironment) -> list[str]:

@@ -120,6 +120,8 @@ class GraphErrors(Shape):
 
 class ProjectConfig(Shape):
     default_database: str = ""
+    warehouse: str = ""
+    """Cores 1 and 2 serve others than BigQuery."""
 
 
 class Graph(Shape):

@@ -61,9 +61,10 @@ def local_name(
     project = _default_project(environment, config.limits.max_file_bytes, parsed or ParsedGraphs())
     if not isinstance(project, str) or not re.fullmatch(r"[^/|]+", project):
         raise InputError(
-            f"{environment.path} names no valid default project. Set defaultProject in the project's "
-            "workflow_settings.yaml, compile it with --default-database, or name the repository "
-            f"projects/PROJECT/locations/{LOCAL}/repositories/{repository.name} in the configuration."
+            f"{environment.path} names no valid default project. Set defaultProject in "
+            "workflow_settings.yaml or defaultDatabase in dataform.json, give --default-database, or name "
+            f"the repository projects/PROJECT/locations/{LOCAL}/repositories/{repository.name} in the "
+            "configuration."
         )
     return RepositoryName(project.lower(), LOCAL, repository.name)
 
@@ -82,8 +83,12 @@ def _default_project(environment: LocalEnvironment, max_bytes: int, parsed: Pars
 
 def read_graph(environment: LocalEnvironment, max_bytes: int, parsed: ParsedGraphs | None = None) -> Graph:
     if is_folder(environment.path):
-        return compile_folder(environment, max_bytes)
-    return (parsed or ParsedGraphs()).parse(_graph_file(environment, max_bytes), environment.path)
+        graph = compile_folder(environment, max_bytes)
+    else:
+        graph = (parsed or ParsedGraphs()).parse(_graph_file(environment, max_bytes), environment.path)
+    if (warehouse := graph.project_config.warehouse) not in ("", "bigquery"):
+        raise InputError(f"{environment.path} is for {warehouse!r}. Only projects for BigQuery can be read.")
+    return graph
 
 
 def _graph_file(environment: LocalEnvironment, max_bytes: int) -> bytes:

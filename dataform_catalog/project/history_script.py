@@ -42,10 +42,15 @@ class RanScript:
 
     def _creations_and_drops(self, statements: list[c.Statement]) -> Iterator[tuple[TableName, bool]]:
         for statement in statements:
-            if isinstance(statement, c.Create) or (isinstance(statement, c.Empty) and statement.drop):
-                with suppress(ValueError):  # A temp table has no dataset.
-                    table = TableName.parse(".".join(statement.table.parts), self._project)
-                    yield table, isinstance(statement, c.Empty)
+            match statement:
+                case c.Create(table=path) | c.Empty(table=path, drop=True):
+                    parts = path.parts
+                case c.Alter(table=path, new_name=str(new_name)):
+                    parts = [*".".join(path.parts).split(".")[:-1], new_name.rpartition(".")[2]]
+                case _:
+                    continue
+            with suppress(ValueError):  # A temp table has no dataset.
+                yield TableName.parse(".".join(parts), self._project), isinstance(statement, c.Empty)
 
 
 class _WithHelpers:

@@ -8,13 +8,27 @@ from dataform_catalog_tests.graphs import operation, table
 from dataform_catalog_tests.run_history import LOOP, copy, set_up
 from dataform_catalog_tests.world import resource_name
 
+SIZES = (
+    (20, 0, 0, 5),
+    (20, 1, 0, 5),
+    (200, 1, 0, 5),
+    (20, 1, 0, 50),
+    (20, 10, 0, 5),
+    (20, 0, 1, 5),
+    (20, 0, 10, 5),
+)
 
-def added_calls(plain, with_gaps, runs):
+
+def added_calls(plain, loops, callers, runs):
     """To Dataform and to BigQuery, by switching both capabilities on."""
-    with new_world() as world:
-        set_up(world)
-        loops = [operation(f"ops.loop{n}", LOOP) for n in range(with_gaps)]
-        world.release(*loops, *(table(f"d.t{n}") for n in range(plain)))
+    with new_world(embedded=True) as world:
+        set_up(world).bigquery.add_routine("acme.lib.copy_a", copy("a"))
+        world.release(
+            *(table(f"d.t{n}") for n in range(plain)),
+            *(operation(f"ops.loop{n}", LOOP) for n in range(loops)),
+            *(operation(f"ops.caller{n}", "call lib.copy_a()") for n in range(callers)),
+            operation("ops.plain", copy("a")),  # So that both syncs read these tables.
+        )
         for _ in range(runs):
             for action in world.dataform.actions[world.dataform.invoke(resource_name("shop"), "production")]:
                 world.bigquery.jobs.add(action["bigqueryAction"]["jobId"], copy("a"), location="US")
@@ -27,9 +41,9 @@ def added_calls(plain, with_gaps, runs):
 
 
 def main():
-    headings = ("Other actions", "Actions with a gap", "Runs so far", "Dataform", "BigQuery")
+    headings = ("Tables", "Loops", "Callers of one procedure", "Runs so far", "Dataform", "BigQuery")
     results = Table(*headings, title="Calls added by runtimeLineage and routineLineage")
-    for sizes in ((20, 0, 5), (20, 1, 5), (200, 1, 5), (20, 1, 50), (20, 10, 5)):
+    for sizes in SIZES:
         results.add_row(*map(str, (*sizes, *added_calls(*sizes))))
     Console(width=110).print(results)
 

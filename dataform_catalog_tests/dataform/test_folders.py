@@ -181,10 +181,19 @@ def test_a_folder_that_is_no_project_is_refused(cli, folder):
         read_path(folder / "definitions")
 
 
-def test_broken_settings_name_their_file(cli, folder):
-    (folder / "workflow_settings.yaml").write_text("defaultProject: [")
-    with pytest.raises(InputError, match=r"workflow_settings\.yaml is not valid YAML"):
-        read_path(folder)
+@pytest.mark.parametrize(
+    ("name", "text", "remedy"),
+    [
+        ("workflow_settings.yaml", "a: b\ndefaultProject: [", "line 2"),
+        ("workflow_settings.yaml", "a: b\nc:\xa0d\ne: f", "no-break spaces"),
+        ("workflow_settings.yaml", "", "keys and values"),
+        ("dataform.json", '{"a": "b",\n// c\n}', "line 2"),
+    ],
+)
+def test_broken_settings_name_their_file_and_the_cause(cli, tmp_path, name, text, remedy):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=f"{name} is not valid .*{remedy}"):
+        read_path(tmp_path)
 
 
 @pytest.mark.stack

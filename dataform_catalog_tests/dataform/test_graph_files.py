@@ -113,3 +113,9 @@ def test_a_wrong_shape_at_any_depth_is_a_message_or_harmless(data, wrong):
     with suppress(InputError):
         for action in translate_graph(parse_graph(json.dumps(broken).encode(), "graph"), "acme").actions:
             assert all(isinstance(part, str) for part in action.target)
+
+
+def test_a_project_for_another_warehouse_is_refused(tmp_path):
+    graph = GRAPH | {"projectConfig": {"warehouse": "snowflake", "defaultDatabase": "acme"}}
+    with pytest.raises(InputError, match="is for 'snowflake'"):
+        read(tmp_path, json.dumps(graph).encode())

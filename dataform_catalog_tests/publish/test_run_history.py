@@ -117,6 +117,15 @@ def test_an_action_compiled_at_run_time_is_traced_without_dataforms_wrapper(worl
     assert "No gaps" not in world.run("impact", "acme.raw.a").stdout
 
 
+def test_a_table_that_another_is_renamed_to_is_no_helper(world):
+    create = (
+        "create table if not exists out.a_copy (id int64)",
+        "create table out.fresh as select * from raw.a",
+    )
+    run(world, *create, "drop table out.a_copy", "alter table `acme.out.fresh` rename to a_copy")
+    assert flows_after_a_sync(world) == {"a > a_copy"}
+
+
 def test_the_helpers_of_on_schema_change_are_passed_through(world):
     merge = "merge out.a_copy t using out.a_df_temp s on t.id = s.id when not matched then insert row"
     steps = "create table out.a_df_temp as select * from raw.a", merge, "drop table out.a_df_temp"
@@ -243,7 +252,7 @@ def test_nothing_of_a_jobs_text_or_user_gets_out(world, caplog):
         "insert 'hunter2'",
         failed("select 'hunter2'"),
     )
-    with caplog.at_level("INFO"):
+    with caplog.at_level("DEBUG"):
         written = json.dumps([world.sync(), export := world.export()]) + caplog.text
     written += "".join(file.read_text("latin-1") for file in world.folder.rglob("*") if file.is_file())
     assert [secret for secret in ("hunter2", "424242", USER) if secret in written] == []
