@@ -95,7 +95,9 @@ def test_runs_are_not_read_unless_asked_for(world):
     world.release(TABLE)
     world.dataform.invoke(SHOP, "production")
     assert "dataformLastRunState" not in world.settle().properties("d.t")
-    assert not [call for call in world.dataform.calls if "Invocations" in call.path]
+    # They are listed once all the same, for LIVE_COMPILATION_BEHIND.
+    [listing] = (call for call in world.dataform.calls if "Invocations" in call.path)
+    assert listing.path.endswith("/workflowInvocations")
 
 
 def test_an_action_gets_the_last_run_that_included_it(world):

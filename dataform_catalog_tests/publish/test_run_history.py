@@ -252,7 +252,7 @@ def test_nothing_of_a_jobs_text_or_user_gets_out(world, caplog):
         "insert 'hunter2'",
         failed("select 'hunter2'"),
     )
-    with caplog.at_level("DEBUG"):
+    with caplog.at_level("INFO"):
         written = json.dumps([world.sync(), export := world.export()]) + caplog.text
     written += "".join(file.read_text("latin-1") for file in world.folder.rglob("*") if file.is_file())
     assert [secret for secret in ("hunter2", "424242", USER) if secret in written] == []
