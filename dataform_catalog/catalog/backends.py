@@ -25,7 +25,7 @@ def open_catalog(config: Config, patience: Patience = PATIENCE) -> Catalog:
 def check_catalog(config: Config, patience: Patience = PATIENCE) -> Iterator[Verdict]:
     """`doctor`'s checks of whichever catalog is configured. They write and create nothing."""
     if config.blindata is not None:
-        from dataform_catalog.catalog.blindata.probes import checks
+        from dataform_catalog.catalog.blindata.probing.probes import checks
 
         yield from checks(config, patience)
         return

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from dataform_catalog.catalog import oversize
-from dataform_catalog.catalog.blindata import transport
-from dataform_catalog.catalog.blindata.client import FAILURES_IN_AN_OUTAGE
+from dataform_catalog.catalog.blindata.calling import transport
+from dataform_catalog.catalog.blindata.calling.client import FAILURES_IN_AN_OUTAGE
 from dataform_catalog.catalog.objects import UNREADABLE, Result, System
 from dataform_catalog.catalog.overlay import Overlay
 from dataform_catalog.catalog.protocol import UNCONFIRMED, Change

@@ -5,15 +5,15 @@ from functools import partial
 from typing import TypeVar
 
 from dataform_catalog.calls import Pace
-from dataform_catalog.catalog.blindata.client import Client
+from dataform_catalog.catalog.blindata.calling.client import Client
+from dataform_catalog.catalog.blindata.calling.routes import is_page, unlistable
+from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.directory import Directory
-from dataform_catalog.catalog.blindata.finder import Finder
-from dataform_catalog.catalog.blindata.read_back import Proven
-from dataform_catalog.catalog.blindata.results import ROWS_PER_UPLOAD, upload
-from dataform_catalog.catalog.blindata.routes import is_page, unlistable
+from dataform_catalog.catalog.blindata.reading.finder import Finder
 from dataform_catalog.catalog.blindata.wire import ONE_ROW, RESOURCES
-from dataform_catalog.catalog.blindata.workers import Workers
-from dataform_catalog.catalog.blindata.writer import Writer
+from dataform_catalog.catalog.blindata.writing.read_back import Proven
+from dataform_catalog.catalog.blindata.writing.results import ROWS_PER_UPLOAD, upload
+from dataform_catalog.catalog.blindata.writing.writer import Writer
 from dataform_catalog.catalog.objects import (
     CatalogObject,
     Check,

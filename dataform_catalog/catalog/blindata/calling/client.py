@@ -7,8 +7,15 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from dataform_catalog.calls import Pace
 from dataform_catalog.catalog.blindata.attributes import AttributeNames
-from dataform_catalog.catalog.blindata.auth import credentials, header_value, masked
-from dataform_catalog.catalog.blindata.transport import Digest, PassingError, Reply, Transport, outage, whole
+from dataform_catalog.catalog.blindata.calling.auth import credentials, header_value, masked
+from dataform_catalog.catalog.blindata.calling.transport import (
+    Digest,
+    PassingError,
+    Reply,
+    Transport,
+    outage,
+    whole,
+)
 from dataform_catalog.catalog.blindata.wire import ONE_ROW, PREFIX, RESOURCES, Json
 from dataform_catalog.catalog.objects import System
 from dataform_catalog.config import Blindata

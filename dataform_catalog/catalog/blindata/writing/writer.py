@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataform_catalog.catalog import oversize
 from dataform_catalog.catalog.blindata import wire
 from dataform_catalog.catalog.blindata.attributes import UNKNOWN_NAME
-from dataform_catalog.catalog.blindata.client import Client, RefusedError
+from dataform_catalog.catalog.blindata.calling.client import Client, RefusedError
 from dataform_catalog.catalog.blindata.directory import Directory
-from dataform_catalog.catalog.blindata.finder import Finder
-from dataform_catalog.catalog.blindata.read_back import Proven, not_kept
-from dataform_catalog.catalog.blindata.write import Progress, Sent, Write
+from dataform_catalog.catalog.blindata.reading.finder import Finder
+from dataform_catalog.catalog.blindata.writing.read_back import Proven, not_kept
+from dataform_catalog.catalog.blindata.writing.write import Progress, Sent, Write
 from dataform_catalog.catalog.merge import merge
 from dataform_catalog.catalog.objects import CatalogObject, Check, Flow, System
 from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnReplacing, unrecorded

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 
-from dataform_catalog.catalog.blindata import assumptions, wire
-from dataform_catalog.catalog.blindata.assumptions import CANNOT_ADAPT, Tenant
+from dataform_catalog.catalog.blindata import wire
 from dataform_catalog.catalog.blindata.attributes import UNKNOWN_NAME
-from dataform_catalog.catalog.blindata.client import Client
-from dataform_catalog.catalog.blindata.openapi import Document
-from dataform_catalog.catalog.blindata.routes import is_page, route_remedy, unlistable
+from dataform_catalog.catalog.blindata.calling.client import Client
+from dataform_catalog.catalog.blindata.calling.routes import is_page, route_remedy, unlistable
+from dataform_catalog.catalog.blindata.probing import assumptions
+from dataform_catalog.catalog.blindata.probing.assumptions import CANNOT_ADAPT, Tenant
+from dataform_catalog.catalog.blindata.probing.openapi import Document
 from dataform_catalog.catalog.blindata.wire import PREFIX, RESOURCES
 from dataform_catalog.catalog.objects import Check, Entity, Field, Flow, Result, Routine, Suite, System
 from dataform_catalog.config import Blindata, Capabilities, Config

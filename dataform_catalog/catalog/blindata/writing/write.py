@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from dataform_catalog.catalog.blindata.client import Client, Content, Copy, RefusedError
+from dataform_catalog.catalog.blindata.calling.client import Client, Content, Copy, RefusedError
+from dataform_catalog.catalog.blindata.calling.routes import check_written, was_written
+from dataform_catalog.catalog.blindata.calling.transport import PassingError, Reply
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.encode import new_body, updated_body
-from dataform_catalog.catalog.blindata.finder import Finder
-from dataform_catalog.catalog.blindata.read_back import Proven
-from dataform_catalog.catalog.blindata.routes import check_written, was_written
-from dataform_catalog.catalog.blindata.transport import PassingError, Reply
+from dataform_catalog.catalog.blindata.reading.finder import Finder
 from dataform_catalog.catalog.blindata.wire import Json
+from dataform_catalog.catalog.blindata.writing.read_back import Proven
 from dataform_catalog.catalog.merge import fill
 from dataform_catalog.catalog.objects import CatalogObject, Entity, Field, Flow
 from dataform_catalog.catalog.protocol import Change, OnReplacing

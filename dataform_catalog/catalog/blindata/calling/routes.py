@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dataform_catalog.catalog.blindata.client import Client
-from dataform_catalog.catalog.blindata.transport import Reply
+from dataform_catalog.catalog.blindata.calling.client import Client
+from dataform_catalog.catalog.blindata.calling.transport import Reply
 from dataform_catalog.catalog.blindata.wire import ONE_ROW, PREFIX, RESOURCES
 from dataform_catalog.catalog.objects import System
 from dataform_catalog.errors import SyncError

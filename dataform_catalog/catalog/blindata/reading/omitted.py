@@ -1,9 +1,9 @@
 """Finds out whether lists leave properties out, and then reads them object by object."""
 
-from dataform_catalog.catalog.blindata.client import Client, RefusedError
+from dataform_catalog.catalog.blindata.calling.client import Client, RefusedError
+from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.decode import Row, to_properties
-from dataform_catalog.catalog.blindata.pages import Pages
-from dataform_catalog.catalog.blindata.workers import Workers
+from dataform_catalog.catalog.blindata.reading.pages import Pages
 from dataform_catalog.catalog.objects import UNREADABLE, Check, Entity, Field, Properties, System
 
 SAMPLE_SIZE = 3

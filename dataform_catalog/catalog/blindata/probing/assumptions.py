@@ -6,9 +6,9 @@ from uuid import uuid4
 
 from dataform_catalog.catalog.blindata import wire
 from dataform_catalog.catalog.blindata.attributes import UNKNOWN_NAME
-from dataform_catalog.catalog.blindata.client import Client, Query
+from dataform_catalog.catalog.blindata.calling.client import Client, Query
+from dataform_catalog.catalog.blindata.calling.routes import is_page, unlistable
 from dataform_catalog.catalog.blindata.decode import to_properties, to_time
-from dataform_catalog.catalog.blindata.routes import is_page, unlistable
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Filters, Json
 from dataform_catalog.catalog.objects import Check, Entity, EntityKey, Field, Flow, System
 from dataform_catalog.verdicts import Status, Verdict

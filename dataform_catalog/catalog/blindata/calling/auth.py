@@ -4,7 +4,7 @@ import os
 import threading
 from urllib.parse import urlencode
 
-from dataform_catalog.catalog.blindata.transport import Reply, Transport
+from dataform_catalog.catalog.blindata.calling.transport import Reply, Transport
 from dataform_catalog.config import Blindata, OAuth
 from dataform_catalog.errors import InputError, SyncError
 

@@ -7,7 +7,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import TypeVar
 
-from dataform_catalog.catalog.blindata.transport import Transport
+from dataform_catalog.catalog.blindata.calling.transport import Transport
 from dataform_catalog.errors import OutageError
 from dataform_catalog.signals import held_signals
 

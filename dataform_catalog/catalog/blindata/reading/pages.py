@@ -7,12 +7,12 @@ from math import ceil
 from typing import NamedTuple
 
 from dataform_catalog.catalog.blindata import wire
-from dataform_catalog.catalog.blindata.client import Client
+from dataform_catalog.catalog.blindata.calling.client import Client
+from dataform_catalog.catalog.blindata.calling.routes import is_page, unlistable
+from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.decode import Row, to_row
 from dataform_catalog.catalog.blindata.directory import Directory
-from dataform_catalog.catalog.blindata.routes import is_page, unlistable
 from dataform_catalog.catalog.blindata.wire import Filters
-from dataform_catalog.catalog.blindata.workers import Workers
 from dataform_catalog.catalog.objects import EntityKey
 from dataform_catalog.errors import SyncError
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from urllib3 import encode_multipart_formdata
 
 from dataform_catalog.catalog.blindata import wire
-from dataform_catalog.catalog.blindata.client import Client, Content, RefusedError
-from dataform_catalog.catalog.blindata.routes import check_written, route_remedy
+from dataform_catalog.catalog.blindata.calling.client import Client, Content, RefusedError
+from dataform_catalog.catalog.blindata.calling.routes import check_written, route_remedy
 from dataform_catalog.catalog.objects import Result
 from dataform_catalog.errors import SyncError
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 
 from dataform_catalog.catalog.blindata import wire
-from dataform_catalog.catalog.blindata.client import Client, RefusedError
+from dataform_catalog.catalog.blindata.calling.client import Client, RefusedError
+from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.decode import Row, linked, to_object, to_row
 from dataform_catalog.catalog.blindata.directory import Directory
-from dataform_catalog.catalog.blindata.pages import Pages, Search, by_dataset
+from dataform_catalog.catalog.blindata.reading.pages import Pages, Search, by_dataset
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Json
-from dataform_catalog.catalog.blindata.workers import Workers
 from dataform_catalog.catalog.objects import Entity, Field, System
 
 FEW = 3

@@ -7,14 +7,14 @@ from operator import attrgetter
 from typing import Any
 
 from dataform_catalog.catalog.blindata import wire
-from dataform_catalog.catalog.blindata.client import Client
+from dataform_catalog.catalog.blindata.calling.client import Client
+from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.decode import to_object, to_row
 from dataform_catalog.catalog.blindata.directory import Directory
-from dataform_catalog.catalog.blindata.links import Links
-from dataform_catalog.catalog.blindata.omitted import OmittedProperties
-from dataform_catalog.catalog.blindata.pages import Keep, Pages, Search, by_dataset
+from dataform_catalog.catalog.blindata.reading.links import Links
+from dataform_catalog.catalog.blindata.reading.omitted import OmittedProperties
+from dataform_catalog.catalog.blindata.reading.pages import Keep, Pages, Search, by_dataset
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Json
-from dataform_catalog.catalog.blindata.workers import Workers
 from dataform_catalog.catalog.objects import (
     UNREADABLE,
     CatalogObject,

@@ -1,0 +1,1 @@
+"""Calls to a tenant: signed, retried and side by side."""

@@ -1,0 +1,1 @@
+"""What `doctor` can learn of a tenant by reading."""

@@ -1,0 +1,1 @@
+"""Finding stored objects, whatever the tenant's lists leave out or ignore."""

@@ -1,0 +1,1 @@
+"""Making changes, and proving that the tenant kept them."""
