@@ -1,17 +1,17 @@
-"""How every client calls its service: with a deadline, at a shared pace, and again after a passing fault."""
+"""The one retry policy."""
 
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import tenacity
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
+from dataform_catalog.calls.deadline import Deadline
+from dataform_catalog.calls.pace import Pace
 from dataform_catalog.patience import Patience
 
 T = TypeVar("T")
@@ -31,82 +31,6 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-class Pace:
-    """When the next call may start. Threads that backed off apart would keep hitting a rate limit."""
-
-    def __init__(self) -> None:
-        self.paused_until = 0.0
-        self._lock = threading.Lock()
-        self._next_start = 0.0
-        self._interval = 0.0
-
-    def take_turn(self) -> float:
-        """The seconds to wait before a call."""
-        with self._lock:
-            now = time.monotonic()
-            start = max(now, self.paused_until, self._next_start)
-            self._next_start = start + self._interval
-        return start - now
-
-    def slow_down(self, pause: float) -> None:
-        """Every call waits out the pause, and later ones are spaced by a part of it."""
-        with self._lock:
-            now = time.monotonic()
-            if now >= self.paused_until:  # Calls that were throttled together count once.
-                self._interval = min(max(1.25 * self._interval, min(pause, 1) / 50), pause / 4)
-            self.paused_until = max(self.paused_until, now + pause)
-
-    def speed_up(self) -> None:
-        with self._lock:
-            self._interval *= 0.99
-
-
-@dataclass(frozen=True, slots=True)
-class _Ended:
-    value: Any = None
-    error: BaseException | None = None
-
-
-_Ending = SimpleQueue[_Ended | None]
-_Job = tuple[Callable[[], Any], _Ending]
-
-
-class _Threads:
-    """Unlike an executor's, they do not hold up the exit. They are reused, as starting one is slow."""
-
-    IDLE_SECONDS = 1
-
-    def __init__(self) -> None:
-        self._jobs: SimpleQueue[_Job] = SimpleQueue()
-        self._idle: SimpleQueue[bool] = SimpleQueue()  # A semaphore's lock can be left held by Ctrl-C.
-
-    def run(self, send: Callable[[], Any], ending: _Ending) -> None:
-        if not self._claim_idle():
-            threading.Thread(target=self._work, daemon=True).start()
-        self._jobs.put((send, ending))
-
-    def _claim_idle(self) -> bool:
-        with suppress(Empty):
-            return self._idle.get_nowait()
-        return False
-
-    def _work(self) -> None:
-        while True:
-            try:
-                self._do(*self._jobs.get(timeout=self.IDLE_SECONDS))
-            except Empty:
-                if self._claim_idle():  # Otherwise a job is on its way.
-                    return
-
-    def _do(self, send: Callable[[], Any], ending: _Ending) -> None:
-        try:
-            ended = _Ended(send())
-        except BaseException as error:
-            ended = _Ended(error=error)
-        self._idle.put(True)
-        ending.put(ended)
-
-
 class Calls:
     """One client's calls to one service. Its threads share it."""
 
@@ -123,10 +47,8 @@ class Calls:
         self._passing = passing
         self._pace = pace or Pace()
         self._given_up = threading.Event()
-        self._grace = 0.0
-        self._threads = _Threads()
+        self._deadline = Deadline(patience.timeout)
         self._last_success = 0.0
-        self._under_way: set[_Ending] = set()
         self._backoff = tenacity.wait_exponential(patience.backoff) + tenacity.wait_random(
             0, patience.backoff
         )
@@ -167,7 +89,10 @@ class Calls:
         """One try, in its turn. Raises `TimeoutError` unless it ends within the patience's timeout."""
         self._await_turn()
         try:
-            answer = self._within_timeout(send)
+            answer = self._deadline.run(send)
+        except TimeoutError:
+            self.raise_failure()
+            raise
         except Exception as error:
             if (passing := self._passing(error)) and passing.throttled:
                 asked = self.patience.backoff if passing.retry_after is None else passing.retry_after
@@ -179,10 +104,9 @@ class Calls:
     def give_up(self, failure: BaseException, grace: float = 0) -> None:
         """Every waiting and later call raises the first such failure. Those under way get `grace` seconds."""
         if self.failure is None:
-            self._grace, self.failure = grace, failure
+            self.failure = failure
             self._given_up.set()
-            for ending in self._under_way.copy():
-                ending.put(None)
+            self._deadline.cut_short(grace)
 
     def raise_failure(self) -> None:
         if self.failure is not None:
@@ -193,26 +117,6 @@ class Calls:
             self._sleep(wait)
             if time.monotonic() >= self._pace.paused_until:
                 break
-
-    def _within_timeout(self, send: Callable[[], T]) -> T:
-        """A socket's timeout restarts with each byte, so the call gets a thread that can be left behind."""
-        ending: _Ending = SimpleQueue()
-        self._under_way.add(ending)
-        try:
-            self.raise_failure()
-            self._threads.run(send, ending)
-            ended = ending.get(timeout=self.patience.timeout)
-            while ended is None:
-                ended = ending.get(timeout=self._grace)
-        except Empty:
-            self.raise_failure()
-            raise TimeoutError(f"No whole answer in {self.patience.timeout:g} seconds") from None
-        finally:
-            self._under_way.discard(ending)
-        if ended.error is not None:
-            raise ended.error
-        answer: T = ended.value
-        return answer
 
     def _sleep(self, seconds: float) -> None:
         self._given_up.wait(seconds)
