@@ -33,7 +33,7 @@ def check_catalog(config: Config, patience: Patience = PATIENCE) -> Iterator[Ver
     try:
         with closing(SqliteCatalog(path)) as catalog:
             catalog.require(())
-            count = len(catalog.systems())
+            count = catalog.verify()
     except SyncError as error:
         yield Verdict(Status.FAIL, subject, str(error))
     else:

@@ -12,12 +12,15 @@ from pathlib import Path
 
 import pytest
 
+from dataform_catalog.catalog.backends import check_catalog
 from dataform_catalog.catalog.embedded.catalog import SqliteCatalog
 from dataform_catalog.catalog.export import export
 from dataform_catalog.catalog.objects import Result, System
 from dataform_catalog.catalog.overlay import Overlay
 from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.config import parse_config
 from dataform_catalog.errors import InputError, OutageError, SyncError
+from dataform_catalog.verdicts import Status
 from dataform_catalog_tests.catalog import samples as s
 
 HERE = Path(__file__).parent
@@ -168,6 +171,8 @@ def test_a_damaged_cell_is_a_message_and_is_left_alone(path, damage):
     content = path.read_bytes()
     with pytest.raises(InputError, match="damaged"):
         export(SqliteCatalog(path))
+    (verdict,) = check_catalog(parse_config({"catalog": {"path": str(path)}}, path.parent))
+    assert (verdict.status, "damaged" in verdict.detail) == (Status.FAIL, True)
     assert path.read_bytes() == content
 
 

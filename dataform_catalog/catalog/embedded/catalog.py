@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from dataform_catalog.catalog.embedded import rows as rows
+from dataform_catalog.catalog.embedded import rows
 from dataform_catalog.catalog.embedded.file import LOCK_WAIT_SECONDS, CatalogFile
 from dataform_catalog.catalog.merge import fill, merge
 from dataform_catalog.catalog.objects import (
@@ -56,6 +56,11 @@ class SqliteCatalog:
                     f"Cannot write the catalog at {path}: {place} is read-only or not a folder. "
                     "Allow writing there, or set catalog.path to another place."
                 )
+
+    def verify(self) -> int:
+        """Reads every object, so that a damaged one raises. Gives their number."""
+        with self._file.reading() as db:
+            return 0 if db is None else sum(1 for _ in rows.every(db))
 
     def systems(self) -> list[System]:
         return self._select(System, "true", [()])

@@ -1,7 +1,7 @@
 """Catalog objects as rows of the tables in `schema.sql`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from sqlite3 import Connection
 from sys import intern
@@ -45,6 +45,13 @@ def select(db: Connection, kind: type[T], where: str, each: Iterable[Sequence[ob
     """The rows that meet the condition, for each list of its parameters."""
     query, decode = f"SELECT * FROM {_TABLES[kind][0]} WHERE {where}", _Decoder(db, kind).decode
     return cast(list[T], [decode(row) for values in each for row in db.execute(query, values)])
+
+
+def every(db: Connection) -> Iterator[CatalogObject]:
+    """Results aside, which are never read."""
+    for kind, (table, _) in _TABLES.items():
+        if kind is not Result:
+            yield from map(_Decoder(db, kind).decode, db.execute(f"SELECT * FROM {table}"))
 
 
 def find(db: Connection, kind: type[T], key: Any) -> T | None:
