@@ -144,6 +144,13 @@ def test_nested_fields_are_in_the_schema_with_the_types_that_are_certain(folder)
     ]
 
 
+def test_the_inferred_columns_of_a_source_have_no_positions(folder):
+    event = of_project(folder, table("d.t", "select b, a from raw.a"))["t@default"]
+    source, built = (event[side][0]["facets"]["schema"]["fields"] for side in ("inputs", "outputs"))
+    assert source == [{"name": "a"}, {"name": "b"}]
+    assert built == [{"name": "b", "ordinal_position": 1}, {"name": "a", "ordinal_position": 2}]
+
+
 def test_a_run_id_follows_the_lineage_and_nothing_else(folder):
     def run_id(sql, **keys):
         event = of_project(folder, table("d.t", sql, **keys), flags=("--events", "run"))["t@default"]
@@ -184,6 +191,13 @@ def test_a_consumer_that_is_down_is_a_message(consumer, send, fault, message):
     consumer.fail(fault)
     result = send()
     assert (result.exit_code, message in result.stderr, API_KEY in result.output) == (1, True, False)
+
+
+def test_a_redirect_to_a_sign_in_page_is_not_taken_for_sent(consumer, send):
+    consumer.fail(Answer(200, b"<html>"), when=lambda call: call.path == "/login")
+    consumer.fail(Answer(302, headers={"Location": "/login"}))
+    result = send()
+    assert (result.exit_code, "answered 302" in result.stderr) == (1, True)
 
 
 def test_a_refused_event_costs_only_itself(consumer, send):

@@ -83,8 +83,12 @@ def table_facets(table: Table) -> Facets:
             table.description, producer=PRODUCER
         )
     if columns := _known_columns(table):
+        # The SQL that reads a source shows some of its columns, and not their order.
+        is_ordered = table.repository is not None or not table.is_inferred
         fields = [
-            _schema_field(column.name, parse_type(column.type), place, column.description)
+            _schema_field(
+                column.name, parse_type(column.type), place if is_ordered else None, column.description
+            )
             for place, column in enumerate(columns, start=1)
         ]
         facets["schema"] = schema_dataset.SchemaDatasetFacet(fields, producer=PRODUCER)
@@ -129,7 +133,7 @@ def _known_columns(table: Table) -> list[Field]:
 
 
 def _schema_field(
-    name: str, type_: Type | None, place: int, description: str | None = None
+    name: str, type_: Type | None, place: int | None, description: str | None = None
 ) -> schema_dataset.SchemaDatasetFacetFields:
     nested = (type_.core.fields if type_ and type_.core else None) or ()
     fields = [

@@ -8,6 +8,7 @@ from functools import partial
 
 import requests
 from openlineage.client import OpenLineageClient, event_v2
+from openlineage.client.transport.http import HttpTransport
 
 from dataform_catalog.calls import Calls, Passing, retry_after
 from dataform_catalog.errors import InputError, OutageError, SyncError
@@ -73,7 +74,15 @@ def _open_client() -> OpenLineageClient:
         raise InputError("The OpenLineage client is switched off. Unset OPENLINEAGE_DISABLED.")
     if client.transport.kind == "console" and not (client.config.transport or {}).get("type"):
         raise InputError(f"The OpenLineage client has nowhere to send to. Set {_SETTINGS}.")
+    if isinstance(client.transport, HttpTransport):
+        client.transport.session.hooks["response"].append(_refuse_lossy_redirect)
     return client
+
+
+def _refuse_lossy_redirect(response: requests.Response, **_: object) -> None:
+    """These are followed without the event, and a sign-in page then answers 200."""
+    if response.status_code in (301, 302, 303):
+        raise requests.HTTPError(response=response)
 
 
 def _emit(calls: Calls, client: OpenLineageClient, event: Event) -> int | None:
