@@ -35,6 +35,7 @@ class Code(StrEnum):
     DESCRIPTION_KEPT = auto()
     WRITE_REFUSED = auto()
     WRITE_UNCONFIRMED = auto()
+    VALUE_TOO_LONG = auto()
     CLEANUP_REFUSED = auto()
     POOL_UNLIMITED = auto()
     OPENLINEAGE_NOT_SENT = auto()

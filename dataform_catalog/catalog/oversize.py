@@ -24,13 +24,15 @@ _OPTIONAL = frozenset(
 )
 
 
-def shorten(change: Change) -> Change | None:
+def shorten(change: Change, longer_than: int = 0) -> Change | None:
     """The change without the longest optional value that it writes, if it has one."""
     after, old = change.after, getattr(change.before, "properties", {})
     if not isinstance(after, Entity | Field | Flow):
         return None
     written = [
-        name for name, value in after.properties.items() if name in _OPTIONAL and value != old.get(name)
+        name
+        for name, value in after.properties.items()
+        if name in _OPTIONAL and value != old.get(name) and len(value) > longer_than
     ]
     if not written:
         return None
@@ -56,6 +58,14 @@ def fit(stored: CatalogObject | None, desired: CatalogObject) -> CatalogObject:
             if name not in wanted or digest(wanted[name]) == hash_
         },
     )
+
+
+def left_out(change: Change) -> list[str]:
+    """The properties that were found to be too long in making this change."""
+    if TOO_LONG not in getattr(change.after, "properties", ()):
+        return []
+    old, new = (refused(getattr(obj, "properties", {})) for obj in (change.before, change.after))
+    return sorted(name for name in new if new[name] != old.get(name))
 
 
 def refused(stored: Properties) -> dict[str, str]:

@@ -39,7 +39,10 @@ class Change:
 
 
 OnApplied = Callable[[Change, str | None], None]
-"""Told of each change once it is settled: None if it was made, `UNCONFIRMED`, or why it was refused."""
+"""Told of each change once it is settled: None if it was made, `UNCONFIRMED`, or why it was refused.
+
+A change that had to be shortened (see `oversize.py`) is told as it was made.
+"""
 UNCONFIRMED = "it was sent, and no answer came"
 """The change may have been made."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
+from dataform_catalog.catalog import oversize
 from dataform_catalog.catalog.objects import CatalogObject, Entity, System
 from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnApplied
 from dataform_catalog.diagnostics import Code, Diagnostic
@@ -42,6 +43,8 @@ class Publisher:
                 self.observer.applied(change)
                 if isinstance(change.subject, plan.counted):
                     outcome.counts.count(change)
+                if names := oversize.left_out(change):
+                    outcome.warnings.append(_too_long(change, names))
                 return
             if refusal == UNCONFIRMED:
                 self.observer.unconfirmed(change)
@@ -88,3 +91,9 @@ def _warning(change: Change, refusal: str) -> Diagnostic:
     message = f"The catalog refused to {asked}: {refusal.rstrip('.')}."
     remedy = "Check the user's permissions and team rules; the next sync tries again."
     return Diagnostic(Code.WRITE_REFUSED, message, remedy, subject=key)
+
+
+def _too_long(change: Change, names: list[str]) -> Diagnostic:
+    message = f"The catalog took this {change.subject.kind} only without {', '.join(names)}."
+    remedy = "Answers about it are less precise. `impact --project` needs no catalog."
+    return Diagnostic(Code.VALUE_TOO_LONG, message, remedy, subject=str(change.subject.key))

@@ -1,5 +1,6 @@
 """A small catalog with one of everything, and short ways to write to a catalog."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -62,7 +63,9 @@ def apply(catalog, changes):
     """The reasons of those refused, by key."""
     told = []
     catalog.apply(changes, lambda change, refusal: told.append((change, refusal)))
-    assert sorted(id(change) for change, _ in told) == sorted(map(id, changes))
+    assert Counter(change.subject.key for change, _ in told) == Counter(
+        change.subject.key for change in changes
+    )
     return {change.subject.key: refusal for change, refusal in told if refusal is not None}
 
 

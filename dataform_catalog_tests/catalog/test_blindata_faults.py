@@ -8,7 +8,7 @@ import pytest
 
 from dataform_catalog.catalog import oversize
 from dataform_catalog.catalog.blindata.calling import transport
-from dataform_catalog.catalog.blindata.calling.client import FAILURES_IN_AN_OUTAGE
+from dataform_catalog.catalog.blindata.calling.client import FAILURES_IN_AN_OUTAGE, FEW_TRIES
 from dataform_catalog.catalog.objects import UNREADABLE, Result, System
 from dataform_catalog.catalog.overlay import Overlay
 from dataform_catalog.catalog.protocol import UNCONFIRMED, Change
@@ -89,6 +89,16 @@ def test_an_object_that_always_answers_500_costs_only_itself(blindata, catalog, 
     assert blindata.one("entities", description="New")["name"] == "totals"
 
 
+def test_a_server_that_refuses_with_500_is_not_waited_for_at_each_object(blindata, connect):
+    blindata.fail(500, when=lambda call: b"bad" in call.body)
+    catalog = connect(Patience(backoff=0))
+    for name in ("bad", "good"):
+        s.create(catalog, System(name))
+    blindata.calls.clear()
+    assert s.create(catalog, System("bad too")).keys() == {"bad too"}
+    assert len(blindata.writes) == FEW_TRIES
+
+
 def test_a_result_that_always_answers_500_costs_only_itself(blindata, catalog):
     results = [Result(s.UNIQUE.code, s.NOON.replace(year=2000 + year), True) for year in range(8)]
     blindata.fail(500, when=lambda call: b"2003-03" in call.body)
@@ -100,7 +110,7 @@ def test_500_for_everything_is_still_an_outage(blindata, connect, failing):
     blindata.fail(500, when=lambda call: call.method in failing)
     with pytest.raises(OutageError, match="500"):
         s.create(connect(), *SYSTEMS)
-    assert len(blindata.writes) < 3 * FAILURES_IN_AN_OUTAGE
+    assert len(blindata.writes) < (FEW_TRIES + 1) * FAILURES_IN_AN_OUTAGE
 
 
 @pytest.mark.parametrize("doomed", range(3))
@@ -207,6 +217,13 @@ def test_a_value_that_is_too_long_is_left_out_and_not_sent_again(blindata, conne
     assert read().properties == {"dataformEvidence": "SQL", name: "x"}
 
 
+@pytest.mark.parametrize("status", [409, 500])
+def test_a_refusal_that_may_be_about_anything_costs_no_short_value(blindata, catalog, status):
+    blindata.fail(status, when=lambda call: b'"name": "dataformFormula"' in call.body)
+    assert s.update(catalog, s.AMOUNT, properties={"dataformFormula": "a + b"}).keys() == {s.AMOUNT.key}
+    assert s.update(catalog, s.AMOUNT, properties={"dataformFormula": "a + b" * 100}) == {}
+
+
 def test_a_sync_leaves_out_only_what_is_too_long_and_the_next_writes_nothing(new_world):
     world = new_world(longest_value=255)
     world.configure(capabilities={"formulas": "full"})
@@ -215,7 +232,7 @@ def test_a_sync_leaves_out_only_what_is_too_long_and_the_next_writes_nothing(new
     fields = ", ".join(f"id + {number} as field_{number}" for number in range(40))
     world.release(table("d.t", f"select id + 1 as id, struct({fields}) as many from raw.a"))
     exported = world.settle()
-    assert world.report["status"] == "ok"
+    assert [warning["code"] for warning in world.report["warnings"]] == ["VALUE_TOO_LONG"] * 2
     assert exported.fields("d.t")["id"]["properties"]["dataformFormula"] == "id + 1"
     assert oversize.refused(exported.fields("d.t")["many"]["properties"]).keys() == {"dataformFormula"}
     assert oversize.refused(exported.column_flows["a.id > t.many"]).keys() == {"dataformFieldPaths"}

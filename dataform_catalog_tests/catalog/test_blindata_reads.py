@@ -72,6 +72,16 @@ def test_one_rare_property_is_found(blindata, connect, omitting, omit_empty):
     assert [field.properties for field in connect().fields(keys) if field.properties] == [{"tag": "pii"}]
 
 
+def test_empty_arrays_are_not_trusted_once_another_list_has_left_properties_out(blindata, connect):
+    blindata.lists_empty = dict.fromkeys(("systems", "fields"), ("additionalProperties",))
+    keys = crawl(blindata, "raw", tables=5, columns=8)
+    blindata.edit("systems", blindata.one("systems"), additionalProperties=properties(a="1"))
+    blindata.edit("fields", blindata.all("fields")[17], additionalProperties=properties(tag="pii"))
+    catalog = connect()
+    catalog.systems()
+    assert [field.properties for field in catalog.fields(keys) if field.properties] == [{"tag": "pii"}]
+
+
 def test_a_crawl_without_properties_is_not_read_object_by_object(blindata, connect):
     blindata.omit_empty = True
     keys = crawl(blindata, "raw", tables=60, columns=5)

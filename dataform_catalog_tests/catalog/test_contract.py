@@ -22,6 +22,7 @@ MODES = {
     "blindata": {},
     "filters ignored": {"ignore_filters": True, "page_cap": 2},
     "lists without properties": {"lists_omit_properties": True},
+    "lists without links": {"lists_empty": {"checks": ["physicalEntities", "physicalFields"]}},
     "empty values left out": {"omit_empty": True, "epoch_times": True},
     "bare links": {"bare_links": True},
     "everything at once": {

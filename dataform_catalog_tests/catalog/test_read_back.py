@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dataform_catalog.catalog.blindata.marked_lines import MARK, split_lines, with_lines
 from dataform_catalog.catalog.objects import System
-from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.catalog.protocol import UNCONFIRMED, Change
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog_tests.catalog import samples as s
 from dataform_catalog_tests.graphs import table
@@ -25,8 +25,8 @@ def flows(count, like=FLOW):
     return [replace(like, name=f"flow {number}") for number in range(count)]
 
 
-def read_backs(blindata):
-    return [call for call in blindata.calls if call.method == "GET" and not call.query]
+def is_read_by_uuid(call):
+    return call.method == "GET" and not call.query
 
 
 @pytest.fixture
@@ -44,6 +44,26 @@ def test_a_flow_that_lost_an_attribute_is_taken_back_and_no_more_are_sent(blinda
         catalog.apply([Change(None, flow) for flow in flows(20)], lambda *outcome: told.append(outcome))
     assert [call.method for call in blindata.writes] == ["POST", "DELETE"]
     assert blindata.all("flows") == told == []
+
+
+@pytest.mark.parametrize("status", [403, 500])
+def test_a_first_object_that_cannot_be_read_back_costs_only_itself(blindata, connect, catalog, status):
+    def is_the_first(call):
+        first = blindata.all("flows", name="flow 0") + blindata.all("entities", name="t0")
+        return is_read_by_uuid(call) and any(raw["uuid"] in call.path for raw in first)
+
+    blindata.fail(status, when=is_the_first)
+    assert s.create(catalog, *flows(5)).keys() == {"flow 0"}
+    assert len(blindata.all("flows")) == 4
+    tables = [replace(s.ORDERS, key=s.ORDERS.key._replace(name=f"t{number}")) for number in range(3)]
+    assert s.create(connect(), *tables) == {tables[0].key: UNCONFIRMED}
+
+
+def test_a_tenant_that_shows_no_flow_gets_none(blindata, catalog):
+    blindata.fail(403, when=is_read_by_uuid)
+    with pytest.raises(SyncError, match="could not be verified"):
+        s.create(catalog, *flows(5))
+    assert [call.method for call in blindata.writes] == ["POST", "DELETE"] * 2
 
 
 def test_a_table_flow_proves_nothing_of_column_flows(blindata, catalog):
@@ -100,7 +120,7 @@ def test_the_clients_of_one_run_share_their_read_backs(blindata, catalog):
     s.create(catalog, *flows(10))
     with closing(catalog.fresh()) as second:
         s.create(second, replace(FLOW, name="of another repository"))
-    assert len(read_backs(blindata)) == 1
+    assert sum(map(is_read_by_uuid, blindata.calls)) == 1
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,8 @@ class BlindataStandIn(StandIn):
         self.ignore_filters = False
         self.lists_omit_properties = False
         """True, or the resources whose lists do."""
+        self.lists_empty = {}
+        """By resource, the arrays that its lists show as empty."""
         self.omit_empty = False
         self.bare_links = False
         self.unique = True
@@ -324,6 +326,7 @@ class BlindataStandIn(StandIn):
         if self.lists_omit_properties is True or resource in (self.lists_omit_properties or ()):
             for row in content:
                 row.pop("additionalProperties", None)
+        content = [row | {name: [] for name in self.lists_empty.get(resource, ())} for row in content]
         pages = -(-len(found) // size)
         page = {"content": content, "number": number, "size": size, "numberOfElements": len(content)}
         ends = {"totalElements": len(found), "totalPages": pages, "first": not number}

@@ -1,8 +1,6 @@
 """The catalog protocol over a Blindata tenant."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
-from typing import TypeVar
+from collections.abc import Collection, Sequence
 
 from dataform_catalog.calls import Pace
 from dataform_catalog.catalog.blindata.calling.client import Client
@@ -11,8 +9,7 @@ from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.reading.finder import Finder
 from dataform_catalog.catalog.blindata.wire import ONE_ROW, RESOURCES
-from dataform_catalog.catalog.blindata.writing.read_back import Proven
-from dataform_catalog.catalog.blindata.writing.results import ROWS_PER_UPLOAD, upload
+from dataform_catalog.catalog.blindata.writing.proven import Proven
 from dataform_catalog.catalog.blindata.writing.writer import Writer
 from dataform_catalog.catalog.objects import (
     CatalogObject,
@@ -29,9 +26,6 @@ from dataform_catalog.catalog.objects import (
 from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, unrecorded
 from dataform_catalog.config import Blindata
 from dataform_catalog.patience import PATIENCE, Patience
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class BlindataCatalog:
@@ -51,7 +45,7 @@ class BlindataCatalog:
         self._client = Client(settings, patience, self._pace)
         self._workers = Workers(settings.concurrency, self._client.transport)
         self._finder = Finder(self._client, self._workers, directory)
-        self._writer = Writer(self._client, directory, self._finder, self._proven)
+        self._writer = Writer(self._client, self._workers, directory, self._finder, self._proven)
         self._routed: set[type] = {Result}  # Only a write can find its route.
 
     def require(self, kinds: Collection[type[CatalogObject]]) -> None:
@@ -92,13 +86,7 @@ class BlindataCatalog:
     def apply(
         self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded
     ) -> None:
-        singles = {id(change): change for change in changes if not isinstance(change.after, Result)}
-        self._writer.prepare(list(singles.values()))
-        settle = partial(self._writer.settle, on_replacing=on_replacing)
-        for trial in self._proven.trials(singles.values()):
-            self._run(partial(settle, read_back=True), [singles.pop(id(trial))], on_applied)
-        self._run(settle, singles.values(), on_applied)
-        self._upload([change for change in changes if isinstance(change.after, Result)], on_applied)
+        self._writer.apply(changes, on_applied, on_replacing)
 
     def fresh(self) -> Catalog:
         return BlindataCatalog(self._client.settings, self._patience, self._pace, self._proven)
@@ -106,21 +94,3 @@ class BlindataCatalog:
     def close(self) -> None:
         self._workers.close()
         self._client.close()
-
-    def _upload(self, changes: list[Change], on_applied: OnApplied) -> None:
-        def send(batch: list[Change]) -> list[str | None]:
-            return upload(
-                self._client, [change.after for change in batch if isinstance(change.after, Result)]
-            )
-
-        def tell(batch: list[Change], refusals: list[str | None]) -> None:
-            for change, refusal in zip(batch, refusals, strict=True):
-                on_applied(change, refusal)
-
-        for start in range(0, len(changes), ROWS_PER_UPLOAD):
-            self._run(send, [changes[start : start + ROWS_PER_UPLOAD]], tell)
-
-    def _run(self, work: Callable[[T], R], items: Iterable[T], on_done: Callable[[T, R], object]) -> None:
-        """Even a single write goes to a worker, where no signal can cut it in two."""
-        self._workers.run(work, items, on_done)
-        self._client.transport.calls.raise_failure()

@@ -44,6 +44,21 @@ class Row:
     def parent(self) -> Any:
         return self.links[0]
 
+    @property
+    def name(self) -> str:
+        """Or the code, for a suite or a check."""
+        return self.key[-1]
+
+    @property
+    def schema(self) -> str:
+        """Of an entity or a routine."""
+        return self.key[0]
+
+    @property
+    def scope(self) -> Any:
+        """Of a flow."""
+        return self.values[0]
+
 
 def to_row(kind: type, raw: Json, directory: Directory) -> Row:
     resource, get = RESOURCES[kind], raw.get
@@ -70,46 +85,59 @@ def linked(kind: type, row: Row, target: type) -> Iterator[str]:
             yield from (link,) if isinstance(link, str) else link
 
 
+def is_bare(kind: type, row: Row) -> bool:
+    """Whether it lacks what a list may leave out: properties, or a check's links."""
+    return not row.properties or (kind is Check and not any(linked(Check, row, Entity)))
+
+
 def to_object(kind: type, row: Row, directory: Directory) -> Any:
     """None if a parent is unknown: it was removed, or a team rule hides it."""
-    keys, values, properties = directory.keys, row.values, row.properties or _NO_PROPERTIES
+    keys, properties = directory.keys, row.properties or _NO_PROPERTIES
     if kind is Field:
+        type_, position, description = row.values
         entity = keys[Entity].get(row.parent)
-        return entity and Field(
-            FieldKey(entity, intern(row.key[0])), values[0], values[1], values[2], properties
-        )
+        return entity and Field(FieldKey(entity, intern(row.name)), type_, position, description, properties)
     if kind is Flow:
+        scope, description = row.values
         source, target = directory.end(*row.links[:3]), directory.end(*row.links[3:])
-        scope = values[0] and intern(str(values[0]))
+        scope = scope and intern(str(scope))
         return (
-            source and target and Flow(row.key[0] or row.uuid, scope, source, target, values[1], properties)
+            source and target and Flow(row.name or row.uuid, scope, source, target, description, properties)
         )
     if kind is Entity:
+        type_, description = row.values
         system = keys[System].get(row.parent)
-        return system and Entity(EntityKey(system, *row.key), values[0], values[1], properties)
+        return system and Entity(EntityKey(system, *row.key), type_, description, properties)
     if kind is Routine:
+        type_, definition, description = row.values
         system = keys[System].get(row.parent)
-        return system and Routine(EntityKey(system, *row.key), *values)
+        return system and Routine(EntityKey(system, *row.key), type_, definition, description)
     if kind is System:
-        return System(row.key[0], values[0], values[1], values[2], properties)
+        subtype, technology, description = row.values
+        return System(row.name, subtype, technology, description, properties)
     if kind is Suite:
-        return Suite(row.key[0], values[0] or "", values[1])
-    name, enabled, description, last_run = values
-    entities, fields = (
-        frozenset(keys[to][uuid] for uuid in linked(Check, row, to) if uuid in keys[to])
-        for to in (Entity, Field)
-    )
-    suite = keys[Suite].get(row.parent)
-    return suite and Check(
-        row.key[0],
-        suite,
-        name or "",
-        description,
-        enabled is not False,
-        entities,
-        fields,
-        properties,
-        last_run,
+        name, description = row.values
+        return Suite(row.name, name or "", description)
+    return _to_check(row, directory)
+
+
+def _to_check(row: Row, directory: Directory) -> Check | None:
+    def known(kind: type) -> frozenset[Any]:
+        return frozenset(filter(None, map(directory.keys[kind].get, linked(Check, row, kind))))
+
+    if (suite := directory.keys[Suite].get(row.parent)) is None:
+        return None
+    name, enabled, description, last_run = row.values
+    return Check(
+        code=row.name,
+        suite=suite,
+        name=name or "",
+        description=description,
+        enabled=enabled is not False,
+        entities=known(Entity),
+        fields=known(Field),
+        properties=row.properties or _NO_PROPERTIES,
+        last_run=last_run,
     )
 
 

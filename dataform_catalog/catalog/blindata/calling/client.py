@@ -28,6 +28,8 @@ Query = Mapping[str, str | int]
 MAX_TOKENS_PER_CALL = 5
 FAILURES_IN_AN_OUTAGE = 50
 """Objects in a row that get 500 from a server that still answers other calls."""
+FEW_TRIES = 3
+"""Once a server is known to refuse with 500. The long waits would add up over many objects."""
 
 
 class RefusedError(Exception):
@@ -66,6 +68,7 @@ class Client:
             "X-BD-Tenant": header_value(settings.tenant, "blindata.tenant"),
         }
         self._was_accepted = False
+        self._refuses_with_500 = False
         self._failures_in_a_row = 0
 
     def path(self, kind: type, uuid: str | None = None) -> str:
@@ -99,8 +102,8 @@ class Client:
             )
         return Copy(raw, reply.headers.get("ETag"))
 
-    def raw(self, kind: type, uuid: str) -> Json | None:
-        """With retries. It may raise `RefusedError`."""
+    def read(self, kind: type, uuid: str) -> Json | None:
+        """The object's JSON, with retries. It may raise `RefusedError`."""
         copy = self.for_one_object(lambda: self.copy(kind, uuid))
         return copy.raw if copy else None
 
@@ -136,8 +139,7 @@ class Client:
         """Retries. A lasting 500 is a refusal while other calls are served: a database rejects values so."""
 
         def is_spent(error: BaseException, tries: int) -> bool:
-            # Where object after object fails, the long waits would add up.
-            return tries > 1 and self._failures_in_a_row > 0 and getattr(error, "status", None) == 500
+            return self._refuses_with_500 and tries >= FEW_TRIES and getattr(error, "status", None) == 500
 
         try:
             answer = self.transport.calls.retrying(attempt, is_spent)
@@ -146,6 +148,7 @@ class Client:
             if not error.reply or error.status != 500 or self._failures_in_a_row >= FAILURES_IN_AN_OUTAGE:
                 self.transport.give_up(outage(error, task))
             self.get(self.path(System), ONE_ROW)
+            self._refuses_with_500 = True
             raise self.refused(error.reply) from None
         self._failures_in_a_row = 0
         return answer

@@ -62,6 +62,7 @@ class Workers:
                         other.cancel()
         if failure:
             raise failure
+        self._transport.calls.raise_failure()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
@@ -12,7 +11,7 @@ from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.decode import to_object, to_row
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.reading.links import Links
-from dataform_catalog.catalog.blindata.reading.omitted import OmittedProperties
+from dataform_catalog.catalog.blindata.reading.omitted import Omitted
 from dataform_catalog.catalog.blindata.reading.pages import Keep, Pages, Search, by_dataset
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Json
 from dataform_catalog.catalog.objects import (
@@ -38,7 +37,7 @@ class Finder:
         self._uuids = directory.uuids
         self._pages = Pages(client, workers, directory)
         self._links = Links(client, workers, self._pages, directory)
-        self._omitted = OmittedProperties(client, workers, self._pages)
+        self._omitted = Omitted(client, workers, self._pages, directory)
 
     def systems(self, whole: bool = True) -> list[System]:
         return self._objects(System, [Search({})], lambda row: True, whole)
@@ -60,7 +59,7 @@ class Finder:
         if (uuid := self._uuids[System].get(system)) is None:
             return []
         search = Search(wire.in_system(uuid) | wire.entities_in(schema or ""))
-        return self._objects(kind, [search], lambda row: row.parent == uuid and schema in (None, row.key[0]))
+        return self._objects(kind, [search], lambda row: row.parent == uuid and schema in (None, row.schema))
 
     def fields(self, entities: Collection[EntityKey], whole: bool = True, name: str = "") -> list[Field]:
         self.identify([*((Entity, key) for key in entities), *((System, key.system) for key in entities)])
@@ -70,19 +69,19 @@ class Finder:
             wanted.values(), self._uuids[System], wire.fields_in, lambda key: wire.fields_of(key) | named
         )
         return self._objects(
-            Field, searches, lambda row: row.parent in wanted and name in ("", row.key[0]), whole
+            Field, searches, lambda row: row.parent in wanted and name in ("", row.name), whole
         )
 
     def flows(self, scope: str | None, name: str = "") -> list[Flow]:
         """Always whole, since a flow's identity holds a property."""
         search = Search(wire.in_scope(scope) | (wire.search(name) if name else {}))
         return self._objects(
-            Flow, [search], lambda row: scope in (None, row.values[0]) and name in ("", row.key[0])
+            Flow, [search], lambda row: scope in (None, row.scope) and name in ("", row.name)
         )
 
     def suites(self, prefix: str = "") -> list[Suite]:
         # No filter covers a suite's code.
-        suites: list[Suite] = self._objects(Suite, [Search({})], lambda row: row.key != ("",))
+        suites: list[Suite] = self._objects(Suite, [Search({})], lambda row: bool(row.name))
         return [suite for suite in suites if suite.code.startswith(prefix)]
 
     def checks(self, suite: str, whole: bool = True, code: str = "") -> list[Check]:
@@ -91,7 +90,7 @@ class Finder:
             return []
         search = Search(wire.in_suite(uuid) | (wire.check_coded(code) if code else {}))
         return self._objects(
-            Check, [search], lambda row: row.parent == uuid and code in ("", row.key[0]), whole
+            Check, [search], lambda row: row.parent == uuid and code in ("", row.name), whole
         )
 
     def identify(self, references: Iterable[Reference]) -> None:
@@ -137,18 +136,17 @@ class Finder:
 
     def _objects(self, kind: type, searches: Sequence[Search], keep: Keep, whole: bool = True) -> list[Any]:
         rows = self._pages.rows(kind, searches, keep)
+        if whole and RESOURCES[kind].has_properties:
+            rows = self._omitted.completed(kind, rows)
         self._links.resolve(kind, rows)
-        omitted = self._omitted.of(kind, rows) if whole and RESOURCES[kind].has_properties else {}
         # Of twins, which a server without natural keys allows, every run must take the same one.
         rows.sort(key=attrgetter("uuid"))
         found = {}
         while rows:  # Each row is freed as its object is made.
             row = rows.pop()
             if obj := to_object(kind, row, self._directory):
-                if properties := omitted.get(row.uuid):
-                    obj = replace(obj, properties=properties)
-                    if UNREADABLE in properties:
-                        self._directory.unreadable[row.uuid] = obj
+                if row.properties and UNREADABLE in row.properties:
+                    self._directory.unreadable[row.uuid] = obj
                 found[self._directory.remember(obj, row.uuid)] = obj
         return list(found.values())
 

@@ -34,7 +34,7 @@ class Links:
 
         def read(uuid: str) -> Json | None:
             try:
-                return self._client.raw(target, uuid)
+                return self._client.read(target, uuid)
             except RefusedError:
                 refused.add(uuid)
                 return None

@@ -10,7 +10,7 @@ from dataform_catalog.catalog.blindata import wire
 from dataform_catalog.catalog.blindata.calling.client import Client
 from dataform_catalog.catalog.blindata.calling.routes import is_page, unlistable
 from dataform_catalog.catalog.blindata.calling.workers import Workers
-from dataform_catalog.catalog.blindata.decode import Row, to_row
+from dataform_catalog.catalog.blindata.decode import Row, is_bare, to_row
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.wire import Filters
 from dataform_catalog.catalog.objects import EntityKey
@@ -65,8 +65,8 @@ class Pages:
         self._workers = workers
         self._directory = directory
         self._unsortable: set[type] = set()
-        self.carry_properties: set[type] = set()
-        """The kinds of which some list row had a property."""
+        self.whole_lists: set[type] = set()
+        """The kinds whose lists are known to leave nothing out."""
 
     def rows(self, kind: type, searches: Sequence[Search], keep: Keep) -> list[Row]:
         """The rows that `keep` accepts, each once."""
@@ -110,8 +110,8 @@ class Pages:
                 f"GET {self._client.path(kind)} gave another page than was asked for, or rows without "
                 "a uuid. Check blindata.routes and blindata.attributes, and run `dataform-catalog doctor`."
             )
-        if any(row.properties for row in rows):
-            self.carry_properties.add(kind)
+        if not all(is_bare(kind, row) for row in rows):
+            self.whole_lists.add(kind)
         count = reply.body.get("totalPages") or ceil(total / (reply.body.get("size") or len(rows) or 1))
         return _Page(filters, total, count, tuple(row.uuid for row in rows), list(filter(keep, rows)))
 

@@ -1,59 +1,81 @@
-"""Which writes are read back, and what the tenant did not keep of one.
+"""Reading a write back.
 
 Part of the API is guessed, and a server that ignores unknown keys answers 201 to a wrong guess.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from dataform_catalog.catalog.blindata import wire
+from dataform_catalog.catalog.blindata.attributes import UNKNOWN_NAME, AttributeNames
+from dataform_catalog.catalog.blindata.calling.client import RefusedError
 from dataform_catalog.catalog.blindata.decode import to_row
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Json
-from dataform_catalog.catalog.merge import WRITABLE
+from dataform_catalog.catalog.blindata.writing.write import Progress, Write
 from dataform_catalog.catalog.objects import Flow
-from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.catalog.protocol import unrecorded
+from dataform_catalog.errors import SyncError
 
-_Use = tuple[type, bool, str, str]
-"""An object's kind, whether it is a column flow, the operation, and an attribute that it writes."""
-
-
-@dataclass
-class Proven:
-    """What read-backs have shown of the tenant. The clients of one run share it."""
-
-    flows_in_lines: bool = False
-    """Its flows hold no properties."""
-    _uses: set[_Use] = field(default_factory=set)
-
-    def add(self, change: Change) -> None:
-        self._uses.update(_uses(change))
-
-    def trials(self, changes: Iterable[Change]) -> Iterator[Change]:
-        """The changes to make alone and read back, until all that the others write is proven."""
-        alike: dict[frozenset[_Use], deque[Change]] = defaultdict(deque)
-        for change in changes:
-            if unproven := _uses(change) - self._uses:
-                alike[unproven].append(change)
-        while waiting := [uses for uses in alike if alike[uses] and not uses <= self._uses]:
-            yield alike[max(waiting, key=lambda uses: len(uses - self._uses))].popleft()
+_MAY_CONCERN_ONE_OBJECT = (403, 500)
 
 
-def _uses(change: Change) -> frozenset[_Use]:
-    before, after = change.before, change.after
-    if after is None:
-        return frozenset()
-    kind = type(after), isinstance(after, Flow) and after.target.field is not None, change.operation
-    if before is None:
-        return frozenset((*kind, name) for name in WRITABLE[type(after)] if getattr(after, name))
-    return frozenset(
-        (*kind, name) for name in WRITABLE[type(after)] if getattr(after, name) != getattr(before, name)
-    )
+def read_back(write: Write) -> None:
+    """Raises `SyncError` unless the tenant kept what was sent. A new flow is then taken back.
+
+    The first object of a kind that cannot be read raises `RefusedError` instead, and another is tried.
+    """
+    obj, is_new = write.change.subject, write.is_new
+    uuid = write.finder.seen(obj) or write.finder.look_up(obj)
+    try:
+        lost = _lost(write, uuid)
+        if isinstance(obj, Flow) and wire.PROPERTIES in lost and not write.proven.flows_in_lines:
+            lost.remove(wire.PROPERTIES)
+            if not lost:
+                _write_in_lines(write)
+                lost = _lost(write, uuid)
+        if not lost:
+            return
+        fault = _describe(write.client.names, type(obj), lost)
+    except RefusedError as refused:
+        if refused.status in _MAY_CONCERN_ONE_OBJECT and write.proven.excuses(type(obj)):
+            write.progress = Progress.UNCONFIRMED
+            if uuid and isinstance(obj, Flow) and is_new:
+                write.take_back(obj, uuid)
+            raise
+        fault = f"it could not be verified: {refused}. Run `dataform-catalog doctor`."
+    message = f"Blindata accepted the {obj.kind} {obj.key}, but {fault}"
+    if uuid and isinstance(obj, Flow) and is_new:
+        try:
+            write.take_back(obj, uuid)
+            message += " The flow was taken back."
+        except (RefusedError, SyncError) as error:
+            message += f" Delete that flow in Blindata, as taking it back failed: {error}"
+    raise SyncError(message)
 
 
-def not_kept(kind: type, old: Json, sent: Json, stored: Json) -> list[str]:
+def _write_in_lines(write: Write) -> None:
+    write.proven.flows_in_lines = True
+    if write.is_new:  # The second half of a create replaces nothing.
+        write.on_replacing = unrecorded
+    write.make()
+
+
+def _lost(write: Write, uuid: str | None) -> list[str]:
+    kind = type(write.change.subject)
+    if write.sent is None or uuid is None or (stored := write.client.read(kind, uuid)) is None:
+        raise RefusedError("it is not found")
+    return _not_kept(kind, write.sent.old, write.sent.body, stored)
+
+
+def _describe(names: AttributeNames, kind: type, lost: list[str]) -> str:
+    fault = f"did not keep {', '.join(names.theirs(kind, name) for name in lost)}."
+    if not (ours := [name for name in lost if name in RESOURCES[kind].names]):
+        return f"{fault} Its updates erase that, so no more were sent. Enter it again, and report this."
+    remedy = names.remedy({kind: dict.fromkeys(ours, UNKNOWN_NAME)})
+    return f"{fault} No more were sent. {remedy}. `dataform-catalog doctor` looks for those names."
+
+
+def _not_kept(kind: type, old: Json, sent: Json, stored: Json) -> list[str]:
     """The attributes of `sent` that `stored` lacks. `old` is what an update started from."""
     resource, directory = RESOURCES[kind], Directory()
     ours, theirs = (to_row(kind, {**body, "uuid": ""}, directory) for body in (sent, stored))
