@@ -145,10 +145,10 @@ def test_nested_fields_are_in_the_schema_with_the_types_that_are_certain(folder)
 
 
 def test_the_inferred_columns_of_a_source_have_no_positions(folder):
-    event = of_project(folder, table("d.t", "select b, a from raw.a"))["t@default"]
+    event = of_project(folder, table("d.t", "select c, b from raw.a"))["t@default"]
     source, built = (event[side][0]["facets"]["schema"]["fields"] for side in ("inputs", "outputs"))
-    assert source == [{"name": "a"}, {"name": "b"}]
-    assert built == [{"name": "b", "ordinal_position": 1}, {"name": "a", "ordinal_position": 2}]
+    assert source == [{"name": "b"}, {"name": "c"}]
+    assert built == [{"name": "c", "ordinal_position": 1}, {"name": "b", "ordinal_position": 2}]
 
 
 def test_a_run_id_follows_the_lineage_and_nothing_else(folder):

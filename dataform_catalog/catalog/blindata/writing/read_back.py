@@ -16,13 +16,11 @@ from dataform_catalog.catalog.objects import Flow
 from dataform_catalog.catalog.protocol import unrecorded
 from dataform_catalog.errors import SyncError
 
-_MAY_CONCERN_ONE_OBJECT = (403, 500)
-
 
 def read_back(write: Write) -> None:
     """Raises `SyncError` unless the tenant kept what was sent. A new flow is then taken back.
 
-    The first object of a kind that cannot be read raises `RefusedError` instead, and another is tried.
+    The first object of a kind that the tenant refuses to show raises `RefusedError`, and another is tried.
     """
     obj, is_new = write.change.subject, write.is_new
     uuid = write.finder.seen(obj) or write.finder.look_up(obj)
@@ -37,7 +35,7 @@ def read_back(write: Write) -> None:
             return
         fault = _describe(write.client.names, type(obj), lost)
     except RefusedError as refused:
-        if refused.status in _MAY_CONCERN_ONE_OBJECT and write.proven.excuses(type(obj)):
+        if refused.status and write.proven.excuses(type(obj)):
             write.progress = Progress.UNCONFIRMED
             if uuid and isinstance(obj, Flow) and is_new:
                 write.take_back(obj, uuid)
