@@ -1,6 +1,7 @@
 """The cost of `dataform-catalog sync`, run as its own process against the stand-ins."""
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -136,7 +137,9 @@ def size(actions):
                 journal_cpu(world) / large[0].cpu,
                 0.1,
             )
-            released = sync(world, code=unpack(world.folder / "release"))
+            code = unpack(world.folder / "release")
+            compileall.compile_dir(code, quiet=1)  # Or the release alone would pay for that.
+            released = sync(world, code=code)
         assert released.updated == large[1].updated == []
         for name, few, many in zip(("first sync", "unchanged sync"), small, large, strict=True):
             yield (

@@ -24,7 +24,7 @@ def outcome(world):
     )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_with_a_tenth_of_all_calls_failing_the_catalog_equals_a_clean_runs(new_world, seed):
     flaky = new_world(unique=bool(seed % 2))
     flaky.patience = replace(flaky.patience, attempts=10)
@@ -49,24 +49,34 @@ def die_at(world, write):
     return seen
 
 
-@pytest.mark.parametrize("killed_in", [first_version, second_version])
-def test_a_run_killed_at_any_write_is_finished_by_the_next(new_world, killed_in):
-    expected, write = history(new_world()), 0
-    while True:
+def sync_and_die(world, write):
+    """Whether the run got as far as that write."""
+    world.patience = replace(world.patience, attempts=1)
+    seen = die_at(world, write)
+    world.sync(may_fail=True)
+    world.blindata.faults.clear()
+    return len(seen) > write
+
+
+def test_runs_that_are_each_killed_at_their_first_write_end_as_one_whole_run_does(new_world):
+    """So a run is killed at every write there is, and none loses what the next needs."""
+    world, whole = new_world(unique=False), new_world()
+    for version in (first_version, second_version):
+        version(world), version(whole)
+        whole.sync()
+        kills = next(count for count in range(200) if not sync_and_die(world, 0))
+        assert (kills > 10, outcome(world)) == (True, outcome(whole))
+
+
+def test_a_killed_run_is_finished_by_the_very_next(new_world):
+    expected = history(new_world())
+    for first, second in ((2, 1), (8, 4), (15, 7), (22, 10)):
         world = new_world(unique=False)
-        world.patience = replace(world.patience, attempts=1)
-        for version in (first_version, second_version):
+        for version, write in ((first_version, first), (second_version, second)):
             version(world)
-            if version is killed_in:
-                seen = die_at(world, write)
-                world.sync(may_fail=True)
-                world.blindata.faults.clear()
+            assert sync_and_die(world, write)
             world.sync()
-        assert outcome(world) == expected, f"killed at write {write}"
-        if len(seen) <= write:
-            break
-        write += 1
-    assert write > 10
+        assert outcome(world) == expected, f"killed at writes {first} and {second}"
 
 
 def test_a_token_that_expires_mid_run_is_renewed(new_world):

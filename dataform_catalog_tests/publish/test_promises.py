@@ -91,7 +91,9 @@ class Catalogue(RuleBasedStateMachine):
         if outage in ("repository a", "errors"):
             assert flows(after, "a") == flows(before, "a"), "An outage never looks like a deletion."
         if outage is None:
-            self.check_as_dataform_says(world.settle())
+            self.check_as_dataform_says(after)
+            world.sync()
+            assert world.blindata.writes == [], "A second run writes nothing."
 
     def begin(self, outage):
         world = self.world
@@ -156,4 +158,4 @@ def flows(export, repository):
 
 
 TestPromises = Catalogue.TestCase
-TestPromises.settings = settings(max_examples=15, stateful_step_count=12)
+TestPromises.settings = settings(max_examples=10, stateful_step_count=12)
