@@ -10,15 +10,18 @@ from dataform_catalog.names import digest
 TOO_LONG = "dataformTooLong"
 """Each refused property as `name=hash`, so that no later run sends that value again."""
 
-# Without any of these, an answer is only wider.
+# They grow with the project. Without one, an answer is only wider or has a gap that says so.
 _OPTIONAL = frozenset(
     {
+        properties.COLUMNS_USED,
         properties.FIELD_PATHS,
         properties.FIELDS_USED,
         properties.FILTERS,
         properties.FORMULA,
         properties.GAPS_AND_READS,
+        properties.GAPS_AND_READS_INDEX,
         properties.INFERRED_TYPE,
+        properties.NESTED_FIELDS,
         properties.POLICY_TAG_FIELDS,
     }
 )

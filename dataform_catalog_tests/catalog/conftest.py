@@ -1,3 +1,4 @@
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
@@ -27,3 +28,11 @@ def connect(blindata, tmp_path):
             return stack.enter_context(closing(open_catalog(config, patience)))
 
         yield connect
+
+
+@pytest.fixture
+def ctrl_c():
+    """A process that was started in the background ignores SIGINT."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)

@@ -1,5 +1,6 @@
 """One object's trouble stays its own, and every write that was sent is told."""
 
+import json
 import os
 import signal
 from dataclasses import replace
@@ -15,7 +16,7 @@ from dataform_catalog.catalog.protocol import UNCONFIRMED, Change
 from dataform_catalog.errors import OutageError
 from dataform_catalog.patience import PATIENCE, Patience
 from dataform_catalog_tests.catalog import samples as s
-from dataform_catalog_tests.graphs import table
+from dataform_catalog_tests.graphs import operation, table
 from dataform_catalog_tests.standins.server import DRIP, HANG, LOST_ANSWER, RESET
 
 SYSTEMS = [System(f"s{number}") for number in range(FAILURES_IN_AN_OUTAGE + 30)]
@@ -35,6 +36,7 @@ def told_until(failure, catalog, changes):
     return told
 
 
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("fault", [None, HANG])
 def test_a_signal_ends_the_writes_and_all_that_landed_is_told(blindata, connect, monkeypatch, fault):
     monkeypatch.setattr(transport, "GRACE_SECONDS", 0.3)
@@ -236,3 +238,16 @@ def test_a_sync_leaves_out_only_what_is_too_long_and_the_next_writes_nothing(new
     assert exported.fields("d.t")["id"]["properties"]["dataformFormula"] == "id + 1"
     assert oversize.refused(exported.fields("d.t")["many"]["properties"]).keys() == {"dataformFormula"}
     assert oversize.refused(exported.column_flows["a.id > t.many"]).keys() == {"dataformFieldPaths"}
+
+
+def test_lists_that_grow_with_a_project_cost_no_object_and_impact_says_what_it_lacks(new_world):
+    world = new_world(longest_value=255)
+    columns = [f"a_rather_long_column_{number}" for number in range(20)]
+    world.tables("raw.a", id="INT64", **dict.fromkeys(columns, "BOOL"))
+    world.tables("d.t")
+    others = [operation(f"d.step_{number}", "select id from raw.a") for number in range(25)]
+    world.release(table("d.t", f"select id from raw.a where {' and '.join(columns)}"), *others)
+    assert "a.id > t.id" in world.settle().column_flows
+    assert {warning["code"] for warning in world.report["warnings"]} == {"VALUE_TOO_LONG"}
+    answer = json.loads(world.run("impact", f"acme.raw.a.{columns[0]}", "--json").stdout)
+    assert "VALUE_TOO_LONG" in {gap["code"] for gap in answer["gaps"]}

@@ -188,6 +188,7 @@ def test_a_full_disk_is_a_message_and_loses_nothing(path):
     assert export(catalog) == export(SqliteCatalog(path)) == before
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_a_signal_waits_until_a_committed_batch_is_told(path):
     told = []
 

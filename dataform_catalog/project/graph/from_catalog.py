@@ -6,7 +6,7 @@ from contextlib import closing
 
 from dataform_catalog.catalog import objects, oversize, properties
 from dataform_catalog.catalog.backends import open_catalog
-from dataform_catalog.catalog.objects import UNREADABLE, End, Entity
+from dataform_catalog.catalog.objects import UNREADABLE, End, Entity, Properties
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.catalog.systems import SystemMap, find_dataform_system
 from dataform_catalog.config import Config, FormulaSetting
@@ -19,6 +19,8 @@ from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import SYSTEM, Check, Flow, Node, Table
 from dataform_catalog.project.graph.stored_actions import StoredActions
 from dataform_catalog.project.graph.table_names import TableNames
+
+_READS = {properties.COLUMNS_USED, properties.GAPS_AND_READS, properties.GAPS_AND_READS_INDEX}
 
 
 def read_graph(config: Config, formulas: FormulaSetting = "full") -> Graph:
@@ -41,7 +43,8 @@ def load_graph(catalog: Catalog, config: Config, formulas: FormulaSetting = "ful
     tables = _tables(entities, [_showing(field, formulas) for field in fields], names)
     checks = [_check(check, names) for suite in catalog.suites() for check in catalog.checks(suite.code)]
     actions = StoredActions(entities, names, config)
-    flows = list(_flows(catalog.flows(), tables, names, actions))
+    stored_flows = catalog.flows()
+    flows = list(_flows(stored_flows, tables, names, actions))
     return Graph(
         tables.values(),
         actions.current(),
@@ -50,6 +53,7 @@ def load_graph(catalog: Catalog, config: Config, formulas: FormulaSetting = "ful
         [
             *actions.gaps({flow.action for flow in flows} | {check.action for check in checks}),
             *_unreadable(tables),
+            *_too_long(tables, stored_flows, names),
         ],
         config.capabilities,
         process_system=systems.dataform_system,
@@ -82,9 +86,17 @@ def _unreadable(tables: dict[str, Table]) -> Iterator[Diagnostic]:
             yield Diagnostic(
                 Code.METADATA_UNAVAILABLE, message, "Check the user's teams.", subject=table.name
             )
-        elif properties.GAPS_AND_READS in oversize.refused(table.properties):
-            message = "The catalog refused the list of what its action reads as too long."
-            yield Diagnostic(Code.WRITE_REFUSED, message, "Ask with --project.", subject=table.name)
+
+
+def _too_long(tables: dict[str, Table], flows: list[objects.Flow], names: TableNames) -> Iterator[Diagnostic]:
+    def lacks_reads(stored: Properties) -> bool:
+        return oversize.TOO_LONG in stored and not _READS.isdisjoint(oversize.refused(stored))
+
+    lacking = {name for name, table in tables.items() if lacks_reads(table.properties)}
+    lacking |= {names.of(flow.target.entity) for flow in flows if lacks_reads(flow.properties)}
+    for name in sorted(lacking):
+        message = "The catalog refused a list of what is read as too long."
+        yield Diagnostic(Code.VALUE_TOO_LONG, message, "Ask with --project.", subject=name)
 
 
 def _check(check: objects.Check, names: TableNames) -> Check:

@@ -11,7 +11,7 @@ from dataform_catalog.catalog.blindata.calling.client import RefusedError
 from dataform_catalog.catalog.blindata.decode import to_row
 from dataform_catalog.catalog.blindata.directory import Directory
 from dataform_catalog.catalog.blindata.wire import RESOURCES, Json
-from dataform_catalog.catalog.blindata.writing.write import Progress, Write
+from dataform_catalog.catalog.blindata.writing.write import Write, WriteState
 from dataform_catalog.catalog.objects import Flow
 from dataform_catalog.catalog.protocol import unrecorded
 from dataform_catalog.errors import SyncError
@@ -36,7 +36,7 @@ def read_back(write: Write) -> None:
         fault = _describe(write.client.names, type(obj), lost)
     except RefusedError as refused:
         if refused.status and write.proven.excuses(type(obj)):
-            write.progress = Progress.UNCONFIRMED
+            write.state = WriteState.UNCONFIRMED
             if uuid and isinstance(obj, Flow) and is_new:
                 write.take_back(obj, uuid)
             raise

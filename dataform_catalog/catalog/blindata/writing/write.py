@@ -26,7 +26,7 @@ MAX_CONFLICTS = 4
 _MAY_MEAN_TOO_LONG = (400, 409, 413, 422, 500)
 
 
-class Progress(Enum):
+class WriteState(Enum):
     NOTHING_STORED = auto()
     UNCONFIRMED = auto()
     STORED = auto()
@@ -56,7 +56,7 @@ class Write:
     finder: Finder
     proven: Proven
     on_replacing: OnReplacing
-    progress: Progress = Progress.NOTHING_STORED
+    state: WriteState = WriteState.NOTHING_STORED
     sent: Sent | None = None
 
     @property
@@ -82,7 +82,7 @@ class Write:
         if reply.status not in (404, 410):
             check_written(self.client, Flow, "DELETE", reply)
         self.directory.forget(identity(flow))
-        self.progress = Progress.NOTHING_STORED
+        self.state = WriteState.NOTHING_STORED
 
     def _make(self) -> None:
         before, after = self.change.before, self.change.after
@@ -132,8 +132,8 @@ class Write:
 
         def put(copy: Copy, stored: CatalogObject) -> Reply | None:
             if (merged := change(stored)) == stored:
-                if self.progress is Progress.UNCONFIRMED:
-                    self.progress = Progress.STORED
+                if self.state is WriteState.UNCONFIRMED:
+                    self.state = WriteState.STORED
                 return None
             body = updated_body(copy.raw, stored, merged, self.directory, self.proven.flows_in_lines)
             self.on_replacing([Change(stored, merged, copy.raw)])
@@ -171,7 +171,7 @@ class Write:
         def attempt() -> str | None:
             nonlocal may_exist
             if may_exist and (uuid := self.finder.look_up(obj)):
-                self.progress = Progress.STORED
+                self.state = WriteState.STORED
                 return uuid
             may_exist = False
             try:
@@ -226,11 +226,11 @@ class Write:
         try:
             reply = self.client.once(method, self.client.path(kind, uuid), content, etag)
         except PassingError as error:
-            if error.is_unanswered and self.progress is not Progress.STORED:
-                self.progress = Progress.UNCONFIRMED
+            if error.is_unanswered and self.state is not WriteState.STORED:
+                self.state = WriteState.UNCONFIRMED
             raise
         if was_written(method, reply):
-            self.progress = Progress.STORED
+            self.state = WriteState.STORED
         return reply
 
     def _whole(self, field: Field) -> Json | None:

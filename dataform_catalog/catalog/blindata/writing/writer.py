@@ -11,7 +11,7 @@ from dataform_catalog.catalog.blindata.reading.finder import Finder
 from dataform_catalog.catalog.blindata.writing.proven import Proven
 from dataform_catalog.catalog.blindata.writing.read_back import read_back
 from dataform_catalog.catalog.blindata.writing.results import ROWS_PER_UPLOAD, upload
-from dataform_catalog.catalog.blindata.writing.write import Progress, Write, new_parents
+from dataform_catalog.catalog.blindata.writing.write import Write, WriteState, new_parents
 from dataform_catalog.catalog.objects import Check, Result
 from dataform_catalog.catalog.protocol import UNCONFIRMED, Change, OnApplied, OnReplacing
 from dataform_catalog.catalog.rules import identity
@@ -60,19 +60,19 @@ class Writer:
         write = Write(change, self.client, self.directory, self.finder, self.proven, on_replacing)
         try:
             write.make()
-            if is_trial and write.sent and write.progress is Progress.STORED:
+            if is_trial and write.sent and write.state is WriteState.STORED:
                 read_back(write)
                 self.proven.add(change)
         except RefusedError as refused:
-            if write.progress is Progress.NOTHING_STORED:
+            if write.state is WriteState.NOTHING_STORED:
                 return [(change, str(refused))]
         except SyncError as error:
-            if write.progress is Progress.NOTHING_STORED:
+            if write.state is WriteState.NOTHING_STORED:
                 raise
             self.client.transport.stop(error)  # The write is told first, and the workers then raise this.
         else:
             return [(write.change, None)]
-        return [(write.change, UNCONFIRMED if write.progress is Progress.UNCONFIRMED else None)]
+        return [(write.change, UNCONFIRMED if write.state is WriteState.UNCONFIRMED else None)]
 
     def _upload(self, changes: list[Change]) -> list[Settled]:
         results = [change.after for change in changes if isinstance(change.after, Result)]
