@@ -432,3 +432,10 @@ def test_a_body_is_traced_without_a_call(statement):
     result = trace_body(definition, known, default_project="p", max_sql_bytes=1000)
     assert (reads(result), result.gaps, result.errors) == ({"buyers": {"id", "name"}}, [], [])
     assert (known.asked, tables(result)) == ([table("buyers")], set())
+
+
+def test_recursion_that_branches_with_other_constants_stays_within_the_limits():
+    again = "IF n > 0 THEN CALL d.p(n - 1, s || 'a'); CALL d.p(n - 2, s || 'b'); END IF"
+    body = f"INSERT d.log (note) VALUES ({NAME}); {again}"
+    result = called("CALL d.p(90, '')", procedure("p(n INT64, s STRING)", body))
+    assert (columns(result), result.gaps) == ({"buyers.name > log.note"}, [])

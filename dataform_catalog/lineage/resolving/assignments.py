@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.resolving.merging import aligned
-from dataform_catalog.lineage.resolving.options import Struct, only
+from dataform_catalog.lineage.resolving.options import Struct, field_at, only
 from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.user_functions import function_key
 from dataform_catalog.lineage.resolving.values import NULL, Hole, Row
@@ -14,6 +14,8 @@ from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 
 UNSET = Binding(NULL, options=only(None))
+_LEAST_PASS = 100
+"""What a pass of a loop counts as, in characters, however short it is."""
 
 
 class Assignments:
@@ -44,18 +46,42 @@ class Assignments:
         binding = Binding(relation.value or relation.row, self._resolver.writer.all_rows())
         self._variables.bind(loop.name.lower(), binding)
 
-    def passes(self, loop: c.Block) -> list[tuple[str, Binding]] | None:
-        """The variable of a FOR loop in each pass, if it runs to the end of rows that are constant texts."""
-        head, inside = loop.heads[0] if loop.heads else None, list(c.simple_statements([loop]))
-        if not isinstance(head, c.ForEach) or any(isinstance(one, c.Leave) for one in inside):
-            return None
+    def unroll(self, loop: c.Block, body: Callable[[], None]) -> bool:
+        """Runs a loop over constant texts pass by pass, so that each has its own. False if passes remain."""
+        inside = list(c.simple_statements([loop]))
+        if any(isinstance(statement, c.Leave) for statement in inside):
+            return False
+        size = sum(statement.span.end - statement.span.start for statement in inside)
+        match loop.kind, loop.heads:
+            case "FOR", [c.ForEach() as head]:
+                return self._unroll_rows(head, body, size)
+            case "WHILE", [c.Evaluate(condition)] if _counts_to_a_length(condition):
+                return self._unroll_while(condition, body, size)
+        return False
+
+    def _unroll_rows(self, head: c.ForEach, body: Callable[[], None], size: int) -> bool:
         rows = self._constants.rows(head.query, self._variables.bindings) or []
-        if not any(isinstance(value, str | tuple | Struct) for row in rows for value in row.values):
-            return None
-        self._repeatable -= len(rows) * sum(one.span.end - one.span.start for one in inside)
-        if self._repeatable < 0 or not (whole := self._variables.bindings.get(key := head.name.lower())):
-            return None
-        return [(key, whole._replace(options=only(row))) for row in rows]
+        whole = self._variables.bindings.get(head.name.lower())
+        has_texts = any(isinstance(value, str | tuple | Struct) for row in rows for value in row.values)
+        if not whole or not has_texts or not self._may_repeat(len(rows) * size):
+            return False
+        for row in rows:
+            self._variables.bind(head.name.lower(), whole._replace(options=only(row)))
+            body()
+        return True
+
+    def _unroll_while(self, condition: s.Expression, body: Callable[[], None], size: int) -> bool:
+        has_run = False
+        while (holds := self._constants.holds(condition, self._variables.bindings)) and self._may_repeat(
+            size
+        ):
+            body()
+            has_run = True
+        return has_run and holds is False
+
+    def _may_repeat(self, size: int) -> bool:
+        self._repeatable -= max(size, _LEAST_PASS)
+        return self._repeatable >= 0
 
     def assign(self, assign: c.Assign) -> None:
         names, expression = assign.names, assign.value
@@ -77,8 +103,8 @@ class Assignments:
         """A struct's fields, or a row's columns, go to as many variables."""
         row, count = binding.value.row(), len(names)
         values = aligned(Row([None] * count, [NULL] * count), row) if row else [binding.value] * count
-        for name, value in zip(names, values, strict=True):
-            self.set(name, Binding(value, binding.rows))
+        for place, (name, value) in enumerate(zip(names, values, strict=True)):
+            self.set(name, Binding(value, binding.rows, field_at(binding.options, place)))
 
     def spoil(self, filled: c.Filled, hole: Hole) -> None:
         """Marks what a statement that could not be traced fills, so that its readers report it too."""
@@ -98,6 +124,10 @@ class Assignments:
                 self._variables.bind(table.key, Binding(Row.open(hole), hole))
             else:
                 resolver.writer.add_to(table, [(name, hole) for name in resolver.tables.read(table).names])
+
+
+def _counts_to_a_length(condition: s.Expression) -> bool:
+    return any(isinstance(node, s.Call) and node.name == "ARRAY_LENGTH" for node in s.walk(condition))
 
 
 def changed_in(loop: c.Block, by_call: Callable[[c.CallProcedure], list[str]]) -> set[str]:

@@ -3,18 +3,21 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
+from datetime import date
 
-from dataform_catalog.lineage.resolving.options import Constant, Struct
+from dataform_catalog.lineage.resolving.options import Constant, Spelled, Struct
 from dataform_catalog.names import fold
 
-_SPECIFIER = re.compile(r"%(0?\d{0,3})(.?)", re.DOTALL)
+_SPECIFIER = re.compile(r"%(0?\d{0,3})(?:\.\d+(?=f))?(.?)", re.DOTALL)
 _FIRST_PLACE = {"OFFSET": 0, "SAFE_OFFSET": 0, "ORDINAL": 1, "SAFE_ORDINAL": 1}
 _COMPARISONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
 _COMPARISONS |= {"<=": operator.le, ">=": operator.ge}
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _OF_TEXTS: dict[tuple[str, int], Callable[..., Constant]] = {
     ("LOWER", 1): str.lower,
     ("UPPER", 1): str.upper,
     ("LENGTH", 1): len,
+    ("DATE", 1): Spelled,
     ("STARTS_WITH", 2): str.startswith,
     ("ENDS_WITH", 2): str.endswith,
     **{("TRIM", count): str.strip for count in (1, 2)},
@@ -25,7 +28,7 @@ _OF_TEXTS: dict[tuple[str, int], Callable[..., Constant]] = {
 NAMES = frozenset(
     {name for name, _ in _OF_TEXTS}
     | {"||", "CONCAT", "FORMAT", "REPLACE", "SPLIT", "SUBSTR", "SUBSTRING", "LEFT", "RIGHT", "NULLIF"}
-    | {"ARRAY_TO_STRING", "ARRAY_CONCAT", "ARRAY_LENGTH"}
+    | {"ARRAY_TO_STRING", "ARRAY_CONCAT", "ARRAY_LENGTH", "FORMAT_DATE"}
 )
 
 
@@ -64,13 +67,14 @@ def called(name: str, arguments: Sequence[Constant], limit: int) -> Constant:
             return text[:length]
         case "RIGHT", [str(text), int(length)]:
             return text[max(len(text) - length, 0) :]
+        case "FORMAT_DATE", [str(template), str(day)]:
+            return _formatted_date(template, day)
         case _ if function := _OF_TEXTS.get((name, len(arguments))):
             return function(*map(text_of, arguments))
     raise NotConstantError
 
 
 def operated(name: str, operands: Sequence[Constant]) -> Constant:
-    """Conditions only. With arithmetic, each round of a recursion would have constants of its own."""
     match name, operands:
         case "IS NULL" | "IS NOT NULL", [one]:
             return (one is None) == (name == "IS NULL")
@@ -82,6 +86,8 @@ def operated(name: str, operands: Sequence[Constant]) -> Constant:
             return None
         case "AND" | "OR", _:
             return name == "AND"
+        case _, [int(a), int(b)] if name in _ARITHMETIC and abs(a) + abs(b) < 2**63:
+            return int(_ARITHMETIC[name](a, b))
         case "NOT", [bool(one)]:
             return not one
         case _, [left, right] if name in _COMPARISONS and type(left) is type(right) in (str, int, bool):
@@ -94,6 +100,10 @@ def text_of(constant: Constant) -> str:
     if not isinstance(constant, str | int):
         raise NotConstantError
     return str(constant).lower() if isinstance(constant, bool) else str(constant)
+
+
+def sort_key(constant: Constant) -> tuple[int, str]:
+    return (constant, "") if isinstance(constant, int) else (0, text_of(constant))
 
 
 def elements(constant: Constant) -> tuple[Constant, ...]:
@@ -134,6 +144,15 @@ def _formatted(template: str, values: Sequence[Constant]) -> str | None:
         return text.rjust(int(width or 0), "0" if width[:1] == "0" else " ")
 
     return _SPECIFIER.sub(filled, template)
+
+
+def _formatted_date(template: str, day: str) -> str:
+    if not set(_SPECIFIER.findall(template)) <= {("", letter) for letter in "YymdF"}:
+        raise NotConstantError
+    try:
+        return date.fromisoformat(day).strftime(template)
+    except ValueError:
+        raise NotConstantError from None
 
 
 def _literal(constant: Constant) -> str:

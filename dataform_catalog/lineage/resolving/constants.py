@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from math import prod
+from typing import NamedTuple
 
 from dataform_catalog.lineage.resolving import constant_functions as functions
 from dataform_catalog.lineage.resolving.constant_functions import NotConstantError
@@ -33,6 +34,13 @@ _MAX_COMBINATIONS = MAX_OPTIONS**2
 _COST_OF_A_CALL = 2000
 _COST_OF_A_VALUE = 100
 """In characters, like the budget."""
+
+
+class _Scanned(NamedTuple):
+    """One row of a FROM clause."""
+
+    names: _Names
+    star: Struct
 
 
 class Constants:
@@ -84,12 +92,12 @@ class Constants:
             case s.Operation([operator, *more], operands) if not more or operator in ("AND", "OR"):
                 return applied(lambda *values: functions.operated(operator, values), *operands)
             case s.Call("IF", [condition, *results]):
-                return self._chosen([self._holds(condition, names)], results, names)
+                return self._chosen([self.holds(condition, names)], results, names)
             case s.Case([subject, *compared], results, has_subject=True):
                 tests = [s.Operation(["="], [subject, one], span=one.span) for one in compared]
-                return self._chosen([self._holds(test, names) for test in tests], results, names)
+                return self._chosen([self.holds(test, names) for test in tests], results, names)
             case s.Case(conditions, results):
-                return self._chosen([self._holds(one, names) for one in conditions], results, names)
+                return self._chosen([self.holds(one, names) for one in conditions], results, names)
             case s.Call("COALESCE" | "IFNULL", arguments):
                 return self._first_not_null(arguments, names)
             case s.Call(name, arguments) if name in functions.NAMES:
@@ -117,7 +125,7 @@ class Constants:
         if self._budget < 0:
             raise NotConstantError
 
-    def _holds(self, condition: s.Expression, names: _Names) -> bool | None:
+    def holds(self, condition: s.Expression, names: _Names) -> bool | None:
         """None when it may go either way."""
         answers = {constant is True for constant, _ in self.options(condition, names) or ()}
         return answers.pop() if len(answers) == 1 else None
@@ -166,12 +174,12 @@ class Constants:
 
     def _subquery(self, query: s.Query, kind: str, names: _Names) -> Constant:
         match query:
-            case s.Query(None, s.Select([s.Item(s.Call("STRING_AGG", modifiers=()) as call)]) as select, []):
-                value, *separator = call.arguments or [call]
-                texts = tuple(self._one(value, row) for row, _ in self._scanned(select, names))
-                joiner = self._one(separator[0], names) if separator else ","
-                joined = functions.called("ARRAY_TO_STRING", [texts, joiner], self._limit) if texts else None
-                return joined if kind == "SCALAR" else (joined,)
+            case s.Query(None, s.Select([s.Item(s.Call("STRING_AGG", [value, *more]) as call)]) as inner, []):
+                rows = self._sorted(self._scanned(inner, names), call.order, call.modifiers)
+                texts = tuple(self._one(value, row.names) for row in rows)
+                separator = self._one(more[0], names) if more else ","
+                text = functions.called("ARRAY_TO_STRING", [texts, separator], self._limit) if texts else None
+                return text if kind == "SCALAR" else (text,)
         is_struct = isinstance(query.start, s.Select) and query.start.packing == "STRUCT"
         values = tuple(row if is_struct else row.values[0] for row in self._rows(query, names) if row.values)
         return values if kind == "ARRAY" else functions.element(values, "OFFSET", 0)
@@ -186,20 +194,33 @@ class Constants:
                 return [row for row in _array(rows) if isinstance(row, Struct)]
         raise NotConstantError
 
-    def _scanned(self, select: s.Select, names: _Names) -> list[tuple[_Names, Struct]]:
-        """For each row that passes its WHERE: the names in scope, and the columns of a star."""
-        if select.distinct or select.later or select.limit or select.group:
+    def _scanned(self, select: s.Select, names: _Names) -> list[_Scanned]:
+        if select.distinct or select.group or select.having or select.qualify or select.limit:
             raise NotConstantError
         match select.source:
             case None:
-                rows = [(names, Struct((), ()))]
-            case [s.Join(s.Unnest(array), alias, offset=None, sample=None, reshapes=())]:
+                rows = [_Scanned(names, Struct((), ()))]
+            case [s.Join(s.Unnest(array), alias, offset, sample=None, reshapes=())]:
                 elements = functions.elements(self._one(array, names))
                 self._spend((_COST_OF_A_VALUE + len(names)) * len(elements))
-                rows = [_unnested(element, fold(alias or ""), names) for element in elements]
+                rows = [
+                    _unnested(one, alias, {offset: at} if offset else {}, names)
+                    for at, one in enumerate(elements)
+                ]
             case _:
                 raise NotConstantError
-        return [row for row in rows if not select.where or self._one(select.where, row[0])]
+        rows = [row for row in rows if not select.where or self._one(select.where, row.names)]
+        return self._sorted(rows, select.order.keys, select.order.directions) if select.order else rows
+
+    def _sorted(
+        self, rows: list[_Scanned], keys: Sequence[s.Expression], words: tuple[str, ...]
+    ) -> list[_Scanned]:
+        """Only by one column upwards, as by an offset."""
+        if not words:
+            return rows
+        if words != ("ASC",) or not isinstance(keys[0], s.Path):
+            raise NotConstantError
+        return sorted(rows, key=lambda row: functions.sort_key(self._one(keys[0], row.names)))
 
     def _row(self, select: s.Select, names: _Names, star: Struct) -> Struct:
         columns: list[tuple[str, Constant]] = []
@@ -244,6 +265,8 @@ def _merged(options: Iterable[Option]) -> Options:
 def _cast(type_: Type, constant: Constant) -> Constant:
     if constant is None or type_.name in ("ARRAY", "STRUCT"):
         return coerced(constant, type_)
+    if type_.name == "DATE":
+        return Spelled(functions.text_of(constant))
     if type_.name != "STRING":
         raise NotConstantError
     return functions.text_of(constant)
@@ -257,10 +280,11 @@ def _array(values: Sequence[Constant]) -> tuple[Constant, ...]:
     return tuple(Struct(structs[0].names, one.values) if isinstance(one, Struct) else one for one in values)
 
 
-def _unnested(element: Constant, alias: str, names: _Names) -> tuple[_Names, Struct]:
-    star = element if isinstance(element, Struct) else Struct((alias,), (element,))
-    inner = [*zip(star.names, star.values, strict=True), (alias, element)]
-    return {**names, **{name: Binding(CONSTANT, options=only(one)) for name, one in inner}}, star
+def _unnested(element: Constant, alias: str | None, offset: dict[str, int], names: _Names) -> _Scanned:
+    row = element if isinstance(element, Struct) else Struct((fold(alias or ""),), (element,))
+    star = Struct((*row.names, *map(fold, offset)), (*row.values, *offset.values()))
+    inner = [*zip(star.names, star.values, strict=True), (fold(alias or ""), element)]
+    return _Scanned({**names, **{name: Binding(CONSTANT, options=only(one)) for name, one in inner}}, star)
 
 
 def _size(constant: Constant) -> int:

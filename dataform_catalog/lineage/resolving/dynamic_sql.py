@@ -6,7 +6,7 @@ from functools import partial
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.resolving import control_flow
 from dataform_catalog.lineage.resolving.assignments import Assignments
-from dataform_catalog.lineage.resolving.options import texts_of
+from dataform_catalog.lineage.resolving.options import only, texts_of, without_branches
 from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.values import IDENTITY, Hole, Value
 from dataform_catalog.lineage.resolving.variables import Binding
@@ -35,7 +35,10 @@ class DynamicSql:
         """The last query's, for INTO."""
 
     def execute(self, execute: c.Execute) -> None:
-        texts = texts_of(self._assignments.binding(execute.text).options)
+        options = self._assignments.binding(execute.text).options
+        if without_branches(options) == only(None) and self._outputs.conditional:
+            return  # As after `IF name IS NOT NULL`. A text that is NULL does not run.
+        texts = texts_of(options)
         place = self._problems.places.of(execute.span)
         if not texts:
             message = (

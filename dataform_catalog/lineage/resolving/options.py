@@ -55,6 +55,15 @@ def without_branches(options: Options | None) -> Options | None:
     return options and tuple(Option(constant) for constant, _ in options)
 
 
+def field_at(options: Options | None, place: int) -> Options | None:
+    fields = []
+    for struct, branches in options or ():
+        if not isinstance(struct, Struct) or place >= len(struct.values):
+            return None
+        fields.append(Option(struct.values[place], branches))
+    return merged(fields) or None
+
+
 def merged(options: Iterable[Option]) -> Options | None:
     """Each constant once. None when there are too many."""
     found: dict[Constant, frozenset[Branch]] = {}

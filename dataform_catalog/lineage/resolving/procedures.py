@@ -36,6 +36,15 @@ class _Activation:
     returns: list[_Bindings] = field(default_factory=list)
     """What the caller would get from each RETURN so far."""
 
+    rounds: int = 0
+    """In a first run, how many further ones it has led to."""
+
+    def kept(self, key: str, options: Options | None) -> Options | None:
+        """The constants of an argument in a further run. A counter would make each run differ."""
+        is_counter = any(type(constant) is int for constant, _ in options or ())
+        may_differ = self.rounds < _MAX_ROUNDS and not is_counter
+        return options if may_differ or options == without_branches(self.entry[key].options) else None
+
     def has_constants_of(self, given: _Bindings) -> bool:
         return all(one.options in (None, given[key].options) for key, one in self.entry.items())
 
@@ -108,10 +117,9 @@ class Procedures:
             return limit
         activation = _Activation(routine, given, None, self._resolver.outputs.branches)
         if earlier:
-            first, keeps_all = earlier[0].entry, len(earlier) < _MAX_ROUNDS
+            earlier[0].rounds += 1
             activation.entry = {
-                key: _cell(one, one.options if keeps_all or one.options == first[key].options else None)
-                for key, one in given.items()
+                key: _cell(one, earlier[0].kept(key, one.options)) for key, one in given.items()
             }
             types = {parameter.name.lower(): parameter.type for parameter in routine.definition.parameters}
             activation.exit = {key: _cell(UNSET.typed(types[key]), None) for key in given}

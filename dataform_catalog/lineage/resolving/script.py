@@ -88,11 +88,7 @@ class Script:
         with resolver.outputs.conditionally(), self._problems.doubting(resolver.tables.has_read_metadata):
             if block.kind in ("IF", "CASE"):
                 control_flow.branches(variables, bodies if block.has_else else [*bodies, lambda: None])
-            elif passes := self._assignments.passes(block):
-                for key, row in passes:
-                    variables.bind(key, row)
-                    bodies[0]()
-            else:
+            elif not self._assignments.unroll(block, bodies[0]):
                 control_flow.loop(variables, changed_in(block, self._procedures.may_change), bodies[0])
 
     def _handler(self, bodies: list[list[c.Statement]]) -> None:
