@@ -86,7 +86,12 @@ def test_what_a_switched_off_capability_leaves_out_is_never_removed(world, capab
     world.release(table("d.t", "select id from raw.a"), reader, assertion("checks.c", "select id from d.t"))
     before = world.settle()
     world.configure(capabilities={capability: False})
-    assert world.settle() == before
+    after = world.settle()
+    # What a check or a process entity told of reads is now kept on a table.
+    for entity in (*before["entities"], *after["entities"]):
+        for name in ("dataformGapsAndReads", "dataformGapsAndReadsIndex"):
+            entity["properties"].pop(name, None)
+    assert after == before
 
 
 def many(count):

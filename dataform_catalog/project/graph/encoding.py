@@ -5,6 +5,7 @@ Stewards can edit properties, so what cannot be read counts as not said, and tha
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_serializer
@@ -177,14 +178,14 @@ class _Action(_Stored):
     uses: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     routine_inputs: tuple[str, ...] = ()
-    own_links: tuple[OwnLink, ...] = ()
+    own_links: dict[str, list[tuple[str, str, str, Indirect | None]]] = {}
 
 
 class _Actions(_Format):
     actions: list[_Action]
 
 
-_AS_THEY_ARE = _Action.model_fields.keys() - {"gaps", "reads"}
+_AS_THEY_ARE = _Action.model_fields.keys() - {"gaps", "reads", "own_links"}
 
 
 def encode_actions(actions: list[Action]) -> Updates:
@@ -194,9 +195,12 @@ def encode_actions(actions: list[Action]) -> Updates:
         for node in action.reads:
             reads.setdefault(node.table, []).extend([node.field] if node.column else [])
         gaps = tuple(_Gap(code=one.code, table=one.table) for one in action.gaps)
-        records.append(
-            _Action(gaps=gaps, reads=reads, **{name: getattr(action, name) for name in _AS_THEY_ARE})
-        )
+        own_links = {
+            table: [link[1:] for link in links]
+            for table, links in groupby(action.own_links, key=lambda link: link.table)
+        }
+        others = {name: getattr(action, name) for name in _AS_THEY_ARE}
+        records.append(_Action(gaps=gaps, reads=reads, own_links=own_links, **others))
     return {properties.GAPS_AND_READS: _Actions(version=1, actions=records).text if records else None}
 
 
@@ -211,6 +215,7 @@ def decode_actions(stored: Properties) -> list[Action] | None:
             reads=tuple(
                 Node.of(table, name) for table, names in record.reads.items() for name in names or [""]
             ),
+            own_links=tuple(OwnLink(table, *row) for table, rows in record.own_links.items() for row in rows),
             **{name: getattr(record, name) for name in _AS_THEY_ARE},
         )
         for record in listed.actions

@@ -211,11 +211,15 @@ def _any_column(table: TableName) -> FieldName:
 
 
 def _own_links(trace: Trace) -> tuple[OwnLink, ...]:
-    links = (
-        OwnLink(str(source.table), _dotted(source), _dotted(target), transformation.name, indirect)
-        for source, target, transformation, indirect in trace.own_edges
+    """One for each pair of fields. A way that carries the value wins, and then the greatest."""
+    edges = sorted(
+        trace.own_edges, key=lambda one: (not one.indirect, one.transformation, one.indirect or "")
     )
-    return tuple(sorted(links, key=str))
+    best = {(edge.source, edge.target): edge for edge in edges}
+    return tuple(
+        OwnLink(str(source.table), _dotted(source), _dotted(target), edge.transformation.name, edge.indirect)
+        for (source, target), edge in sorted(best.items())
+    )
 
 
 def _codes(trace: Trace) -> set[Code]:
