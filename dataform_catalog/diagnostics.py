@@ -57,6 +57,7 @@ class Code(StrEnum):
     TABLES_ONLY = auto()
     OPERATIONS_NOT_CATALOGED = auto()
     READS_NOT_CATALOGED = auto()
+    FLOWS_NOT_CATALOGED = auto()
     RUN_HISTORY_UNAVAILABLE = auto()
     # Errors: what is certain to fail in BigQuery
     UNKNOWN_COLUMN = auto()

@@ -169,6 +169,22 @@ def test_a_repository_whose_reads_are_not_cataloged_is_never_all_clear(world):
     assert elsewhere() == {("NO_ENVIRONMENT", "idle")}
 
 
+def test_a_first_sync_that_never_came_to_its_flows_is_never_all_clear(world):
+    def gaps():
+        return [
+            gap["code"] for gap in json.loads(world.run("impact", "acme.d.people", "--json").stdout)["gaps"]
+        ]
+
+    world.configure(capabilities={"inferColumns": True})
+    world.release(PEOPLE, table("d.t", "select email from d.people"))
+    world.blindata.ignored = {"flows": ["toPhysicalEntity"]}
+    assert world.sync(may_fail=True)["status"] == "failed"
+    assert gaps() == ["FLOWS_NOT_CATALOGED"]
+    world.blindata.ignored = {}
+    world.sync()
+    assert gaps() == []
+
+
 def test_a_bare_star_over_unknown_columns_is_a_gap(disk):
     disk.release(table("d.t", "select email from raw.a"), operation("d.all", "select * from raw.a"))
     disk.sync()

@@ -15,8 +15,10 @@ def test_the_impact_examples_find_something_and_print_what_is_shown(folder):
     shutil.copy(ROOT / "catalog.yaml", folder)
     shutil.copytree(ROOT / "dataform_catalog" / "example", folder / "dataform_catalog" / "example")
     run_cli("sync")
-    ((command, shown),) = re.findall(r"(?ms)^\$ dataform-catalog (.*?)\n(.*?)^```", MANUAL)
-    assert run_cli(*shlex.split(command)).stdout == shown
+    sessions = re.findall(r"(?ms)^\$ dataform-catalog (impact .*?)\n(.*?)^```", MANUAL)
+    assert sessions
+    for command, shown in sessions:
+        assert run_cli(*shlex.split(command)).stdout == shown
     examples = re.findall(r"(?m)^dataform-catalog (impact .*)", MANUAL)
     assert examples
     for example in examples:

@@ -13,7 +13,7 @@ from dataform_catalog.names import TableName
 from dataform_catalog.project.graph import encoding
 from dataform_catalog.project.graph.facts import outermost
 from dataform_catalog.project.graph.gaps import gap
-from dataform_catalog.project.graph.records import Action, Evidence, FlowFacts, Node
+from dataform_catalog.project.graph.records import Action, Evidence, FlowFacts, Node, OwnLink
 
 NAMES = st.sampled_from(["a", "B", "two words", "x-y", "a=b>c", "é", 'q"'])
 PATHS = st.lists(NAMES, max_size=3).map(tuple)
@@ -80,7 +80,10 @@ def test_policy_tags_come_back(column, tags):
             ).map(tuple),
             sorted_tuples(TABLES),
             sorted_tuples(st.builds(Node.of, TABLES, DOTTED)) | st.just((Node("p.d.t"),)),
-            *[sorted_tuples(TABLES)] * 3,
+            *[sorted_tuples(TABLES)] * 4,
+            sorted_tuples(
+                st.builds(OwnLink, TABLES, DOTTED, DOTTED, st.just("IDENTITY"), st.just(Indirect.WINDOW))
+            ),
         ),
         min_size=1,
         max_size=2,

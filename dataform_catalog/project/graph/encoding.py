@@ -253,6 +253,8 @@ class Index(_Format):
     """The environments that have never compiled without errors. Any other keeps what it last had."""
     has_unknown_actions: bool = False
     """Whether some of its actions were left out as not supported."""
+    has_flows: bool = False
+    """Entities are written before flows, so this tells of a first sync that never came to them."""
 
     @staticmethod
     def mark(key: EntityKey) -> str:

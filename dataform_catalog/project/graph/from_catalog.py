@@ -51,7 +51,7 @@ def load_graph(catalog: Catalog, config: Config, formulas: FormulaSetting = "ful
         checks,
         flows,
         [
-            *actions.gaps({flow.action for flow in flows} | {check.action for check in checks}),
+            *actions.gaps({flow.action for flow in flows}, {check.action for check in checks}),
             *_unreadable(tables),
             *_too_long(tables, stored_flows, names),
         ],

@@ -60,6 +60,10 @@ MEANINGS: dict[Code, tuple[str, str]] = {
         "It was last synced by an earlier release or without lineage, so not all that it reads is known.",
         "Sync it.",
     ),
+    Code.FLOWS_NOT_CATALOGED: (
+        "It has lineage, but none of its flows is in the catalog.",
+        "Sync it, and read the report if that fails.",
+    ),
     Code.NO_ENVIRONMENT: (
         "None of its environments has been read, so its actions are not known.",
         "The report of a sync says why.",

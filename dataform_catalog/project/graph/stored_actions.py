@@ -5,7 +5,7 @@ entities whose gaps and reads it still stands by, on its own entity or, failing 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import replace
 
 from dataform_catalog.catalog import properties
@@ -50,20 +50,23 @@ class StoredActions:
                     else replace(own, gaps=(), inputs=())
                 )
 
-    def gaps(self, action_ids: Iterable[str]) -> Iterator[Diagnostic]:
-        """Those of whole repositories. `action_ids` are those that flows and checks name."""
+    def gaps(self, of_flows: Set[str], of_checks: Set[str]) -> Iterator[Diagnostic]:
+        """Those of whole repositories, given the action ids that flows and checks name."""
+        without_flows = self._with_entity - {split_action_id(id_)[0] for id_ in of_flows}
         for scope, indexes in sorted(self._indexes.items()):
             if any(index.faulty for _, index in indexes):
                 yield of_repository(Code.COMPILATION_ERRORS, scope)
             if any(index.has_unknown_actions for _, index in indexes):
                 yield of_repository(Code.ACTION_NOT_SUPPORTED, scope)
+            if scope in without_flows and any(index.has_flows for _, index in indexes):
+                yield of_repository(Code.FLOWS_NOT_CATALOGED, scope)
             if not any(index.entities for _, index in indexes):
                 yield of_repository(Code.NO_ENVIRONMENT, scope)
         if self._config.capabilities.lineage:
             for scope in sorted(self._with_entity - self._indexes.keys()):
                 yield of_repository(Code.READS_NOT_CATALOGED, scope)
         if not (self._config.capabilities.process_layer and self._with_entity):
-            yield from self._uncataloged_operations(action_ids)
+            yield from self._uncataloged_operations(of_flows | of_checks)
 
     def _uncataloged_operations(self, action_ids: Iterable[str]) -> Iterator[Diagnostic]:
         placed = {

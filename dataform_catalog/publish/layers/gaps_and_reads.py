@@ -37,6 +37,9 @@ class GapsAndReads:
             if subject.stored
             for action in decode_actions(subject.stored.properties) or ()
         ]
+        self._has_flows = any(
+            one.trace.table_edges for instance, one in project.lineage.items() if instance.moves_data
+        )
         found = list(filter(self._is_news, self._with_reads_of_unread_runs(project)))
         for action in in_environments((*found, *self._kept(found))):
             if holder := self._built.get(action.entity, self._main):
@@ -92,23 +95,27 @@ class GapsAndReads:
 
     def _index(self, main: Subject) -> Index:
         marks: dict[str, set[str]] = {one.name: set() for one in self._pipeline.snapshot.environments}
-        faulty, has_unknown = self._pipeline.faulty_environments, self._pipeline.has_unknown_actions
-        for subject in self._owned:
-            stored = decode_index(subject.stored.properties) if subject.stored else None
-            if stored and stored.scope == self._scope:
-                faulty = (faulty - stored.entities.keys()) | self._guard.keeping(stored.faulty)
-                for name in self._guard.keeping(stored.entities):
-                    has_unknown |= stored.has_unknown_actions
-                    marks.setdefault(name, set()).update(stored.entities[name])
+        faulty = self._pipeline.faulty_environments
+        kept: list[Index] = []
+        for stored in self._stored_indexes():
+            faulty = (faulty - stored.entities.keys()) | self._guard.keeping(stored.faulty)
+            for name in self._guard.keeping(stored.entities):
+                marks.setdefault(name, set()).update(stored.entities[name])
+                kept.append(stored)
         for subject in self._owned:
             names = {name for action in self._placed.get(subject.key, ()) for name in action.environments}
             for name in names if main.case is Case.REPOSITORY else names | subject.environments:
                 marks.setdefault(name, set()).add(Index.mark(subject.key))
-        entities = {name: frozenset(listed) for name, listed in marks.items()}
         return Index(
             version=1,
             scope=self._scope,
-            entities=entities,
+            entities={name: frozenset(listed) for name, listed in marks.items()},
             faulty=frozenset(faulty),
-            has_unknown_actions=has_unknown,
+            has_unknown_actions=self._pipeline.has_unknown_actions
+            or any(one.has_unknown_actions for one in kept),
+            has_flows=self._has_flows or any(one.has_flows for one in kept),
         )
+
+    def _stored_indexes(self) -> Iterator[Index]:
+        indexes = (decode_index(subject.stored.properties) for subject in self._owned if subject.stored)
+        return (index for index in indexes if index and index.scope == self._scope)
