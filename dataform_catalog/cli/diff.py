@@ -111,7 +111,7 @@ def _change_lines(report: DiffReport) -> Iterator[Text]:
         *((name, text((f"~ {name}", "yellow"), (f"  {how}", "dim"))) for name, how in diff.changed.items()),
     ]
     for before, after, tables in report.renames:
-        count = f", with {tables:,} tables" if tables else ""
+        count = f", for {tables:,} tables" if tables else ""
         yield text((f"> {before}", "cyan"), " is renamed to ", (after, "cyan"), count)
     yield from (line for _, line in sorted(lines, key=lambda pair: pair[0]))
     if lines or report.renames:

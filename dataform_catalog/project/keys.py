@@ -37,9 +37,9 @@ def key_columns(
 
 
 def keys_of(action: Action) -> list[KeyColumn]:
-    return key_columns(
-        action.unique_key, action.partition_by, action.cluster_by, action.update_partition_filter
-    )
+    # Without a unique key Dataform may only insert, and then it never uses the filter.
+    merge_filter = action.update_partition_filter if action.unique_key else None
+    return key_columns(action.unique_key, action.partition_by, action.cluster_by, merge_filter)
 
 
 def _paths(texts: Iterable[str | None]) -> Iterator[tuple[str, ...]]:

@@ -19,6 +19,7 @@ from dataform_catalog_tests.insight.test_diff import missing_ref
 from dataform_catalog_tests.lineage.tracing import CASES
 
 A = table("d.a", "select 1 as id, 2 as amount, struct('x' as email, 'y' as city) as who")
+FILTERED = {"updatePartitionFilter": "ts > cap"}
 TAGGED = {"bigqueryPolicyTags": ["projects/p/locations/eu/taxonomies/1/policyTags/2"]}
 
 
@@ -70,7 +71,7 @@ def test_no_lineage_case_has_an_error(with_schemas):
         (after_a("d.b", "select id from d.a", bigquery={"partitionBy": "DATE(ts)"}), "UNKNOWN_COLUMN"),
         (after_a("d.b", "select id from d.a", bigquery={"clusterBy": ["id", "x"]}), "UNKNOWN_COLUMN"),
         (
-            after_a("d.b", "select id from d.a", incremental, bigquery={"updatePartitionFilter": "ts > cap"}),
+            after_a("d.b", "select id from d.a", incremental, uniqueKey=["id"], bigquery=FILTERED),
             "UNKNOWN_COLUMN",
         ),
         (
@@ -160,6 +161,23 @@ def test_a_second_mistake_downstream_is_found_too(check):
 def test_a_table_that_may_have_the_column_gives_no_error(check, actions):
     found = check([*actions, after_a("d.b", "select extra from d.a")])
     assert "UNKNOWN_COLUMN" not in dict(found)
+
+
+def test_a_name_that_a_script_may_have_added_is_no_error_and_no_all_clear(run_check, run_diff):
+    kept = operation("d.a", "create table if not exists d.a (id int64)", has_output=True)
+    right, doubted = ([kept, after_a("d.b", f"select {name} as x from d.a")] for name in ("id", "di"))
+    assert run_check(right).stdout == "No errors found in 2 actions.\n"
+    for result, verdict in (
+        (run_check(doubted), "Not everything could be checked"),
+        (run_diff(right, doubted), "Nothing blocks in what could be read"),
+    ):
+        assert result.exit_code == 0
+        assert "acme.d.a has no column `di`. This is not certain" in result.stdout
+        assert verdict in result.stdout
+
+
+def test_a_partition_filter_is_not_used_without_a_unique_key(check):
+    assert check([incremental("d.i", bigquery=FILTERED)]) == []
 
 
 def test_what_may_be_valid_is_a_warning_and_unknown_sources_are_named(run_check):

@@ -295,7 +295,7 @@ def test_a_renamed_dataset_is_one_change(diff, run_diff):
     assert found["changed"] == found["logic"] == found["fullRefresh"] == found["breaking"] == []
     assert len(found["added"]) == len(found["removed"]) == len(found["rerun"]) == 30
     printed = run_diff(project("d"), project("e")).stdout
-    assert printed.startswith("> acme.d is renamed to acme.e, with 30 tables\n\n")
+    assert printed.startswith("> acme.d is renamed to acme.e, for 30 tables\n\n")
 
 
 def test_a_renamed_table_breaks_those_who_keep_its_old_name(diff):

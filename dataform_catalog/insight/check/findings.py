@@ -11,7 +11,7 @@ from dataform_catalog.insight.check.incremental import mismatches
 from dataform_catalog.insight.check.ordering import missing_refs
 from dataform_catalog.insight.check.policy_tags import lost_tags
 from dataform_catalog.insight.check.sources import Sources
-from dataform_catalog.lineage.result import Schema
+from dataform_catalog.lineage.result import Schema, Trace
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.absence import absences
 from dataform_catalog.project.documentation import stale_documentation
@@ -75,7 +75,7 @@ def check(project: Project, sources: Sources, earlier: Project | None = None) ->
             stored = _stored_columns(instance.entity, project, sources, earlier)
             of_columns[instance] += mismatches(project, instance, stored)
         if not any(error.code is Code.SYNTAX_ERROR for error in trace.errors):
-            others += [_of(instance, gap) for gap in trace.gaps if gap.code in _UNCHECKED]
+            others += [_of(instance, gap) for gap in _unchecked(trace)]
     by_id = {instance.id: instance for instance in project.pipeline.instances}
     for stale in stale_documentation(project):
         of_columns[by_id[stale.subject]].append(stale)
@@ -127,6 +127,13 @@ def _compiled(project: Project) -> Iterator[ActionInstance]:
         has_hole = any(one.kind is Kind.OPERATIONS and not one.has_output for one in needed)
         if not (action.disabled or has_hole) and faulty.isdisjoint((action.file_path, action.target)):
             yield instance
+
+
+def _unchecked(trace: Trace) -> Iterator[Diagnostic]:
+    """With a name that nothing seems to have, where the resolver could not be certain of it."""
+    is_doubted = trace.unresolved and not trace.errors
+    codes = _UNCHECKED | {Code.UNRESOLVED_COLUMN} if is_doubted else _UNCHECKED
+    return (gap for gap in trace.gaps if gap.code in codes)
 
 
 def _in_routines(project: Project, instance: ActionInstance) -> Iterator[Diagnostic]:

@@ -27,7 +27,7 @@ class Caveat(NamedTuple):
 
     @property
     def can_hide_a_break(self) -> bool:
-        return self.code in _HIDE_BREAKS
+        return self.code in _HIDE_BREAKS or (self.side, self.code) == ("new", Code.UNRESOLVED_COLUMN)
 
 
 def project_caveats(old: Project, new: Project, removals: Removals) -> list[Caveat]:
@@ -42,6 +42,13 @@ def project_caveats(old: Project, new: Project, removals: Removals) -> list[Cave
         message = f"The new version was not read well enough to tell whether it still has {unseen}."
         caveats.append(Caveat("new", NOT_COMPARED, str(table), message))
     return sorted(caveats, key=lambda one: (one.code != Code.COMPILATION_ERRORS, one.code != NOT_COMPARED))
+
+
+def doubted_names(introduced: list[Diagnostic], told: list[Caveat]) -> list[Caveat]:
+    """What would be a new error, if `check` could be certain of it."""
+    doubted = (one for one in introduced if one.code is Code.UNRESOLVED_COLUMN)
+    caveats = (Caveat("new", one.code, one.file or one.subject, one.message) for one in doubted)
+    return [caveat for caveat in caveats if caveat not in told]
 
 
 def catalog_caveats(others: OtherReaders, removed: Iterable[Name]) -> Iterator[Caveat]:

@@ -10,7 +10,7 @@ from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.check.findings import check, mistake
 from dataform_catalog.insight.check.sources import Sources, pipeline_of
 from dataform_catalog.insight.diff.breaks import Name, Reader, readers_in_project
-from dataform_catalog.insight.diff.caveats import Caveat, catalog_caveats, project_caveats
+from dataform_catalog.insight.diff.caveats import Caveat, catalog_caveats, doubted_names, project_caveats
 from dataform_catalog.insight.diff.changes import find_changes
 from dataform_catalog.insight.diff.logic import LogicChange
 from dataform_catalog.insight.diff.other_readers import OtherReaders
@@ -74,6 +74,7 @@ def compare(
 
     renamed = {one.entity: other.entity for one, other in renames.items()}
     introduced, inherited = _split(old, check(old, sources), new, check(new, sources, old))
+    caveats += doubted_names(introduced, caveats)
     narrowed = {name.table for name in removals.fields}
     return Diff(
         added=sorted(set(map(str, changes.added)).difference(map(str, renamed.values()))),
