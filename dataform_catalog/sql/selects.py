@@ -79,8 +79,12 @@ class SelectParser(JoinParser, ABC):
 
     def _star(self, base: s.Expression | None, first: int) -> s.Star:
         dropped = self.bracketed(self.name) if self.peek(1) == "(" and self.take("EXCEPT") else []
-        replaced = self.bracketed(self.item) if self.take("REPLACE") else []
+        replaced = self.bracketed(self._replacement) if self.take("REPLACE") else []
         return s.Star(base, dropped, replaced, span=self.span(first))
+
+    def _replacement(self) -> s.Item:
+        first, expression = self.at, self.expression()
+        return s.Item(expression, self.alias() or self.fail("`AS`"), span=self.span(first))
 
     def named_windows(self, select: s.Select) -> None:
         if self.take("WINDOW"):

@@ -63,6 +63,8 @@ def test_no_lineage_case_has_an_error(with_schemas):
         (after_a("d.b", "insert d.a values (1, 2)", operation), "COLUMN_COUNT"),
         (after_a("d.b", "select id,, amount from d.a"), "SYNTAX_ERROR"),
         (after_a("d.b", "select amount from d.a join d.a x using (amuont)"), "UNKNOWN_COLUMN"),
+        (after_a("d.b", "select * replace (id + 1) from d.a"), "SYNTAX_ERROR"),
+        (after_a("d.b", "select any_value(struct(1 as x, 2 as x)).x from d.a"), "AMBIGUOUS_COLUMN"),
         (after_a("d.b", "select id from d.a, d.a x"), "AMBIGUOUS_COLUMN"),
         (after_a("d.b", "select id, amount + 1 from d.a"), "UNNAMED_COLUMN"),
         (after_a("d.b", "select *, id from d.a", view), "DUPLICATE_COLUMN"),

@@ -174,6 +174,12 @@ class Lookup:
                 return self._problems.missing(name, span)
         elif is_certain and value.type and value.type.name == "ARRAY" and not self._flattens:
             self._problems.field_of_array(name, span)
+        elif (
+            is_certain
+            and isinstance(built := value.origin, Row)
+            and built.index.get(name.lower()) is AMBIGUOUS
+        ):
+            self._problems.ambiguous(name, span)
         # A stored struct's schema may be behind the SQL, and the column edge holds all the same.
         return value.field(name)
 

@@ -11,7 +11,6 @@ from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import Rest, Row, Value
 from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
-from dataform_catalog.sql.tokens import SqlError
 
 
 @dataclass(slots=True)
@@ -28,10 +27,9 @@ class Stars:
         edits = {fold(old): (new, self._lookup.field(row, old, star.span)) for old, new in star.renamed}
         self._usage.named += [value for _, value in edits.values()]
         for item in star.replaced:
-            if not item.name:
-                raise SqlError("an item of REPLACE has no name", star.span)
-            edits[fold(item.name)] = (item.name, self._expressions.labelled(item.expression, scope))
-            self._mention(row, item.name, item.span)
+            name = item.name or ""
+            edits[fold(name)] = (name, self._expressions.labelled(item.expression, scope))
+            self._mention(row, name, item.span)
         for name in star.dropped:
             self._mention(row, name, star.span, may_be_several=True)
         return _edited(row.without(frozenset(map(fold, star.dropped))), edits)

@@ -133,7 +133,7 @@ def analyze(sql, tables, variables, functions, parameters):
 
 def _spellings(name, sql):
     """The paths by which `sql` may name a table: backticks can enclose any run of its parts."""
-    *scope, table = name.split(".")
+    *scope, table = name.rsplit(".", 2)
     pattern = re.escape(table[:-1]) + r"\d*\*?" if table.endswith("*") else re.escape(table)
     for last in set(re.findall(pattern, sql)):
         if not scope:
