@@ -42,7 +42,7 @@ class Workload(NamedTuple):
 
 
 def case_sets():
-    return {"core": case_files("shared.json"), "hard": case_files("hard_*.json")}
+    return {"core": case_files("shared.json") + case_files("fields.json"), "hard": case_files("hard_*.json")}
 
 
 def case_files(pattern):
@@ -99,7 +99,7 @@ def accuracy(sets):
 
 def field_accuracy():
     table = Table("Cases", "Tool", "Exact", "Precision", "Recall", title="Accuracy of field edges")
-    for (workload,) in map(case_files, ("fields.json", "hard_fields.json")):
+    for (workload,) in map(case_files, ("fields.json", "hard_fields.json", "hard_leaves.json")):
         for build in TOOLS:
             tool, tally = build(workload.tables, workload.project), Counter()
             for case in workload.cases:

@@ -88,6 +88,15 @@ def test_a_formula_is_the_expression_and_then_what_it_rests_on(sql, lines):
     assert formula(sql).text(masked=False).split("\n") == lines
 
 
+@pytest.mark.parametrize(("item", "first"), [("newest.*", "newest.x"), ("-newest.x AS x", "-newest.x")])
+def test_a_field_of_a_whole_row_rests_on_that_column_alone(item, first):
+    sql = f"""WITH t AS (SELECT -id AS k, total * 2 AS x, LOWER(status) AS other FROM d.orders),
+    one AS (SELECT ARRAY_AGG(t ORDER BY k)[0] AS newest FROM t) SELECT {item} FROM (SELECT newest FROM one)"""
+    assert set(formula(sql).text(masked=False).split("\n")) == {
+        *(first, "newest = ARRAY_AGG(t ORDER BY k)[0]", "k = -id", "x = total * 2")
+    }
+
+
 def test_the_formula_of_rows_is_the_clauses_that_decide_them():
     result = traced(
         """WITH b AS (SELECT id, LOWER(name) AS low FROM d.buyers)
@@ -151,6 +160,19 @@ def test_a_field_of_a_long_struct_has_a_line_of_its_own():
         masked=False
     )
     assert text.startswith("s.f299\ns.f299 = id + 299\ns = (SELECT AS STRUCT id + 0 AS f0")
+
+
+@pytest.mark.parametrize(
+    ("sql", "start"),
+    [
+        ("SELECT s.* FROM (SELECT STRUCT({}) AS s FROM d.log)", "s.x\ns.x = -id\ns = STRUCT(id + 0 AS f0"),
+        ("SELECT STRUCT({}).* FROM d.log", "-id"),
+        ("SELECT AS VALUE STRUCT({}) FROM d.log", "-id"),
+    ],
+)
+def test_a_star_over_a_long_struct_shows_each_field_its_own_expression(sql, start):
+    fields = "".join(f"id + {number} AS f{number}, " for number in range(300))
+    assert formula(sql.format(f"{fields}-id AS x")).text(masked=False).startswith(start)
 
 
 @pytest.mark.parametrize(

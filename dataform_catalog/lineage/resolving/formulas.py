@@ -9,7 +9,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from dataform_catalog.diagnostics import Code, Span
-from dataform_catalog.lineage.formula import Formula
+from dataform_catalog.lineage.formula import MAX_LENGTH, Formula
 from dataform_catalog.lineage.resolving.labels import Again, FieldOf, Label, Labelled
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
@@ -28,7 +28,8 @@ from dataform_catalog.sql import syntax as s
 
 _NOTHING = Formula(digest(""))
 _FEW_FIELDS = 5
-"""A struct with more can outgrow a formula, so the field that is picked from it has a line of its own."""
+_LONG = 80
+"""A struct with a longer text is not repeated for each field of its star."""
 _ALIASES = {
     s.Item: {"name"},
     s.Join: {"alias", "offset"},
@@ -62,6 +63,8 @@ class Formulas:
         self._spliced = spliced
         self._literal_names = literal_names
         self._made: dict[Value, Formula] = {}
+        self._carriers: dict[Value, Formula] = {}
+        """Of the values that carry a whole row, as `ARRAY_AGG(t)[0]` does, without that row's columns."""
 
     def of(self, value: Value) -> Formula:
         """Without recursion, as a chain of CTEs can be long. What a loop feeds back is counted once."""
@@ -85,15 +88,44 @@ class Formulas:
         else:
             total = digest("\0".join(part if isinstance(part, str) else part.digest for part in parts))
             fields = self._fields(draft)
-        if isinstance(value, Labelled) and isinstance(value.label, FieldOf):
-            struct, name = self._made.get(value.label.struct, _NOTHING), value.label.name
-            if struct.expression is not None:
-                text, passes = f"{struct.expression}.{name}", struct.passes and fold(name)
-                return Formula(total, text, struct.rests_on, passes, fields, struct.is_spliced)
+        label = value.label if isinstance(value, Labelled) else None
+        if isinstance(label, FieldOf) and (starred := self._starred(label)):
+            return replace(starred, digest=total, fields=fields)
         is_spliced = any(span.sql in self._spliced for span in _spans(value))
-        return Formula(
-            total, draft.expression, self._rests_on(value, draft), draft.passes, fields, is_spliced
-        )
+        rests_on = self._rests_on(value, draft)
+        formula = Formula(total, draft.expression, rests_on, draft.passes, fields, is_spliced)
+        self._note_carrier(value, draft, formula)
+        return formula
+
+    def _note_carrier(self, value: Value, draft: _Draft, formula: Formula) -> None:
+        row = value.origin
+        if row is value or not isinstance(row, Row) or row not in self._made:
+            return
+        inners = [inner for _, inner, picked in draft.rests_on if not picked and inner.origin is row]
+        if inners and all(inner is row or inner in self._carriers for inner in inners):
+            shorter = {self._made[inner]: self._carriers.get(inner, _NOTHING) for inner in inners}
+            rests_on = [(name, shorter.get(one, one)) for name, one in formula.rests_on]
+            self._carriers[value] = replace(formula, rests_on=rests_on)
+
+    def _for_field(self, struct: Value, name: str) -> Formula:
+        """A struct's formula. If it carries a whole row, it rests on only that column of the row."""
+        carrier = self._carriers.get(struct)
+        column = self._made.get(struct.origin.field(name)) if carrier else None
+        if carrier and column:
+            return replace(carrier, rests_on=[*carrier.rests_on, (name, column)])
+        return self._made.get(struct, _NOTHING)
+
+    def _starred(self, label: FieldOf) -> Formula | None:
+        """Of a field that a star gives, which so has no text of its own."""
+        struct = self._for_field(label.struct, label.name)
+        own, length = _own_line(struct, label.name), len(struct.expression or "")
+        if own and length > _LONG:
+            return own
+        if not 0 < length < MAX_LENGTH:
+            return None
+        text, passes = f"{struct.expression}.{label.name}", struct.passes and fold(label.name)
+        rests_on = [(text, own), *struct.rests_on] if own else struct.rests_on
+        return replace(struct, expression=text, rests_on=rests_on, passes=passes)
 
     def _fields(self, draft: _Draft) -> dict[str, Formula] | None:
         fields = {name: self._made.get(part, _NOTHING) for name, part in draft.fields.items()}
@@ -105,9 +137,8 @@ class Formulas:
     def _rests_on(self, value: Value, draft: _Draft) -> list[tuple[str | None, Formula]]:
         found = []
         for name, inner, picked in draft.rests_on:
-            formula = self._made.get(inner, _NOTHING)
-            fields = formula.fields or {}
-            if picked and len(fields) > _FEW_FIELDS and (own := fields.get(fold(picked[0]))):
+            formula = self._for_field(inner, picked[0]) if picked else self._made.get(inner, _NOTHING)
+            if picked and (own := _own_line(formula, picked[0])):
                 found.append((f"{name}.{picked[0]}" if name else None, own))
             # No text of the author's shows the names of a whole row, and a literal may have made them.
             is_literal = formula.is_spliced or fold(name or "") in self._literal_names
@@ -122,6 +153,12 @@ class Formulas:
         for key in map(fold, names):
             formula = (formula.fields or {}).get(key) or Formula(digest(f"{formula.digest}.{key}"))
         return formula
+
+
+def _own_line(struct: Formula, name: str) -> Formula | None:
+    """A struct of many fields can outgrow a formula, so the one that is picked is shown first."""
+    fields = struct.fields or {}
+    return fields.get(fold(name)) if len(fields) > _FEW_FIELDS else None
 
 
 def _draft(value: Value) -> _Draft:
