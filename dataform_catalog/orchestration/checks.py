@@ -15,6 +15,7 @@ from dagster import (
 )
 
 from dataform_catalog.bigquery.metadata import Reason, Unavailable
+from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.orchestration.keys import Keys
 from dataform_catalog.orchestration.metadata import SAMPLES, Metadata
@@ -61,35 +62,45 @@ def evaluate_everywhere(
     partitions = instance.get_dynamic_partitions(run.keys.partition_set)
     if not partitions:
         raise InputError("There is no repository to check yet. Materialize `repositories` first.")
-    failed: dict[AssetCheck, list[str]] = {check: [] for check in checks}
+    results: dict[AssetCheck, dict[str, AssetCheckResult]] = {check: {} for check in checks}
     for key in partitions:
         try:
-            results = [check.evaluate(run, key) for check in checks]
+            own = [check.evaluate(run, key) for check in checks]
         except SyncError as error:
-            results = [check.result(run.keys, False, {"error": str(error)}) for check in checks]
+            own = [check.result(run.keys, False, {"error": str(error)}) for check in checks]
         run.forget_repository()
-        for check, result in zip(checks, results, strict=True):
-            instance.report_runless_asset_event(
-                AssetCheckEvaluation(
-                    run.keys.asset(check.layer),
-                    check.name,
-                    result.passed,
-                    result.metadata,
-                    severity=result.severity,
-                    partition=key,
-                )
+        for check, result in zip(checks, own, strict=True):
+            results[check][key] = result
+    return [_record(check, results[check], run.keys, instance) for check in checks]
+
+
+def _record(
+    check: AssetCheck, results: dict[str, AssetCheckResult], keys: Keys, instance: DagsterInstance
+) -> AssetCheckResult:
+    # Failures go last, since the UI shows the latest status as the check's.
+    for key, result in sorted(results.items(), key=lambda item: not item[1].passed):
+        instance.report_runless_asset_event(
+            AssetCheckEvaluation(
+                keys.asset(check.layer),
+                check.name,
+                result.passed,
+                result.metadata,
+                severity=result.severity,
+                partition=key,
             )
-            failed[check] += [] if result.passed else [key]
-    return [
-        check.result(run.keys, not keys, {"count": len(keys), "failed": MetadataValue.json(keys[:SAMPLES])})
-        for check, keys in failed.items()
-    ]
+        )
+    failed = [key for key, result in results.items() if not result.passed]
+    return check.result(keys, not failed, {"failed": MetadataValue.json(failed[:SAMPLES])})
 
 
 def _collisions(sync: RepositorySync) -> tuple[bool, Metadata]:
     found = sorted(sync.collisions())
     shown = [asdict(one) | {"repositories": list(one.repositories)} for one in found[:SAMPLES]]
-    return not found, {"count": len(found), "collisions": MetadataValue.json(shown)}
+    metadata = {"count": len(found), "collisions": MetadataValue.json(shown)}
+    if found:
+        first = min(warning for warning in sync.claim_warnings() if warning.code is Code.TARGET_COLLISION)
+        metadata["first"] = f"{first.subject}: {first.text}"
+    return not found, metadata
 
 
 def _unreadable_tables(sync: RepositorySync) -> tuple[bool, Metadata]:

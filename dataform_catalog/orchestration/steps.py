@@ -65,11 +65,11 @@ class Step:
         return MaterializeResult(asset_key=key, metadata={"warning_count": 0} | metadata)
 
     def _failed(self, error: str, metadata: Metadata) -> AssetObservation:
-        """A partition's page shows this, and not the step's failure."""
+        """A partition's page lays this over its last success, whose count of warnings must not show through."""
         is_partitioned = self.context.assets_def.partitions_def and self.context.has_partition_key
         return AssetObservation(
             self.run.keys.asset(self.asset),
             description=error,
             partition=self.context.partition_key if is_partitioned else None,
-            metadata={"error": error} | metadata,
+            metadata={"error": error, "warning_count": None} | metadata,
         )

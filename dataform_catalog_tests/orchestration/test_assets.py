@@ -155,7 +155,7 @@ def test_a_failed_partition_shows_the_cause_and_no_clean_count(world, location):
     shop(world).dataform.fail(403)
     (observed,) = location.sync(may_fail=True).asset_observations_for_node("repository_snapshot")
     assert observed.partition == "acme.eu.shop"
-    assert list(observed.metadata) == ["error"]
+    assert observed.metadata["warning_count"].value is None
     assert "roles/dataform.viewer" in observed.metadata["error"].value
 
 

@@ -51,6 +51,9 @@ def test_any_order_gives_the_command_lines_catalog(new_world, world, location, o
     (check,) = (one for one in last.get_asset_check_evaluations() if one.check_name == "no_target_collisions")
     assert not check.passed
     assert check.metadata["collisions"].value[0]["winner"] == resource_name("omega")
+    assert "wins, as" in check.metadata["first"].value
+    assert metadata(last, "entities")["warning_codes"]["TARGET_COLLISION"] == 1
+    assert metadata(last, "entities")["skipped"] == (order[-1] == "alpha")
 
 
 def test_a_run_sees_claims_published_after_its_own_read(world, location):

@@ -24,7 +24,7 @@ const section = (title, count, ...children) =>
   html("section", {}, html("h2", {}, title, count && html("span", {}, number(count))), children);
 
 // A name that wraps between its words. None is ever cut, as names tend to differ at their ends.
-const worded = (name) => name.split(/(?<=[_.])/).flatMap((word) => [word, html("wbr")]);
+const worded = (name) => name.split(/(?<=[_./])/).flatMap((word) => [word, html("wbr")]);
 
 function linkIfWeb(text) {
   const isWeb = /^https?:\/\/\S+$/i.test(text);

@@ -66,10 +66,9 @@ function totalsLine(answer, view, bundles) {
     "p",
     { "data-direction": direction },
     html("strong", {}, direction === "up" ? "Upstream: " : "Downstream: "),
-    answer.steps.length ? button(totalsOf(answer), {}, "totals") : totalsOf(answer),
-    ". ",
-    answer.gaps.length ? button(gapsOnTheWay(answer), { gaps: "only" }, "gaps") : gapsOnTheWay(answer),
-    ".",
+    answer.steps.length ? button(`${totalsOf(answer)}.`, {}, "totals") : `${totalsOf(answer)}.`,
+    " ",
+    answer.gaps.length ? button(`${gapsOnTheWay(answer)}.`, { gaps: "only" }, "gaps") : `${gapsOnTheWay(answer)}.`,
     hidden && ` Not drawn: ${countedByKind(hidden)}.`,
   );
 }
@@ -93,7 +92,8 @@ function lineageBox() {
       status,
       view.answers.map((answer) => totalsLine(answer, view, bundles)),
     );
-    redraw(legend, legendOf(lines, Boolean(view.start.column)));
+    const hint = view.start.columns?.length > 0 && html("li", {}, "Choose a column to light its path.");
+    redraw(legend, hint, legendOf(lines, Boolean(view.start.column)));
   }
 
   // Centres the table's card in the frame, with the chosen column in sight. The page itself does not move.

@@ -3,6 +3,7 @@
 // Each "Draw more" adds as many again.
 const DEPTH = { table: 2, column: 8 };
 const CARDS_PER_LANE = 4;
+const ALL_DRAWN_UP_TO = 7;
 const SIGN = { up: -1, down: 1 };
 
 // For each table, those that the answer goes on to.
@@ -14,21 +15,21 @@ function onwardTables({ steps: taken, direction }) {
 }
 
 // Adds one side's tables to `ranks`, so a hub costs no more to draw than any other table.
-// Returns where the drawing first leaves one out: the lane, and the drawn tables that lead there.
+// Returns the nearest drawn tables that lead to one that is left out.
 function chooseSide(start, answer, ranks) {
-  const rounds = 1 + timesOpened(`more:${answer.direction}`);
+  const rounds = answer.tables.length <= ALL_DRAWN_UP_TO ? Infinity : 1 + timesOpened(`more:${answer.direction}`);
   const depth = rounds * (start.column ? DEPTH.column : DEPTH.table);
   const onward = onwardTables(answer);
   const next = (table) => (onward.get(table) ?? []).filter((other) => !ranks.has(other));
-  const cuts = [];
+  const frontiers = [];
   for (let distance = 1, frontier = [start.table]; frontier.length; distance++) {
     const [parents, rank] = [frontier, SIGN[answer.direction] * distance];
     frontier = distinct(parents.flatMap(next)).slice(0, distance > depth ? 0 : rounds * CARDS_PER_LANE);
     for (const table of frontier) ranks.set(table, rank);
-    cuts.push(parents);
+    frontiers.push(parents);
   }
   spread(ranks, onward, SIGN[answer.direction]);
-  return cuts.map((parents) => parents.filter((table) => next(table).length)).find((parents) => parents.length);
+  return frontiers.map((parents) => parents.filter((table) => next(table).length)).find((parents) => parents.length);
 }
 
 // Moves a table beyond all that lead to it, so that lines run one way. Tables in a cycle stay.

@@ -20,7 +20,7 @@ function tableHeader(table, missingColumn) {
       stored.dataformDisabled && chip("disabled", "warn"),
       table.columns.some((column) => column.inferred) && chip("columns inferred from SQL"),
       lastRun && chip(lastRun, RUN_TONES.get(state)),
-      html("code", {}, worded(stored.dataformFilePath ?? "")),
+      stored.dataformFilePath && html("code", {}, worded(stored.dataformFilePath)),
     ),
     table.description && html("p", { class: "description" }, table.description),
     stored.dataformLastRunFailure && notice("bad", stored.dataformLastRunFailure),
