@@ -13,6 +13,7 @@ from dataform_catalog.insight.explorer.details import (
     nested_paths,
 )
 from dataform_catalog.insight.explorer.moves import DIRECTIONS, Moves
+from dataform_catalog.insight.impact.manner import Manner
 from dataform_catalog.project.graph import Graph, Node, Table
 from dataform_catalog.project.pipeline import PROCESS_TYPES
 
@@ -40,9 +41,8 @@ def page_data(graph: Graph) -> Json:
         "moves": moves.by_direction,
         "encounters": moves.encounters.items,
         "steps": moves.steps.items,
-        "manners": [
-            {to_camel(key): value for key, value in one._asdict().items()} for one in moves.manners.items
-        ],
+        "traits": [{to_camel(key): value for key, value in one._asdict().items()} for one in moves.traits.items],
+        "manners": {manner.name: manner.value for manner in Manner},
         "actions": [given(id=id_, file=graph.file_of(id_)) or None for id_ in moves.actions.items],
         "gaps": [_gap(graph, gap) for gap in moves.gaps.items],
     }

@@ -11,9 +11,9 @@ from dataform_catalog.project.graph import Graph
 
 # They share one scope, and run in this order.
 _SCRIPTS = (
-    *("dom.js", "words.js", "catalog.js", "answers.js", "address.js", "search.js", "gaps.js"),
-    *("neighbourhood.js", "cards.js", "lines.js", "lineage.js", "hops.js", "panel.js", "columns.js"),
-    *("table_page.js", "overview.js", "sidebar.js", "app.js"),
+    *("dom.js", "catalog.js", "words.js", "answers.js", "address.js", "search.js", "gaps.js"),
+    *("neighbourhood.js", "cards.js", "lines.js", "lineage.js", "formula.js", "hops.js"),
+    *("panel.js", "columns.js", "table_page.js", "overview.js", "sidebar.js", "app.js"),
 )
 _STYLES = ("page.css", "sidebar.css", "lineage.css", "panel.css")
 

@@ -11,16 +11,17 @@ from typing import NamedTuple
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.explorer.numbering import Numbering
 from dataform_catalog.insight.impact.advance import Walker, carries_value
+from dataform_catalog.insight.impact.manner import manner_of
 from dataform_catalog.project.graph import Graph, Link, Node
 
 DIRECTIONS = {"up": True, "down": False}
 """Whether each goes upstream."""
 
 
-class Manner(NamedTuple):
+class Traits(NamedTuple):
     """All that the page knows of a step beside its ends and its action."""
 
-    how: str
+    manner: str | None
     evidence: str | None
     conditional: bool
     leads_on: bool
@@ -32,9 +33,9 @@ class Moves:
         """A move can lead to a nested field that is not among `places`. It is numbered after them."""
         self.places = Numbering(places)
         self.actions = Numbering([""])
-        self.manners = Numbering[Manner]()
+        self.traits = Numbering[Traits]()
         self.steps = Numbering[tuple[int, int, int, int]]()
-        """Source, target, manner and action."""
+        """Source, target, traits and action."""
         self.gaps = Numbering[Diagnostic]()
         self.encounters = Numbering[tuple[tuple[int, ...], tuple[int, ...]]]()
         """The gaps and checks at a place. Most places share theirs with others."""
@@ -75,8 +76,13 @@ class Moves:
         return encounter, *map(self._step, steps)
 
     def _step(self, link: Link) -> int:
-        how = "UNTRACED" if link.may_carry else "INDIRECT" if link.indirect else link.how
-        evidence = link.flow.evidence.name if link.flow.evidence else None
-        manner = Manner(how, evidence, link.flow.conditional, link.leads_on, carries_value(link))
+        manner, evidence = manner_of(link), link.flow.evidence
+        traits = Traits(
+            manner.name if manner else None,
+            evidence.name if evidence else None,
+            link.flow.conditional,
+            link.leads_on,
+            carries_value(link),
+        )
         ends = self.places(link.source), self.places(link.target)
-        return self.steps((*ends, self.manners(manner), self.actions(link.action)))
+        return self.steps((*ends, self.traits(traits), self.actions(link.action)))

@@ -3,11 +3,7 @@
 const DIRECTIONS = ["up", "down"];
 
 function answerFor(start, direction, valuesOnly) {
-  if (start.process)
-    return totalled(
-      direction,
-      start.process[direction].map((index) => steps[index]),
-    );
+  if (start.process) return answerForProcess(start, direction);
   const seen = new Set(start.column ? [start] : [start, ...start.columns]);
   const [taken, moves] = [new Set(), new Map()];
   for (const place of seen) {
@@ -31,6 +27,11 @@ function answerFor(start, direction, valuesOnly) {
     gaps: onTheWay,
     gapsElsewhere: mergedGaps(unplaced(elsewhere)).filter((gap) => !keys.has(gap.key)),
   };
+}
+
+function answerForProcess(table, direction) {
+  const taken = table.process[direction].map((index) => steps[index]);
+  return { ...totalled(direction, taken), gaps: gapsOf(table.name) };
 }
 
 // Tables and columns come nearest first.
@@ -71,3 +72,5 @@ function tableStepsOf(some) {
 
 // The gaps of actions, wherever they lie.
 const allGaps = mergedGaps(data.ownGaps.map((index) => ({ gap: gaps[index] })));
+const gapsBySubject = groupBy(allGaps, (gap) => gap.subject);
+const gapsOf = (name) => gapsBySubject.get(name) ?? [];

@@ -51,25 +51,20 @@ function gapsRow(table, view) {
   const lieHere = (gap) => gap.subject === table.name || gap.at.includes(table);
   const sides = view.answers.filter((answer) => answer.gaps.some(lieHere));
   if (!sides.length) return null;
-  const found = [
-    ...groupBy(
-      sides.flatMap((answer) => answer.gaps.filter(lieHere)),
-      (gap) => gap.key,
-    ).values(),
-  ];
+  const found = sides.flatMap((answer) => answer.gaps.filter(lieHere));
   const attributes = {
     class: "row gaps",
-    title: distinct(found.map(([gap]) => gap.message)).join("\n"),
+    title: distinct(found.map((gap) => gap.message)).join("\n"),
     click: () => openList(sides.at(-1).direction, { gaps: "only" }),
     "data-key": `gaps:${table.index}`,
   };
-  return html("button", attributes, counted(found.length, "gap"));
+  return html("button", attributes, counted(distinct(found.map((gap) => gap.key)).length, "gap"));
 }
 
 // The project is named only where it is not that of the page's table.
 function groupLabel(table, beside) {
-  const [project, dataset] = [table.group.replace(/[^.]*$/, ""), lastPart(table.group)];
-  return !table.holdsData ? kindLabel(table) : beside.group.startsWith(project) ? dataset : table.group;
+  if (!table.holdsData) return kindLabel(table);
+  return projectOf(table.group) === projectOf(beside.group) ? lastPart(table.group) : datasetLabel(table.group);
 }
 
 // Notes in `anchors` the element at which the lines of each place end.
@@ -96,7 +91,7 @@ function tableCard(table, crowd, view, anchors) {
   );
 }
 
-function bundleCard(bundle, view, anchors) {
+function bundleCard(bundle, anchors) {
   const { direction, hidden } = bundle;
   const key = `more:${direction}`;
   const button = (name, click, ...children) =>
@@ -121,7 +116,7 @@ function bundleCard(bundle, view, anchors) {
     html(
       "div",
       { class: "choices" },
-      !view.start.process && button("list", () => openList(direction), "List all"),
+      button("list", () => openList(direction), "List all"),
       button("draw", () => openOnce(key), "Draw more"),
     ),
   );

@@ -26,11 +26,11 @@ const places = tables.flatMap(placesIn);
 for (const [column, path] of data.otherPlaces) places.push(nestedPlace(places[column], path));
 places.forEach((place, index) => (place.index = index));
 
-const steps = data.steps.map(([source, target, manner, action]) => ({
+const steps = data.steps.map(([source, target, traits, action]) => ({
   source: places[source],
   target: places[target],
   action: data.actions[action],
-  ...data.manners[manner],
+  ...data.traits[traits],
 }));
 
 const nearEnd = (step, direction) => (direction === "up" ? step.target : step.source);
@@ -50,7 +50,8 @@ function moveAt(place, direction) {
 const neighbours = (place, direction) =>
   distinct(moveAt(place, direction).steps.map((step) => farEnd(step, direction)));
 
-const datasets = groupBy(
-  [...tables].sort((a, b) => b.holdsData - a.holdsData),
-  (table) => table.group,
-);
+const holdsData = (table) => table.holdsData;
+
+const tablesFirst = (some) => some.toSorted((a, b) => b.holdsData - a.holdsData);
+
+const datasets = groupBy(tablesFirst(tables), (table) => table.group);

@@ -12,23 +12,32 @@ function openList(direction, filter = {}) {
   path.querySelector("[aria-pressed='true']").focus({ preventScroll: true });
 }
 
-function hopItem(hop, table) {
+function hopItem(hop, table, formula) {
   const end = (place) => linkTo(place, place.column && place.table === table ? place.field : shortName(place));
-  return html("li", { class: "hop" }, end(hop[0].source), " → ", end(hop[0].target), html("small", {}, mannerOf(hop)));
+  const ends = [end(hop[0].source), " → ", end(hop[0].target)];
+  return html("li", { class: "hop" }, ends, html("small", {}, describeHop(hop)), formula && formulaBlock(formula));
 }
 
-function tableItem(table, own, ownGaps) {
+// As in `impact --upstream`, a source's formula comes with its first hop.
+function hopItems(table, own, direction) {
+  const explained = new Set();
+  function item(hop) {
+    const { column } = hop[0].source;
+    const explains = direction === "up" && column && !explained.has(column) && saysMoreThanItsName(column);
+    explained.add(column);
+    return hopItem(hop, table, explains && `${column.name} = ${column.formula}`);
+  }
+  return paged(`hops:${table.name}`, hopsOf(own), item, HOPS_LISTED);
+}
+
+function tableItem(table, own, ownGaps, direction) {
   const files = distinct(own.map((step) => step.action?.file ?? step.action?.id));
   return html(
     "li",
     { class: "stop" },
     html("h4", {}, dot(table), linkTo(table, table.label)),
-    html("small", {}, worded(table.holdsData ? table.group : kindLabel(table))),
-    html(
-      "ul",
-      {},
-      paged(`hops:${table.name}`, hopsOf(own), (hop) => hopItem(hop, table), HOPS_LISTED),
-    ),
+    html("small", {}, worded(table.holdsData ? datasetLabel(table.group) : kindLabel(table))),
+    html("ul", {}, hopItems(table, own, direction)),
     html("code", {}, worded(phrase(files, ", "))),
     ownGaps.map((gap) => gapNotice(gap, table)),
   );
@@ -41,57 +50,54 @@ function filterNote(group, gapsOnly) {
 
 function elsewhereNote({ gapsElsewhere }) {
   const names = distinct(gapsElsewhere.map((gap) => gap.subject));
+  if (!names.length) return null;
   const links = paged("elsewhere", names, (name) => [tableLink(name), " "], NAMES_LISTED);
-  return (
-    names.length > 0 &&
-    html("p", { class: "aside" }, "Code that was not analyzed, with no known link to these tables: ", links)
-  );
+  return html("p", { class: "aside" }, "Code that was not analyzed, with no known link to these tables: ", links);
 }
 
-function hopList(answer, view) {
+function hopList(answer, { start }) {
+  const { direction } = answer;
   const [group, gapsOnly] = [address().get("in"), address().has("gaps")];
-  const stepsTo = groupBy(answer.steps, (step) => farEnd(step, answer.direction).table);
-  const gapsOf = groupBy(answer.gaps, (gap) => gap.subject);
+  const stepsTo = groupBy(answer.steps, (step) => farEnd(step, direction).table);
+  const gapsIn = groupBy(answer.gaps, (gap) => tablesByName.get(gap.subject));
   const loose = answer.gaps.filter((gap) => !stepsTo.has(tablesByName.get(gap.subject)));
-  const listed = [...stepsTo.keys()].filter(
-    (table) => (!group || table.group === group) && (!gapsOnly || gapsOf.has(table.name)),
-  );
-  const item = (table) =>
-    tableItem(
-      table,
-      view.start.column ? stepsTo.get(table) : tableStepsOf(stepsTo.get(table)),
-      gapsOf.get(table.name) ?? [],
-    );
+  const isWanted = (table) => (!group || table.group === group) && (!gapsOnly || gapsIn.has(table));
+  function item(table) {
+    const own = start.column ? stepsTo.get(table) : tableStepsOf(stepsTo.get(table));
+    return tableItem(table, own, gapsIn.get(table) ?? [], direction);
+  }
+  const totals = `${totalsOf(answer).replace(/^n/, "N")}. ${gapsOnTheWay(answer)}.`;
   return [
-    html("p", { class: "totals" }, `${totalsOf(answer).replace(/^n/, "N")}. ${gapsOnTheWay(answer)}.`),
+    html("p", { class: "totals" }, start.process ? readsOrWrites(answer) : totals),
     filterNote(group, gapsOnly),
-    paged(`gaps:${answer.direction}`, loose, (gap) => gapNotice(gap), GAPS_LISTED),
-    html("ol", {}, paged(`tables:${answer.direction}`, listed, item, TABLES_LISTED)),
+    paged(`gaps:${direction}`, loose, (gap) => gapNotice(gap), GAPS_LISTED),
+    html("ol", {}, paged(`tables:${direction}`, [...stepsTo.keys()].filter(isWanted), item, TABLES_LISTED)),
     elsewhereNote(answer),
   ];
 }
 
+function directionTab({ direction, tables: reached }, isShown) {
+  const attributes = {
+    click: () => setInAddress({ list: direction, in: null, gaps: null }),
+    "aria-pressed": `${isShown}`,
+    "data-key": `tab:${direction}`,
+  };
+  const count = html("span", {}, number(reached.filter(holdsData).length));
+  return html("button", attributes, direction === "up" ? "Upstream " : "Downstream ", count);
+}
+
 function pathSection(view) {
+  const [up, down] = view.answers;
+  const isEmpty = (answer) => !answer.steps.length && !answer.gaps.length;
   const asked = view.answers.find((answer) => answer.direction === address().get("list"));
-  const shown =
-    asked ?? view.answers.findLast((answer) => answer.steps.length || answer.gaps.length) ?? view.answers[1];
-  const tab = (answer) =>
-    html(
-      "button",
-      {
-        click: () => setInAddress({ list: answer.direction, in: null, gaps: null }),
-        "aria-pressed": `${answer === shown}`,
-        "data-key": `tab:${answer.direction}`,
-      },
-      answer.direction === "up" ? "Upstream " : "Downstream ",
-      html("span", {}, number(answer.tables.filter((table) => table.holdsData).length)),
-    );
+  const shown = asked ?? (isEmpty(down) && !isEmpty(up) ? up : down);
+  const tabs = view.answers.map((answer) => directionTab(answer, answer === shown));
   const change = ({ target }) => setInAddress({ values: target.checked && "only" });
   const box = html("input", { type: "checkbox", checked: address().has("values"), change, "data-key": "values" });
   return html(
     "section",
     { class: "path", "aria-label": "Path" },
-    html("div", { class: "tabs" }, view.answers.map(tab)),
+    html("div", { class: "tabs" }, tabs),
     view.start.column && html("label", {}, box, "Only what carries the value"),
     hopList(shown, view),
   );

@@ -7,14 +7,9 @@ function drawGraph(frame, view) {
   const anchors = new Map();
   const lanes = neighbourhood(view.start, view.answers);
   const card = (item, crowd) =>
-    item.table ? tableCard(item.table, crowd, view, anchors) : bundleCard(item, view, anchors);
-  const elements = lanes.map((lane) =>
-    html(
-      "div",
-      { class: "lane" },
-      lane.map((item) => card(item, lane.length)),
-    ),
-  );
+    item.table ? tableCard(item.table, crowd, view, anchors) : bundleCard(item, anchors);
+  const cardsOf = (lane) => lane.map((item) => card(item, lane.length));
+  const elements = lanes.map((lane) => html("div", { class: "lane" }, cardsOf(lane)));
   const canvas = html("div", { class: "canvas", keydown: moveByArrow }, elements);
   // The graph is one tab stop, and the arrow keys move inside it.
   for (const element of canvas.querySelectorAll("a, button")) element.tabIndex = -1;
@@ -28,21 +23,27 @@ function drawGraph(frame, view) {
   return { lines, bundles };
 }
 
-// Up and down stay in a lane; left and right go to the nearest row of the next, a lit one first.
+const stopsIn = (lane) => [...(lane?.querySelectorAll("a, button") ?? [])];
+
+// The nearest row of a lane. From a lit row, the nearest that is lit too.
+function nearestIn(lane, from) {
+  const distance = (stop) => Math.abs(stop.getBoundingClientRect().top - from.getBoundingClientRect().top);
+  const stops = stopsIn(lane).sort((a, b) => distance(a) - distance(b));
+  return stops.find((stop) => from.matches(".lit") && stop.matches(".lit")) ?? stops[0];
+}
+
 function moveByArrow(event) {
-  const [across, along] =
-    { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
-  if (across === undefined || event.altKey || event.metaKey) return;
+  const [from, lane] = [event.target, event.target.closest(".lane")];
+  const along = (step) => stopsIn(lane)[stopsIn(lane).indexOf(from) + step];
+  const move = {
+    ArrowUp: () => along(-1),
+    ArrowDown: () => along(1),
+    ArrowLeft: () => nearestIn(lane.previousElementSibling, from),
+    ArrowRight: () => nearestIn(lane.nextElementSibling, from),
+  }[event.key];
+  if (!move || event.altKey || event.metaKey) return;
   event.preventDefault();
-  const lanes = [...event.currentTarget.querySelectorAll(".lane")];
-  const stops = [
-    ...(lanes[lanes.indexOf(event.target.closest(".lane")) + across]?.querySelectorAll("a, button") ?? []),
-  ];
-  const lit = event.target.matches(".lit") ? stops.filter((stop) => stop.matches(".lit")) : [];
-  const distance = (stop) => Math.abs(stop.getBoundingClientRect().top - event.target.getBoundingClientRect().top);
-  const next = along
-    ? stops[stops.indexOf(event.target) + along]
-    : (lit.length ? lit : stops).sort((a, b) => distance(a) - distance(b))[0];
+  const next = move();
   if (!next) return;
   for (const stop of event.currentTarget.querySelectorAll("[tabindex='0']")) stop.tabIndex = -1;
   next.tabIndex = 0;
@@ -53,13 +54,7 @@ function moveByArrow(event) {
 function totalsLine(answer, view, bundles) {
   const { direction } = answer;
   const hidden = bundles.find((bundle) => bundle.direction === direction)?.hidden;
-  if (view.start.process) {
-    return html(
-      "p",
-      {},
-      `${direction === "up" ? "Reads" : "Writes"} ${countedByKind(answer.tables) || "no table that is known"}.`,
-    );
-  }
+  if (view.start.process) return html("p", {}, readsOrWrites(answer));
   const button = (text, filter, tone) =>
     html("button", { class: tone, click: () => openList(direction, filter), "data-key": `${tone}:${direction}` }, text);
   return html(
@@ -88,10 +83,8 @@ function lineageBox() {
       frame.querySelector("[tabindex='0']").focus({ preventScroll: true });
     frame.scrollTop = top;
     if (before) frame.scrollLeft += focusBox().left - before.left;
-    redraw(
-      status,
-      view.answers.map((answer) => totalsLine(answer, view, bundles)),
-    );
+    const totals = view.answers.map((answer) => totalsLine(answer, view, bundles));
+    redraw(status, totals);
     const hint = view.start.columns?.length > 0 && html("li", {}, "Choose a column to light its path.");
     redraw(legend, hint, legendOf(lines, Boolean(view.start.column)));
   }

@@ -15,7 +15,7 @@ function linesOf(view, anchors) {
     [...groupBy(own, (step) => anchorOf(step.target))].map(([to, shared]) => {
       const shown = view.start.column ? shared : tableStepsOf(shared);
       // Along a column's path a line shows how the value passes, and between tables its evidence.
-      const style = (view.start.column ? howOf(shown) : evidenceOf(shown)) ?? "UNKNOWN";
+      const style = (view.start.column ? mannerOf(shown) : evidenceOf(shown)) ?? "UNKNOWN";
       return { from, to, label: labelOf(shown), style };
     }),
   );
@@ -25,7 +25,7 @@ function labelOf(shared) {
   const hops = hopsOf(shared);
   const lines = hops
     .slice(0, HOPS_IN_A_LABEL)
-    .map((hop) => `${shortName(hop[0].source)} → ${shortName(hop[0].target)}: ${mannerOf(hop)}`);
+    .map((hop) => `${shortName(hop[0].source)} → ${shortName(hop[0].target)}: ${describeHop(hop)}`);
   const rest = hops.length - lines.length;
   return phrase([...lines, rest > 0 && `and ${number(rest)} more`], "\n");
 }
@@ -105,7 +105,7 @@ function drawLines(canvas, lines, isPath) {
 const lineClass = (style, isPath) => classes("line", isPath && style !== "HIDDEN" && "lit", style.toLowerCase());
 
 function legendOf(lines, isPath) {
-  const words = { ...HOW, ...EVIDENCE };
+  const words = { ...MANNERS, ...EVIDENCE };
   const styles = new Set(lines.map((line) => line.style));
   const sample = (style) =>
     svg("svg", { class: lineClass(style, isPath), width: 24, height: 8 }, svg("path", { d: "M1 4h22" }));

@@ -5,21 +5,15 @@ const DATASETS = 60;
 
 function tile(table, note) {
   const title = html("strong", {}, dot(table), html("span", {}, worded(table.label)));
-  return html(
-    "a",
-    { class: "tile", href: hrefOf(table) },
-    title,
-    html("small", {}, worded(table.group)),
-    html("p", {}, note),
-  );
+  const dataset = html("small", {}, worded(datasetLabel(table.group)));
+  const paragraphs = [note].flat().map((text) => html("p", {}, text));
+  return html("a", { class: "tile", href: hrefOf(table) }, title, dataset, paragraphs);
 }
 
-const tiles = (key, some, note, first = TILES) =>
-  html(
-    "div",
-    { class: "tiles" },
-    paged(key, some, (table) => tile(table, note(table)), first),
-  );
+function tiles(key, some, noteOf, first = TILES) {
+  const build = (table) => tile(table, noteOf(table));
+  return html("div", { class: "tiles" }, paged(key, some, build, first));
+}
 
 const degree = (table, direction) => neighbours(table, direction).filter((other) => other !== table).length;
 
@@ -28,12 +22,7 @@ const connections = (table) =>
 
 function figures(stored) {
   const columns = stored.flatMap((table) => table.columns);
-  const sources = (column) =>
-    distinct(
-      neighbours(column, "up")
-        .map((place) => place.column)
-        .filter(Boolean),
-    ).length;
+  const sources = (column) => distinct(neighbours(column, "up").flatMap((place) => place.column ?? [])).length;
   const counts = {
     Tables: stored.length,
     Columns: columns.length,
@@ -45,27 +34,22 @@ function figures(stored) {
 }
 
 function gapsSection() {
-  const bySubject = groupBy(allGaps, (gap) => tablesByName.get(gap.subject));
-  const describe = (table) =>
-    bySubject
-      .get(table)
-      .map((gap) => [gap.message, gap.about.length > 0 && ` (${gap.about.map(lastPart).join(", ")})`, " "]);
+  const subjects = [...gapsBySubject.keys()].flatMap((name) => tablesByName.get(name) ?? []);
+  const describe = (table) => gapsOf(table.name).map((gap) => whatIsMissing(gap, labelOfTable));
   return section(
     "Gaps in lineage",
     allGaps.length,
     allGaps.length === 0 && html("p", { class: "box empty" }, "None. No cataloged action has a gap."),
-    bySubject.get(undefined)?.map((gap) => gapNotice(gap)),
-    tiles("gaps", [...bySubject.keys()].filter(Boolean), describe),
+    allGaps.filter((gap) => !tablesByName.has(gap.subject)).map((gap) => gapNotice(gap)),
+    tiles("gaps", subjects, describe),
   );
 }
 
 function overview(missing) {
-  const stored = tables.filter((table) => table.holdsData);
+  const stored = tables.filter(holdsData);
   const degrees = new Map(stored.map((table) => [table, degree(table, "up") + degree(table, "down")]));
   const busiest = stored.filter((table) => degrees.get(table)).sort((a, b) => degrees.get(b) - degrees.get(a));
-  const largest = [...datasets]
-    .filter(([, members]) => members[0].holdsData)
-    .sort(([, a], [, b]) => b.length - a.length);
+  const largest = [...groupBy(stored, (table) => table.group)].sort(([, a], [, b]) => b.length - a.length);
   const dataset = ([group, members]) =>
     html("a", { href: hrefOfDataset(group) }, worded(group), " ", html("span", {}, number(members.length)));
   const unlinked = checks.filter((check) => !Object.keys(check.columns).length);
@@ -86,11 +70,11 @@ function overview(missing) {
 }
 
 function datasetOverview(group) {
-  const members = datasets.get(group);
   const note = (table) => phrase([kindLabel(table), table.holdsData && counted(table.columns.length, "column")]);
+  const kinds = groupBy(datasets.get(group), (table) => (table.holdsData ? "Tables" : "Others"));
   return [
     html("h1", {}, worded(group || "Systems")),
-    section("Tables", members.length, tiles("tables", members, note, DATASETS)),
+    [...kinds].map(([title, members]) => section(title, members.length, tiles(title, members, note, DATASETS))),
   ];
 }
 

@@ -48,8 +48,7 @@ function columnFacts(view) {
       start.tags?.map(tagChip),
     ),
     start.description && html("p", { class: "description" }, start.description),
-    column.formula &&
-      part(start === column ? "Formula" : `Formula of ${column.name}`, html("pre", { tabindex: 0 }, column.formula)),
+    column.formula && part(start === column ? "Formula" : `Formula of ${column.name}`, formulaBlock(column.formula)),
     column.nested.length > 0 && part("Nested fields", html("ul", { class: "nested" }, nested)),
     start.onlyDocumented && part("Documented fields that no type or SQL names", propertyList(start.onlyDocumented)),
     tested.length > 0 && part("Quality checks", checkList(tested)),

@@ -1,4 +1,4 @@
-// Finds tables, columns and nested fields by their names and descriptions.
+// Finds tables, columns and nested fields by their names, descriptions and policy tags.
 
 const EXCERPT = { before: 30, after: 60 };
 
@@ -10,12 +10,12 @@ const wordsOf = (query) =>
     .split(/\s+/)
     .filter(Boolean);
 
-const lastPart = (word) => word.split(".").at(-1);
-
 const ownName = (place) => (place.column ? place.name : place.label);
 
-const describedAs = (place) =>
-  phrase([place.description, ...Object.entries(place.onlyDocumented ?? {}).map((entry) => entry.join(": "))], "\n");
+function describedAs({ description, tags = [], onlyDocumented = {} }) {
+  const fields = Object.entries(onlyDocumented).map((entry) => entry.join(": "));
+  return phrase([description, ...tags.map((tag) => `policy tag ${tag}`), ...fields], "\n");
+}
 
 // Places that hold every word: an exact name first, then a name's start, its middle, and the rest.
 function search(words) {

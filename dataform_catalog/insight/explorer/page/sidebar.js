@@ -33,7 +33,7 @@ function datasetItems([group, members]) {
   };
   const attributes = { class: "dataset", click: toggle, "aria-expanded": `${isOpen}`, "data-key": `in:${group}` };
   const heading = () =>
-    html("button", attributes, html("span", {}, worded(group || "Systems")), html("small", {}, number(members.length)));
+    html("button", attributes, html("span", {}, worded(datasetLabel(group))), html("small", {}, number(members.length)));
   return [heading, ...(isOpen ? members : []).map((table) => () => resultLink(table))];
 }
 

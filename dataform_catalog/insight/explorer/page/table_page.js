@@ -25,7 +25,17 @@ function tableHeader(table, missingColumn) {
     table.description && html("p", { class: "description" }, table.description),
     stored.dataformLastRunFailure && notice("bad", stored.dataformLastRunFailure),
     missingColumn && html("p", { class: "notice", role: "alert" }, `This table has no column ${missingColumn}.`),
-    noticesFor(table),
+    gapsOf(table.name).map((gap) => gapNotice(gap, table)),
+    causeNotice(table),
+  ];
+}
+
+function tableDetails(table, view) {
+  const box = (content, name) => html("div", { class: classes("box", name) }, content);
+  return [
+    table.holdsData && section("Columns", table.columns.length, box(columnList(view), "columns")),
+    table.checks.length > 0 && section("Quality checks", table.checks.length, box(checkList(table.checks))),
+    table.properties && section("Properties", 0, box(propertyList(table.properties))),
   ];
 }
 
@@ -34,9 +44,8 @@ function viewOf(table) {
   const asked = address().get("column");
   const chosen = asked && placesIn(table).find((place) => place.field.toLowerCase() === asked.toLowerCase());
   const start = chosen || table;
-  const answers = DIRECTIONS.map((direction) =>
-    answerFor(start, direction, Boolean(chosen) && address().has("values")),
-  );
+  const valuesOnly = Boolean(chosen) && address().has("values");
+  const answers = DIRECTIONS.map((direction) => answerFor(start, direction, valuesOnly));
   const lit = new Set(chosen ? [chosen.column, ...answers.flatMap((answer) => answer.columns)] : []);
   return { start, answers, lit, missingColumn: !chosen && asked };
 }
@@ -58,14 +67,7 @@ function tablePage(table) {
     redraw(header, tableHeader(table, view.missingColumn));
     if (panel.hidden) redraw(panel);
     else drawPanel(panel, view);
-    redraw(
-      details,
-      table.holdsData &&
-        section("Columns", table.columns.length, html("div", { class: "box columns" }, columnList(view))),
-      table.checks.length > 0 &&
-        section("Quality checks", table.checks.length, html("div", { class: "box" }, checkList(table.checks))),
-      table.properties && section("Properties", 0, html("div", { class: "box" }, propertyList(table.properties))),
-    );
+    redraw(details, tableDetails(table, view));
     if (lineage) lineage.draw(view);
     if (lineage && (isOther || hadPanel === panel.hidden)) lineage.centre();
     if (isOther && !isFirst && start.column && !wasInPanel) {

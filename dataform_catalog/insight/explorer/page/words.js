@@ -1,14 +1,7 @@
 // What the page calls things.
 
-// Both in the order in which they win, where one line or hop stands for several steps.
-const HOW = {
-  AGGREGATION: "aggregated",
-  TRANSFORMATION: "transformed",
-  IDENTITY: "copied",
-  UNTRACED: "read, and perhaps carried",
-  INDIRECT: "only chooses, groups or orders",
-  FILTER: "filter or join",
-};
+// Where one line or hop stands for several steps, the first of these that one of them has wins.
+const MANNERS = data.manners;
 const EVIDENCE = {
   SQL: "from SQL",
   RUNTIME: "from run history",
@@ -24,34 +17,36 @@ const phrase = (parts, separator = " · ") => parts.filter(Boolean).join(separat
 
 const moment = (time) => time?.replace("T", " ").replace("Z", " UTC");
 
+const lastPart = (name) => name.split(".").at(-1);
+
 const shortName = (place) => phrase([place.table.label, place.field], ".");
 
-const winning = (words, values) => Object.keys(words).find((key) => values.includes(key));
+// With its dot.
+const projectOf = (group) => group.replace(/[^.]*$/, "");
 
-const howOf = (some) =>
-  winning(
-    HOW,
-    some.map((step) => step.how),
-  );
+const projects = distinct(tables.filter(holdsData).map((table) => projectOf(table.group)));
+
+// A catalog of one project need not repeat its name.
+function datasetLabel(group) {
+  const isObvious = projects.length === 1 && projectOf(group) === projects[0];
+  return (isObvious ? lastPart(group) : group) || "Systems";
+}
+
+const mannerOf = (some) => Object.keys(MANNERS).find((key) => some.some((step) => step.manner === key));
 
 const evidenceOf = (some) =>
-  winning(
-    EVIDENCE,
-    some.map((step) => (step.action ? step.evidence : "OTHER")),
-  );
+  Object.keys(EVIDENCE).find((key) => some.some((step) => (step.action ? step.evidence : "OTHER") === key));
 
-const mannerOf = (some) =>
-  phrase([
-    HOW[howOf(some)],
-    some.every((step) => step.conditional) && "only on a condition",
-    EVIDENCE[evidenceOf(some)],
-  ]);
+function describeHop(hop) {
+  const condition = hop.every((step) => step.conditional) && "only on a condition";
+  return phrase([MANNERS[mannerOf(hop)], condition, EVIDENCE[evidenceOf(hop)]]);
+}
 
 const kindLabel = (table) => table.kind.replaceAll("_", " ").toLowerCase().replace("operations", "operation");
 
 // Such as "218 tables, 34 operations".
 function countedByKind(some) {
-  const groups = groupBy(some, (table) => (table.holdsData ? "table" : kindLabel(table)));
+  const groups = groupBy(tablesFirst(some), (table) => (table.holdsData ? "table" : kindLabel(table)));
   return [...groups].map(([noun, members]) => counted(members.length, noun)).join(", ");
 }
 
@@ -63,19 +58,19 @@ function dot(table) {
 
 // As the last line of `impact` has them.
 function totalsOf(answer) {
-  const totals = [
-    [answer.tables.filter((table) => table.holdsData), "table"],
-    [answer.columns, "column"],
-    [answer.actions, "action"],
-    [answer.checks, "quality check"],
-    [answer.tables.filter((table) => table.kind === "SYSTEM"), "other system"],
-  ];
-  return (
-    phrase(
-      totals.map(([items, noun]) => items.length && counted(items.length, noun)),
-      ", ",
-    ) || "nothing found"
-  );
+  const found = {
+    table: answer.tables.filter(holdsData),
+    column: answer.columns,
+    action: answer.actions,
+    "quality check": answer.checks,
+    "other system": answer.tables.filter((table) => table.kind === "SYSTEM"),
+  };
+  const totals = Object.entries(found).map(([noun, items]) => items.length && counted(items.length, noun));
+  return phrase(totals, ", ") || "nothing found";
 }
 
 const gapsOnTheWay = ({ gaps }) => `${gaps.length ? counted(gaps.length, "gap") : "No gaps"} on the way`;
+
+// The answer for an operation or notebook goes one step, so it says nothing of what lies beyond.
+const readsOrWrites = ({ direction, tables }) =>
+  `${direction === "up" ? "Reads" : "Writes"} ${countedByKind(tables) || "no table that is known"}.`;
