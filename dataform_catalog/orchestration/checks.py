@@ -18,7 +18,7 @@ from dataform_catalog.bigquery.metadata import Reason, Unavailable
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import InputError, SyncError
 from dataform_catalog.orchestration.keys import Keys
-from dataform_catalog.orchestration.metadata import SAMPLES, Metadata
+from dataform_catalog.orchestration.metadata import SAMPLES, Metadata, describe_first
 from dataform_catalog.orchestration.run_state import RunState
 from dataform_catalog.project.analyze import coverage
 from dataform_catalog.publish.outcome import Layer
@@ -97,9 +97,8 @@ def _collisions(sync: RepositorySync) -> tuple[bool, Metadata]:
     found = sorted(sync.collisions())
     shown = [asdict(one) | {"repositories": list(one.repositories)} for one in found[:SAMPLES]]
     metadata = {"count": len(found), "collisions": MetadataValue.json(shown)}
-    if found:
-        first = min(warning for warning in sync.claim_warnings() if warning.code is Code.TARGET_COLLISION)
-        metadata["first"] = f"{first.subject}: {first.text}"
+    if found and (told := [one for one in sync.claim_warnings() if one.code is Code.TARGET_COLLISION]):
+        metadata["first"] = describe_first(told)
     return not found, metadata
 
 

@@ -7,7 +7,7 @@ from dagster import AssetExecutionContext, AssetMaterialization
 from dataform_catalog.config import Config
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.orchestration.keys import SYNC_ASSETS, Keys
-from dataform_catalog.orchestration.metadata import WARNING_CODES, Metadata
+from dataform_catalog.orchestration.metadata import WARNING_CODES, Metadata, describe_first
 from dataform_catalog.orchestration.run_state import RunState
 from dataform_catalog.publish.outcome import failure_for
 
@@ -15,8 +15,10 @@ _FAILS_RUN = "fails_run"
 
 
 def describe_chosen_warnings(warnings: Iterable[Diagnostic], config: Config) -> Metadata:
-    reason = failure_for(set(warnings), config.sync.fail_on)
-    return {_FAILS_RUN: reason} if reason else {}
+    chosen = {warning for warning in warnings if warning.code in config.sync.fail_on}
+    if not chosen:
+        return {}
+    return {_FAILS_RUN: f"{failure_for(chosen, config.sync.fail_on)} {describe_first(chosen)}"}
 
 
 def chosen_failure(context: AssetExecutionContext, run: RunState, asset: str, own: Metadata) -> str | None:

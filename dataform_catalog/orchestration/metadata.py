@@ -45,6 +45,12 @@ def describe_counts(counts: Iterable[Counts]) -> Metadata:
     return dict(total)
 
 
+def describe_first(warnings: Iterable[Diagnostic]) -> str:
+    """Where the UI shows only a line of text, one warning gives it a cause and a remedy."""
+    first = min(warnings)
+    return printable(f"{first.subject}: {first.text[:_MESSAGE_LENGTH]}")
+
+
 def report_warnings(warnings: Iterable[Diagnostic], log: DagsterLogManager) -> Metadata:
     counts, samples = {}, []
     for code, group in groupby(sorted(set(warnings)), lambda warning: str(warning.code)):

@@ -70,7 +70,8 @@ def request_for_release(
     if all(commit in (None, read.get(environment)) for environment, commit in commits.items()):
         return None
     release = digest(json.dumps([job, last.subject, commits], sort_keys=True))
-    tags = {_RELEASE_TAG: release}
-    if instance.get_runs_count(RunsFilter(tags=tags)):
+    if instance.get_runs_count(RunsFilter(tags={_RELEASE_TAG: release})):
         return None
+    # Hundreds of repositories that are merely due may be in the queue.
+    tags = {_RELEASE_TAG: release, "dagster/priority": "1"}
     return RunRequest(f"release:{release}", job_name=job, partition_key=last.subject, tags=tags)

@@ -40,6 +40,10 @@ class Step:
             # Raised later: Dagster records an exception's whole chain, whose text may hold a secret.
             error, may_pass = printable_lines(failure), isinstance(failure, OutageError)
             self.run.close()
+        except Exception as defect:
+            if self.materializes:
+                yield self._failed(f"An unexpected {type(defect).__name__}. The run's log has more.", {})
+            raise
         metadata = (
             self.metadata
             | report_warnings(self.warnings, self.context.log)
@@ -65,7 +69,7 @@ class Step:
         return MaterializeResult(asset_key=key, metadata={"warning_count": 0} | metadata)
 
     def _failed(self, error: str, metadata: Metadata) -> AssetObservation:
-        """A partition's page lays this over its last success, whose count of warnings must not show through."""
+        """A partition's page lays this over its last success, whose warning count must not show."""
         is_partitioned = self.context.assets_def.partitions_def and self.context.has_partition_key
         return AssetObservation(
             self.run.keys.asset(self.asset),

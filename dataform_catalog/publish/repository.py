@@ -16,6 +16,7 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
+from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.errors import SyncError
 from dataform_catalog.project.analyze import analyze, gap_warnings
 from dataform_catalog.project.history import HistorySource
@@ -88,6 +89,11 @@ class RepositorySync:
     def collisions(self) -> list[Collision]:
         """What the entities layer reports, found without a write."""
         return find_collisions(self._subjects(self._owners()))
+
+    def claim_warnings(self) -> list[Diagnostic]:
+        """Likewise."""
+        owners = self._owners()
+        return list(claim_warnings(self._subjects(owners), self.pipeline.repository, owners))
 
     def _plan(self, layer: Layer, outcome: LayerOutcome) -> Plan:
         config, guard, stored, project = self.pipeline.config, self._guard, self._stored, self.project

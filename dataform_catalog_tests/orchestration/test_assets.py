@@ -3,7 +3,7 @@ import json
 import pytest
 from dagster import AssetCheckKey, AssetKey, DagsterInstance, ReexecutionOptions, execute_job, reconstructable
 
-from dataform_catalog.orchestration import build_definitions
+from dataform_catalog.orchestration import assets, build_definitions
 from dataform_catalog.orchestration import metadata as metadata_module
 from dataform_catalog_tests.graphs import declaration, operation, table, unique_key
 from dataform_catalog_tests.orchestration.support import (
@@ -159,6 +159,13 @@ def test_a_failed_partition_shows_the_cause_and_no_clean_count(world, location):
     assert "roles/dataform.viewer" in observed.metadata["error"].value
 
 
+def test_so_does_a_partition_that_a_defect_failed(monkeypatch, world, location):
+    shop(world)
+    monkeypatch.setattr(assets, "describe_read", lambda pipeline: {}["hunter2"])
+    shown = error_shown(location.sync(may_fail=True), "repository_snapshot")
+    assert shown == "An unexpected KeyError. The run's log has more."
+
+
 def test_a_name_cannot_forge_a_line_of_the_log(world, location):
     world.release(table("mart.orders"), errors=["bad\n\x1b[2Jforged.sqlx"])
     result = location.sync(only=["repository_snapshot"])
@@ -272,6 +279,7 @@ def test_resuming_a_run_does_not_hide_a_chosen_warning(monkeypatch, world):
         resumed_twice = execute(after=execute(after=execute()))
     assert materialized(resumed_twice) == []
     assert "METADATA_UNAVAILABLE (1)" in failures(resumed_twice)["cleanup"]
+    assert "mart.unbuilt: " in failures(resumed_twice)["cleanup"]
     assert "re-execute all steps" in failures(resumed_twice)["cleanup"]
 
 

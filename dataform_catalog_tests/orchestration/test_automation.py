@@ -262,6 +262,7 @@ class TestOnRelease:
     def test_a_commit_is_requested_once_even_if_its_run_fails(self, world, location, synced):
         world.release(table("mart.shop"), commit="beef")
         (request,) = location.tick().run_requests
+        assert request.tags["dagster/priority"] == "1"
         location.record_run("shop", DagsterRunStatus.FAILURE, tags=request.tags)
         assert location.requested() == []
         world.release(table("mart.shop"), commit="mended")

@@ -41,7 +41,9 @@ def page_data(graph: Graph) -> Json:
         "moves": moves.by_direction,
         "encounters": moves.encounters.items,
         "steps": moves.steps.items,
-        "traits": [{to_camel(key): value for key, value in one._asdict().items()} for one in moves.traits.items],
+        "traits": [
+            {to_camel(key): value for key, value in one._asdict().items()} for one in moves.traits.items
+        ],
         "manners": {manner.name: manner.value for manner in Manner},
         "actions": [given(id=id_, file=graph.file_of(id_)) or None for id_ in moves.actions.items],
         "gaps": [_gap(graph, gap) for gap in moves.gaps.items],

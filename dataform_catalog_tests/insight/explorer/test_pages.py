@@ -65,7 +65,7 @@ class TestInABrowser:
         page = visit(shop.page, "#table=acme.mart.people&column=contact.email")
         expect(page.locator(".panel .description")).to_have_text("Where to write.")
         page = visit(shop.page, "#table=acme.raw.users&column=contact.address.city")
-        expect(page.locator(".hop", has_text="→ place")).to_contain_text("only chooses, groups or orders")
+        expect(page.locator(".hop", has_text="→ place")).to_contain_text("chooses or orders only")
         expect(page.locator(".stop", has_text="letters")).to_have_count(0)
         page.get_by_label("Only what carries the value").check()
         expect(page.locator(".hop", has_text="→ place")).to_have_count(0)
@@ -77,7 +77,9 @@ class TestInABrowser:
     def test_a_gap_is_told_in_words_on_both_tables(self, visit, shop):
         page = visit(shop.page, "#table=acme.mart.everything")
         told = page.locator("main > header .notice").first
-        expect(told).to_contain_text("Not all columns of secret are known: BigQuery")
+        expect(told).to_contain_text(
+            "Not all columns of secret are known, so it may carry more than is shown. BigQuery was not"
+        )
         expect(told.locator(".remedy")).to_contain_text("Let the sync read")
         told.get_by_role("link", name="secret").click()
         expect(page.locator("main > header .notice")).to_contain_text("leaves a gap in 1 reader: everything")
