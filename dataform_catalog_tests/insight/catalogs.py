@@ -18,9 +18,9 @@ class Drawn:
             field = FieldKey(key, column)
             self._fields[field] = Field(field, type, position, description)
 
-    def flow(self, source, target, how="IDENTITY"):
+    def flow(self, source, target, how="IDENTITY", **properties):
         ends = [End("p", "d", *name.split(".")) for name in (source, target)]
-        self._flows.append(Flow("", None, *ends, properties={"dataformTransformation": how}))
+        self._flows.append(Flow("", None, *ends, properties={"dataformTransformation": how, **properties}))
 
     def graph(self):
         return load_graph(self, Config())

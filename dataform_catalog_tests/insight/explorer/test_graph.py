@@ -63,6 +63,22 @@ def test_an_operation_has_a_graph(visit, shop):
     expect(page.locator(".canvas .line")).to_have_count(2)
 
 
+def test_the_list_of_an_operation_has_its_gap_and_gives_no_all_clear(visit, shop):
+    panel = visit(shop.page, "#table=Google Dataform.acme.shop.ops.call&list=down").locator(".panel")
+    expect(panel).to_contain_text("It calls a procedure")
+    expect(panel).not_to_contain_text("No gaps")
+
+
+def test_lines_hops_and_the_legend_give_the_evidence(visit, folder):
+    catalog = Drawn()
+    for target, evidence in (("b", "SQL"), ("c", "RUNTIME"), ("d", "DEPENDENCY")):
+        catalog.flow("a", target, dataformActionId=f"dataform:p/eu/r:p.d.{target}", dataformEvidence=evidence)
+    page = visit(written(folder, catalog), "#table=p.d.a&list=down")
+    words = ["from SQL", "from run history", "from a dependency"]
+    for shown in (".canvas .line title", ".hop small", ".legend li:has(svg)"):
+        expect(page.locator(shown)).to_contain_text(words)
+
+
 def test_a_cycle_is_drawn_once(visit, folder):
     catalog = Drawn()
     for source, target in ("ab", "bc", "cb", "ca"):

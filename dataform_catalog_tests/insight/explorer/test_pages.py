@@ -84,6 +84,35 @@ class TestInABrowser:
         told.get_by_role("link", name="secret").click()
         expect(page.locator("main > header .notice")).to_contain_text("leaves a gap in 1 reader: everything")
 
+    def test_a_table_that_bigquery_described_is_not_called_unknown(self, visit, shop):
+        page = visit(shop.page, "#table=acme.mart.everything")
+        expect(page.locator(".notice", has_text="UNRESOLVED_COLUMN")).not_to_contain_text("was not asked")
+
+    def test_unknown_columns_are_told_back_to_their_source(self, visit, folder):
+        stars = table("d.a", "select * from raw.users"), table("d.b", "select * from d.a")
+        run_cli("explore", "--project", write_graph(folder / "shop.json", graph(*stars)))
+        page = visit(folder / "catalog.html", "#table=acme.d.a")
+        expect(page.locator(".notice", has_text="1 reader")).to_contain_text("not all columns of users")
+
+    def test_a_bare_read_is_no_filter(self, visit, shop):
+        page = visit(shop.page, "#table=acme.mart.archive&column=id")
+        expect(page.locator(".hop small")).to_have_text(["read · from SQL"])
+
+    def test_inferred_columns_keep_their_order_and_upstream_hops_their_formulas(self, visit, folder):
+        first = table("d.a", "select cast(x as string) as z, y * 2 as a, w as m from raw.users")
+        second = table("d.b", "select a + m as total from d.a")
+        run_cli("explore", "--project", write_graph(folder / "shop.json", graph(first, second)))
+        page = visit(folder / "catalog.html", "#table=acme.d.a")
+        expect(page.locator("tbody th")).to_have_text(["z", "a", "m"])
+        expect(page.locator("tbody .type")).to_have_text(["STRING", "", ""])
+        page = visit(folder / "catalog.html", "#table=acme.d.b&column=total")
+        expect(page.locator(".hop .formula")).to_have_text(["a = y * ?", "m = w"])
+
+    def test_search_finds_a_policy_tag(self, visit, shop):
+        page = visit(shop.page)
+        page.get_by_role("searchbox").fill("policyTags/22")
+        expect(page.locator("nav a")).to_contain_text(["contact.email"])
+
     def test_inferred_columns_say_so_and_an_untraced_read_is_no_filter(self, visit, folder):
         star = table("d.all", "select * from raw.users where email is not null")
         run_cli("sync", write_graph(folder / "shop.json", graph(star)))
