@@ -142,7 +142,8 @@ class TestInABrowser:
         expect(page.locator("nav a")).to_have_count(1)
 
     @pytest.mark.parametrize(
-        "pasted", ["`acme.mart.people`", "`acme`.`mart`.`people`;", "people.contact.email,"]
+        "pasted",
+        ["`acme.mart.people`", "`acme`.`mart`.`people`;", "people.contact.email,", "'acme:mart.people'"],
     )
     def test_search_takes_a_pasted_name(self, visit, shop, pasted):
         page = visit(shop.page)

@@ -2,12 +2,12 @@
 
 const EXCERPT = { before: 30, after: 60 };
 
-// A name may be pasted from SQL, in backticks or quotes and with a comma or semicolon after it.
+// A name may be pasted from SQL, in quotes and with a comma or semicolon after it, or from `bq`, with a colon.
 const wordsOf = (query) =>
   query
     .toLowerCase()
-    .replace(/[`"]|[,;]\s*$/g, "")
-    .split(/\s+/)
+    .replace(/[`"]|\B'|'\B|[,;]\s*$/g, "")
+    .split(/[\s:]+/)
     .filter(Boolean);
 
 const ownName = (place) => (place.column ? place.name : place.label);
