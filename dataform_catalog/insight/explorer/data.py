@@ -39,6 +39,7 @@ def page_data(graph: Graph) -> Json:
         "unplacedGaps": {direction: moves.unplaced_gaps(direction) for direction in DIRECTIONS},
         "otherPlaces": [[moves.places(node.top), node.path] for node in moves.places.items[len(listed) :]],
         "moves": moves.by_direction,
+        "shards": moves.shards,
         "encounters": moves.encounters.items,
         "steps": moves.steps.items,
         "traits": [

@@ -12,6 +12,7 @@ from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.explorer.numbering import Numbering
 from dataform_catalog.insight.impact.advance import Walker, carries_value
 from dataform_catalog.insight.impact.manner import manner_of
+from dataform_catalog.insight.impact.walk import shards_of
 from dataform_catalog.project.graph import Graph, Link, Node
 
 DIRECTIONS = {"up": True, "down": False}
@@ -41,13 +42,17 @@ class Moves:
         """The gaps and checks at a place. Most places share theirs with others."""
         self.by_direction: dict[str, list[tuple[int, ...]]] = {direction: [] for direction in DIRECTIONS}
         """For each place: its encounter, and then its steps."""
+        self.shards: dict[int, tuple[int, ...]] = {}
+        """For a place in a wildcard: those where an upstream answer starts too."""
         self._checks = Numbering(check.code for check in graph.checks)
         self._walkers = {direction: Walker(graph, upstream=up) for direction, up in DIRECTIONS.items()}
         self._table_links: defaultdict[str, list[Link]] = defaultdict(list)
         for link in graph.links:
             if not link.source.column:
                 self._table_links[link.action].append(link)
-        for place in self.places.items:  # It grows meanwhile.
+        for number, place in enumerate(self.places.items):  # It grows meanwhile.
+            if shards := self.places.all(shards_of(graph, place)):
+                self.shards[number] = shards
             for direction, walker in self._walkers.items():
                 self.by_direction[direction].append(self._move(walker, place))
 

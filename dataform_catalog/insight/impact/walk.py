@@ -40,7 +40,7 @@ def find_impact(
 ) -> Impact:
     """A table is followed as a whole, and column by column too."""
     if upstream:
-        matches = list(dict.fromkeys(one for node in matches for one in (node, *_shards(graph, node))))
+        matches = list(dict.fromkeys(one for node in matches for one in (node, *shards_of(graph, node))))
     impact, walker = Impact(graph, matches, upstream), Walker(graph, upstream=upstream)
     wholes = [node for node in matches if not node.column]
     columns = [node for node in matches if node.column]
@@ -64,7 +64,7 @@ def find_impact(
     return impact
 
 
-def _shards(graph: Graph, node: Node) -> Iterator[Node]:
+def shards_of(graph: Graph, node: Node) -> Iterator[Node]:
     """Nothing feeds a wildcard but through the tables that it matches."""
     for name in graph.wildcards.matched_by(node.table):
         if not node.column:

@@ -1,12 +1,16 @@
 """The page and `impact` give one answer, for every table, column and nested field."""
 
 import random
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from dataform_catalog.insight.impact.as_json import to_json
 from dataform_catalog.insight.impact.walk import find_impact
 from dataform_catalog.project.graph import Node
+from dataform_catalog.project.graph.from_catalog import read_graph
+from dataform_catalog_tests.graphs import declaration, table
 from dataform_catalog_tests.insight.catalogs import Drawn
 from dataform_catalog_tests.insight.explorer.support import sync_shop, totals, written
 
@@ -43,10 +47,10 @@ def answer_of_impact(graph, node, upstream, values_only):
 
 def check_every_answer(page, graph):
     """Returns the parts of an answer that were ever filled."""
-    tables = [table for table in graph.tables.values() if table.holds_data]
-    columns = [column for table in tables for column in table.columns]
+    tables = [one for one in graph.tables.values() if one.holds_data]
+    columns = [column for one in tables for column in one.columns]
     nested = [column._replace(path=path) for column in columns for path in graph.nested(column)]
-    nodes = [*(Node(table.name) for table in tables), *columns, *nested]
+    nodes = [*(Node(one.name) for one in tables), *columns, *nested]
     questions = [
         (node, upstream, only) for node in nodes for upstream in (False, True) for only in (False, True)
     ]
@@ -82,6 +86,17 @@ def test_on_tangles_with_cycles(visit, folder, seed):
         ends = (dice.choice("abcdefgh") + dice.choice([".x", ".y", ".z", ""]) for _ in range(2))
         catalog.flow(*ends)
     assert "columns" in check_every_answer(visit(written(folder, catalog)), catalog.graph())
+
+
+def test_on_a_wildcard_whose_shards_are_built(visit, world):
+    world.tables("raw.hits", "log.day_1", "log.day_2", "mart.days")
+    shards = [table(f"log.day_{day}", "select id from raw.hits") for day in (1, 2)]
+    world.release(declaration("log.day_*"), *shards, table("mart.days", "select id from `log.day_*`"))
+    world.sync()
+    world.run("explore")
+    page = visit(Path("catalog.html").resolve(), "#table=acme.log.day_*&column=id")
+    check_every_answer(page, read_graph(world.config))
+    expect(page.locator(".card .head strong")).to_have_text(["hits", "day_1", "day_2", "day_*", "days"])
 
 
 def test_the_line_under_the_graph_is_the_last_line_of_impact(visit, world, folder):

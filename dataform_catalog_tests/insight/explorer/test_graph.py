@@ -65,7 +65,7 @@ def test_an_operation_has_a_graph(visit, shop):
 
 def test_the_list_of_an_operation_has_its_gap_and_gives_no_all_clear(visit, shop):
     panel = visit(shop.page, "#table=Google Dataform.acme.shop.ops.call&list=down").locator(".panel")
-    expect(panel).to_contain_text("It calls a procedure")
+    expect(panel).to_contain_text("It calls a routine")
     expect(panel).not_to_contain_text("No gaps")
 
 

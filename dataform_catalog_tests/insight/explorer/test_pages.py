@@ -99,14 +99,19 @@ class TestInABrowser:
         expect(page.locator(".hop small")).to_have_text(["read · from SQL"])
 
     def test_inferred_columns_keep_their_order_and_upstream_hops_their_formulas(self, visit, folder):
-        first = table("d.a", "select cast(x as string) as z, y * 2 as a, w as m from raw.users")
-        second = table("d.b", "select a + m as total from d.a")
+        first = table("d.a", "select cast(x as string) as z, y * 2 as c, w as m from raw.users")
+        second = table("d.b", "select c + m as total from d.a")
         run_cli("explore", "--project", write_graph(folder / "shop.json", graph(first, second)))
         page = visit(folder / "catalog.html", "#table=acme.d.a")
-        expect(page.locator("tbody th")).to_have_text(["z", "a", "m"])
+        expect(page.locator("tbody th")).to_have_text(["z", "c", "m"])
         expect(page.locator("tbody .type")).to_have_text(["STRING", "", ""])
         page = visit(folder / "catalog.html", "#table=acme.d.b&column=total")
-        expect(page.locator(".hop .formula")).to_have_text(["a = y * ?", "m = w"])
+        expect(page.locator(".hop .formula")).to_have_text(["c = y * ?", "m = w"])
+
+    def test_a_gap_elsewhere_is_no_all_clear(self, visit, shop):
+        page = visit(shop.page, "#table=acme.mart.everything")
+        totals(page).get_by_role("button", name="1 gap elsewhere could hide more").click()
+        expect(page.locator(".path .notice")).to_contain_text("Gap in ops.call")
 
     def test_search_finds_a_policy_tag(self, visit, shop):
         page = visit(shop.page)

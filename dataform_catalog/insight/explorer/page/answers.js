@@ -4,7 +4,8 @@ const DIRECTIONS = ["up", "down"];
 
 function answerFor(start, direction, valuesOnly) {
   if (start.process) return answerForProcess(start, direction);
-  const seen = new Set(start.column ? [start] : [start, ...start.columns]);
+  const shards = direction === "up" ? shardsOf(start) : [];
+  const seen = new Set([start, ...shards].flatMap((place) => (place.column ? place : [place, ...place.columns])));
   const [taken, moves] = [new Set(), new Map()];
   for (const place of seen) {
     moves.set(place, moveAt(place, direction));
@@ -23,6 +24,7 @@ function answerFor(start, direction, valuesOnly) {
   const keys = new Set(onTheWay.map((gap) => gap.key));
   return {
     ...totalled(direction, [...taken]),
+    shards: shards.filter((shard) => moves.get(shard).steps.length),
     checks: distinct(met.flatMap(([, move]) => move.checks)),
     gaps: onTheWay,
     gapsElsewhere: mergedGaps(unplaced(elsewhere)).filter((gap) => !keys.has(gap.key)),
@@ -44,6 +46,7 @@ function totalled(direction, taken) {
     tables: distinct(reached.map((place) => place.table)),
     columns: distinct(reached.map((place) => place.column).filter(Boolean)),
     actions: distinct(taken.map((step) => step.action).filter(Boolean)),
+    shards: [],
     checks: [],
     gaps: [],
     gapsElsewhere: [],

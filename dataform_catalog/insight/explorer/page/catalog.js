@@ -47,6 +47,8 @@ function moveAt(place, direction) {
   };
 }
 
+const shardsOf = (place) => (data.shards[place.index] ?? []).map((index) => places[index]);
+
 const neighbours = (place, direction) =>
   distinct(moveAt(place, direction).steps.map((step) => farEnd(step, direction)));
 

@@ -17,9 +17,8 @@ function usesOf(column) {
 }
 
 function columnRow(column, view, marksInferred) {
-  const { table } = column;
-  const tests = (check) => !check.disabled && check.columns[table.name].includes(column.name.toLowerCase());
-  const tested = table.checks.filter(tests);
+  // A check that names no column is the table's.
+  const tested = moveAt(column, "down").checks.filter((check) => check.columns[column.table.name].length);
   const chips = [
     column.nested.length > 0 && chip(counted(column.nested.length, "nested field")),
     distinct([column, ...column.nested].flatMap((place) => place.tags ?? [])).map(tagChip),

@@ -3,7 +3,6 @@
 const TABLES_LISTED = 20;
 const HOPS_LISTED = 4;
 const GAPS_LISTED = 3;
-const NAMES_LISTED = 5;
 
 function openList(direction, filter = {}) {
   setInAddress({ list: direction, in: null, gaps: null, ...filter });
@@ -48,11 +47,10 @@ function filterNote(group, gapsOnly) {
   return (group || gapsOnly) && html("p", { class: "filter" }, gapsOnly ? "Only gaps. " : `Only ${group}. `, clear);
 }
 
-function elsewhereNote({ gapsElsewhere }) {
-  const names = distinct(gapsElsewhere.map((gap) => gap.subject));
-  if (!names.length) return null;
-  const links = paged("elsewhere", names, (name) => [tableLink(name), " "], NAMES_LISTED);
-  return html("p", { class: "aside" }, "Code that was not analyzed, with no known link to these tables: ", links);
+function gapsElsewhereList({ gapsElsewhere }) {
+  if (!gapsElsewhere.length) return null;
+  const notices = paged("elsewhere", gapsElsewhere, (gap) => gapNotice(gap), GAPS_LISTED);
+  return [html("p", { class: "aside" }, "Gaps elsewhere, with no known link to these tables:"), notices];
 }
 
 function hopList(answer, { start }) {
@@ -66,13 +64,13 @@ function hopList(answer, { start }) {
     const own = start.column ? stepsTo.get(table) : tableStepsOf(stepsTo.get(table));
     return tableItem(table, own, gapsIn.get(table) ?? [], direction);
   }
-  const totals = `${totalsOf(answer).replace(/^n/, "N")}. ${gapsOnTheWay(answer)}.`;
+  const totals = `${totalsOf(answer).replace(/^n/, "N")}. ${gapsInWords(answer)}`;
   return [
     html("p", { class: "totals" }, start.process ? readsOrWrites(answer) : totals),
     filterNote(group, gapsOnly),
     paged(`gaps:${direction}`, loose, (gap) => gapNotice(gap), GAPS_LISTED),
     html("ol", {}, paged(`tables:${direction}`, [...stepsTo.keys()].filter(isWanted), item, TABLES_LISTED)),
-    elsewhereNote(answer),
+    gapsElsewhereList(answer),
   ];
 }
 

@@ -18,7 +18,8 @@ function drawGraph(frame, view) {
   // The page's policy forbids style attributes, but not styles set from script.
   canvas.style.setProperty("--band", `${Math.min(BAND, Math.max(...elements.map((lane) => lane.offsetHeight)))}px`);
   const bundles = lanes.flat().filter((item) => item.hidden);
-  const lines = [...bundles.flatMap((bundle) => linesToBundle(bundle, view, anchors)), ...linesOf(view, anchors)];
+  const toBundles = bundles.flatMap((bundle) => linesToBundle(bundle, view, anchors));
+  const lines = [...toBundles, ...linesFromShards(view, anchors), ...linesOf(view, anchors)];
   drawLines(canvas, lines, Boolean(view.start.column));
   return { lines, bundles };
 }
@@ -63,7 +64,7 @@ function totalsLine(answer, view, bundles) {
     html("strong", {}, direction === "up" ? "Upstream: " : "Downstream: "),
     answer.steps.length ? button(`${totalsOf(answer)}.`, {}, "totals") : `${totalsOf(answer)}.`,
     " ",
-    answer.gaps.length ? button(`${gapsOnTheWay(answer)}.`, { gaps: "only" }, "gaps") : `${gapsOnTheWay(answer)}.`,
+    hasGaps(answer) ? button(gapsInWords(answer), { gaps: "only" }, "gaps") : gapsInWords(answer),
     hidden && ` Not drawn: ${countedByKind(hidden)}.`,
   );
 }

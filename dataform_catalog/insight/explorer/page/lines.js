@@ -5,9 +5,13 @@ const CLEARANCE = 8;
 const LOOP = 22;
 const HOPS_IN_A_LABEL = 5;
 
+// The row of a place's column, along a path where that is drawn. Else the head of its table's card.
+const anchorFinder = (view, anchors) => (place) =>
+  (view.start.column && anchors.get(place.column)) || anchors.get(place.table);
+
 // Steps between the same two rows share a line. Without a chosen column, lines join whole tables.
 function linesOf(view, anchors) {
-  const anchorOf = (place) => (view.start.column && anchors.get(place.column)) || anchors.get(place.table);
+  const anchorOf = anchorFinder(view, anchors);
   const drawn = distinct(view.answers.flatMap((answer) => answer.steps)).filter(
     (step) => anchorOf(step.source) && anchorOf(step.target) && anchorOf(step.source) !== anchorOf(step.target),
   );
@@ -30,6 +34,13 @@ function labelOf(shared) {
   return phrase([...lines, rest > 0 && `and ${number(rest)} more`], "\n");
 }
 
+function linesFromShards(view, anchors) {
+  const anchorOf = anchorFinder(view, anchors);
+  const label = (shard) => `${view.start.table.label} matches ${shard.table.label}`;
+  const drawn = view.answers.flatMap((answer) => answer.shards).filter(anchorOf);
+  return drawn.map((shard) => ({ from: anchorOf(shard), to: anchorOf(view.start), label: label(shard), style: "FAINT" }));
+}
+
 function linesToBundle(bundle, view, anchors) {
   return bundle.parents.map((parent) => {
     const ends = [
@@ -37,7 +48,7 @@ function linesToBundle(bundle, view, anchors) {
       anchors.get(bundle),
     ];
     const [from, to] = bundle.direction === "down" ? ends : ends.reverse();
-    return { from, to, label: `${parent.label} leads to tables that are not drawn`, style: "HIDDEN" };
+    return { from, to, label: `${parent.label} leads to tables that are not drawn`, style: "FAINT" };
   });
 }
 
@@ -102,7 +113,7 @@ function drawLines(canvas, lines, isPath) {
   canvas.append(svg("svg", { role: "group", "aria-label": "Lines" }, lines.map(draw)));
 }
 
-const lineClass = (style, isPath) => classes("line", isPath && style !== "HIDDEN" && "lit", style.toLowerCase());
+const lineClass = (style, isPath) => classes("line", isPath && style !== "FAINT" && "lit", style.toLowerCase());
 
 function legendOf(lines, isPath) {
   const words = { ...MANNERS, ...EVIDENCE };

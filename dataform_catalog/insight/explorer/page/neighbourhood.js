@@ -7,11 +7,13 @@ const ALL_DRAWN_UP_TO = 7;
 const SIGN = { up: -1, down: 1 };
 
 // For each table, those that the answer goes on to.
-function onwardTables({ steps: taken, direction }) {
-  const groups = groupBy(taken, (step) => nearEnd(step, direction).table);
-  return new Map(
-    [...groups].map(([table, own]) => [table, distinct(own.map((step) => farEnd(step, direction).table))]),
-  );
+function onwardTables(start, { steps: taken, shards, direction }) {
+  const pairs = [
+    ...taken.map((step) => [nearEnd(step, direction).table, farEnd(step, direction).table]),
+    ...shards.map((shard) => [start.table, shard.table]),
+  ];
+  const groups = groupBy(pairs, ([near]) => near);
+  return new Map([...groups].map(([table, own]) => [table, distinct(own.map(([, far]) => far))]));
 }
 
 // Adds one side's tables to `ranks`, so a hub costs no more to draw than any other table.
@@ -19,7 +21,7 @@ function onwardTables({ steps: taken, direction }) {
 function chooseSide(start, answer, ranks) {
   const rounds = answer.tables.length <= ALL_DRAWN_UP_TO ? Infinity : 1 + timesOpened(`more:${answer.direction}`);
   const depth = rounds * (start.column ? DEPTH.column : DEPTH.table);
-  const onward = onwardTables(answer);
+  const onward = onwardTables(start, answer);
   const next = (table) => (onward.get(table) ?? []).filter((other) => !ranks.has(other));
   const frontiers = [];
   for (let distance = 1, frontier = [start.table]; frontier.length; distance++) {

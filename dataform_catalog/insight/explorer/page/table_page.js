@@ -46,7 +46,8 @@ function viewOf(table) {
   const start = chosen || table;
   const valuesOnly = Boolean(chosen) && address().has("values");
   const answers = DIRECTIONS.map((direction) => answerFor(start, direction, valuesOnly));
-  const lit = new Set(chosen ? [chosen.column, ...answers.flatMap((answer) => answer.columns)] : []);
+  const reached = answers.flatMap((answer) => [...answer.columns, ...answer.shards.map((shard) => shard.column)]);
+  const lit = new Set(chosen ? [chosen.column, ...reached] : []);
   return { start, answers, lit, missingColumn: !chosen && asked };
 }
 

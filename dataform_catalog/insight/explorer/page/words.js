@@ -69,7 +69,13 @@ function totalsOf(answer) {
   return phrase(totals, ", ") || "nothing found";
 }
 
-const gapsOnTheWay = ({ gaps }) => `${gaps.length ? counted(gaps.length, "gap") : "No gaps"} on the way`;
+const hasGaps = (answer) => answer.gaps.length + answer.gapsElsewhere.length > 0;
+
+function gapsInWords({ gaps, gapsElsewhere }) {
+  if (gaps.length) return `${counted(gaps.length, "gap")} on the way.`;
+  if (gapsElsewhere.length) return `${counted(gapsElsewhere.length, "gap")} elsewhere could hide more.`;
+  return "No gaps on the way.";
+}
 
 // The answer for an operation or notebook goes one step, so it says nothing of what lies beyond.
 const readsOrWrites = ({ direction, tables }) =>
