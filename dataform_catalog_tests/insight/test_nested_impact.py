@@ -139,9 +139,10 @@ def test_copies_that_nest_each_other_come_to_an_end(disk):
     assert disk.impact("acme.d.a.x.email").short("columns") == ["d.a.x", "d.b.x"]
 
 
-def test_a_misspelt_field_gets_its_neighbours(folder):
+@pytest.mark.parametrize("name", ["acme.d.users.card.mial", "card.mail"])
+def test_a_misspelt_or_short_name_of_a_field_gets_the_nearest(folder, name):
     path = write_graph(folder / "shop.json", graph(STAGED))
-    result = run_cli("impact", "acme.d.users.card.mial", "--project", path)
+    result = run_cli("impact", name, "--project", path)
     assert result.exit_code == 2
     assert "Did you mean:\n  acme.d.users.card.mail\n" in result.stderr
 

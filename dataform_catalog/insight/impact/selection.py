@@ -27,15 +27,17 @@ def _named(graph: Graph, name: str) -> list[Node]:
         return [exact]
     if _GLOB_MARKS.isdisjoint(name):
         raise _not_found(f"The catalog has no table or column {name}.", _nearest(graph, name))
-    nodes = []
-    for table in graph.tables.values():
-        if fnmatchcase(table.name, name):
-            nodes.append(Node(table.name))
-        else:
-            nodes += [node for column in table.columns for node in _matching(graph, column, name)]
-    if not nodes:
+    if not (nodes := list(_globbed(graph, name))):
         raise _not_found(f"No table or column of the catalog matches {name}.", _nearest_globs(graph, name))
     return nodes
+
+
+def _globbed(graph: Graph, glob: str) -> Iterator[Node]:
+    for table in graph.tables.values():
+        if fnmatchcase(table.name, glob):
+            yield Node(table.name)
+        else:
+            yield from (node for column in table.columns for node in _matching(graph, column, glob))
 
 
 def _matching(graph: Graph, column: Node, glob: str) -> Iterator[Node]:
@@ -102,6 +104,8 @@ def _nearest(graph: Graph, name: str) -> list[str]:
     nodes = (node for table in stored for node in (Node(table.name), *table.columns))
     if endings := sorted(str(node) for node in nodes if f".{node}".lower().endswith(ending)):
         return endings[:_MAX_SUGGESTIONS]
+    if nested := sorted(str(node) for node in _globbed(graph, f"*.{name}") if node.path):
+        return nested[:_MAX_SUGGESTIONS]
     if groups := _closest_starts(graph, name, cutoff=1):  # A whole project or dataset.
         return [f"{group}.*" for group in groups]
     # Tables first: comparing with every column of a large catalog would take minutes.

@@ -7,7 +7,8 @@ from dataform_catalog.lineage.result import TableEdge
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.assertions import Assertion, checks_of
 from dataform_catalog.project.columns import Documentation, documentation, formulas, type_text
-from dataform_catalog.project.graph.facts import actions_of, fields_tested, flows_of, merged
+from dataform_catalog.project.graph.action_facts import actions_of, fields_tested
+from dataform_catalog.project.graph.facts import flows_of, merged
 from dataform_catalog.project.graph.gaps import of_repository
 from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import Check, Field, Flow, FlowFacts, Node, Table

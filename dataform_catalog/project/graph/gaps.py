@@ -24,7 +24,7 @@ MEANINGS: dict[Code, tuple[str, str]] = {
         "The report of a sync names the cell.",
     ),
     Code.UNRESOLVED_COLUMN: (
-        "It names a column that could not be traced to a table.",
+        "It names a column that could not be traced to a table, or that BigQuery does not have yet.",
         "Qualify the column with its table, or let the sync read the tables in BigQuery.",
     ),
     Code.COLUMNS_UNAVAILABLE: (

@@ -9,7 +9,7 @@ from dataform_catalog.config import Capabilities
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import fold
-from dataform_catalog.project.graph.facts import in_environments
+from dataform_catalog.project.graph.action_facts import in_environments
 from dataform_catalog.project.graph.gaps import gap, of_settings
 from dataform_catalog.project.graph.linking import Linker
 from dataform_catalog.project.graph.records import Action, Check, Field, Flow, Link, Node, Table

@@ -13,8 +13,8 @@ from dataform_catalog.catalog.objects import EntityKey
 from dataform_catalog.catalog.properties import Updates, join
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.project.graph import Action
+from dataform_catalog.project.graph.action_facts import actions_of, entity_name, in_environments
 from dataform_catalog.project.graph.encoding import Index, decode_actions, decode_index, encode_actions
-from dataform_catalog.project.graph.facts import actions_of, entity_name, in_environments
 from dataform_catalog.project.graph.table_names import split_action_id
 from dataform_catalog.project.model import Project
 from dataform_catalog.publish.guard import Guard

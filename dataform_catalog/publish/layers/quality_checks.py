@@ -11,7 +11,7 @@ from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.dataform.snapshot import ActionRun
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.assertions import Assertion, checks_of, linkable_columns, suite_code
-from dataform_catalog.project.graph.facts import fields_tested
+from dataform_catalog.project.graph.action_facts import fields_tested
 from dataform_catalog.project.model import Project
 from dataform_catalog.publish.guard import Guard, held_mark
 from dataform_catalog.publish.layers.cataloged import Cataloged
