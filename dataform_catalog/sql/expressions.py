@@ -93,7 +93,7 @@ class ExpressionParser(CallParser):
     def compared_set(self) -> tuple[str, list[s.Expression]]:
         self.skip_hint()
         first = self.at
-        if self.at_subquery():
+        if self.at_subquery() or self._at_graph_subquery():
             return "", [s.Subquery(self.subquery(), "IN", span=self.span(first))]
         self.descend()
         found = (
@@ -112,10 +112,14 @@ class ExpressionParser(CallParser):
         return array
 
     def subquery(self) -> s.Query:
-        self.expect("(")
+        opener, closer = ("{", "}") if self._at_graph_subquery() else ("(", ")")
+        self.expect(opener)
         query = self.query()
-        self.expect(")")
+        self.expect(closer)
         return query
+
+    def _at_graph_subquery(self) -> bool:
+        return self.keys[self.at] == "{" and self.peek(1) == "GRAPH"
 
     def at_subquery(self) -> bool:
         """Whether this bracket holds a query, and not an expression or a join that starts with one."""
@@ -227,7 +231,7 @@ class ExpressionParser(CallParser):
             )
             self.depth -= 1
         elif key == "ARRAY":
-            is_query = self.peek() == "("
+            is_query = self.peek() in ("(", "{")
             built = s.Subquery(self.subquery(), "ARRAY", span=self.here()) if is_query else self._array()
         elif type_:
             return s.Constant(self._string().text, str(type_), span=self.span(first))

@@ -138,10 +138,16 @@ class JoinParser(ExpressionParser, ABC):
         return s.TableCall(name, arguments, span=self.span(first))
 
     def graph_query(self) -> list[s.Argument]:
-        """After the graph's name comes another language, GQL, whose names are the graph's and no table's."""
-        graph = self.table()
+        """After the graph's name comes another language, GQL. Only its subqueries in SQL can read tables."""
+        graph, first = self.table(), self.at
         self.skip_to(("|>",))
-        return [s.Argument(None, model=graph, span=graph.span)]
+        arguments, end, self.at = [s.Argument(None, model=graph, span=graph.span)], self.at, first
+        while self.at < end:
+            if self.peek() == "(" and self.peek(1) in ("SELECT", "WITH") and self.at_subquery():
+                arguments.append(s.Argument(None, table=(query := self.subquery()), span=query.span))
+            else:
+                self.at += 1
+        return arguments
 
     def _table_argument(self) -> s.Argument:
         first, name = self.at, None

@@ -14,11 +14,11 @@ def create(parser: StatementParser, temporary: bool) -> c.Create:
 
 def load(parser: StatementParser) -> c.Create:
     parser.expect("DATA")
-    parser.take_any(("INTO", "OVERWRITE"))
+    appends = parser.take_any(("INTO", "OVERWRITE")) != "OVERWRITE"
     temporary = parser.peek(1) == "TABLE" and bool(parser.take_any(("TEMP", "TEMPORARY")))
     if parser.peek(1) not in (".", "-"):
         parser.take("TABLE")
-    return _definition(parser, c.Create(parser.table(), temporary, if_missing=True, span=parser.here()))
+    return _definition(parser, c.Create(parser.table(), temporary, if_missing=appends, span=parser.here()))
 
 
 def _definition(parser: StatementParser, table: c.Create) -> c.Create:

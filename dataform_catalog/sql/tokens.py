@@ -55,6 +55,7 @@ _KEYS = {
     TokenType.STRING: STRING,
     TokenType.RAW_STRING: STRING,
     TokenType.BYTE_STRING: STRING,
+    TokenType.NATIONAL_STRING: STRING,
     TokenType.NUMBER: NUMBER,
     TokenType.HEX_STRING: NUMBER,
 }

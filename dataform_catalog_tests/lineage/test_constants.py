@@ -89,3 +89,20 @@ def test_a_name_that_a_branch_may_change_stays_with_its_column():
         "EXECUTE IMMEDIATE FORMAT('INSERT d.log (note) SELECT %s FROM d.%s', c, t)"
     )
     assert (columns(result), result.gaps) == ({"orders.status > log.note", "buyers.name > log.note"}, [])
+
+
+@pytest.mark.parametrize(
+    ("template", "after"),
+    [
+        ("CREATE TABLE d.out AS SELECT %s AS x FROM d.orders", ""),
+        ("CREATE TABLE d.out AS SELECT %s.* FROM d.unknown", ""),
+        ("CREATE TABLE d.out AS SELECT * FROM %s", ""),
+        ("CREATE TEMP TABLE t AS SELECT 1 AS %s", "SELECT secre FROM t"),
+        ("CREATE TEMP TABLE t (%s INT64)", "CREATE TABLE d.out AS SELECT * FROM t a, t b"),
+    ],
+)
+def test_a_constant_that_is_spliced_in_reaches_no_message(template, after):
+    result = script(f"EXECUTE IMMEDIATE FORMAT('{template}', 'secret'); {after}")
+    messages = [one.text for one in result.gaps + result.errors]
+    assert messages
+    assert "secret" not in " ".join(messages)

@@ -124,6 +124,8 @@ def test_a_column_named_by_a_literal_reaches_no_message():
         "SELECT name FROM GRAPH_TABLE(d.g MATCH (a:Person)-[e {k: 1}]->{1, 3}(b) RETURN b.name)",
         "GRAPH d.g MATCH (a) RETURN a.name NEXT RETURN name",
         "SELECT name FROM GRAPH_EXPAND('d.g')",
+        "SELECT ARRAY { GRAPH d.g MATCH (a {k: 1}) RETURN a.name } AS names",
+        "SELECT 1 IN { GRAPH d.g MATCH (a) RETURN a.id } AS x WHERE EXISTS { GRAPH d.g MATCH (a) RETURN a }",
     ],
 )
 def test_a_graph_query_uses_its_graph_and_no_table(sql):
@@ -175,6 +177,26 @@ def test_a_catalog_and_namespace_are_the_dataset(written, meant):
         f"INSERT {written} (x) SELECT id FROM d.log; CREATE TABLE d.out AS SELECT t.y FROM {written}"
     )
     assert result.table_edges == {(table("log"), TableName(*meant)), (TableName(*meant), OUT)}
+
+
+def test_sql_within_a_graph_query_reads_its_tables():
+    graph = (
+        "GRAPH_TABLE(d.g MATCH (a) FILTER a.id IN (SELECT id FROM d.log WHERE note = a.n) RETURN a.id AS k)"
+    )
+    result = query(f"SELECT total FROM d.orders JOIN {graph} ON k = buyer")
+    assert (reads(result)["log"], tables(result)) == ({"id", "note"}, {"orders > out", "log > out"})
+    assert result.errors == []
+
+
+def test_the_columns_of_paths_are_known_even_if_those_of_the_files_are_not():
+    result = query("CREATE EXTERNAL TABLE d.files WITH PARTITION COLUMNS (dt DATE); SELECT * FROM d.files")
+    assert (columns(result), gaps(result)) == ({"files.dt > out.dt"}, [(Code.COLUMNS_UNAVAILABLE, "out")])
+
+
+@pytest.mark.parametrize(("how", "names"), [("INTO", {"id", "note"}), ("OVERWRITE", {"note"})])
+def test_a_load_that_overwrites_replaces_the_columns(how, names):
+    result = query(f"LOAD DATA {how} d.log (note STRING) FROM FILES (uris = ['gs://a']); SELECT * FROM d.log")
+    assert {target.name for _, target in result.column_edges} == names
 
 
 def test_columns_that_the_paths_of_files_decide_are_not_lost_in_silence():

@@ -12,7 +12,9 @@ _NOISE = ["'", '"', "`", "\\", "\n", "\r", "--", "#", "/*", "*/", ";", " ", "?",
 
 @st.composite
 def _strings(draw):
-    prefix = draw(st.sampled_from(["", "r", "R", "b", "B", "rb", "Br", "JSON ", "DATE ", "RANGE<DATE> "]))
+    prefix = draw(
+        st.sampled_from(["", "r", "R", "b", "B", "rb", "Br", "N", "JSON ", "DATE ", "RANGE<DATE> "])
+    )
     quote = draw(st.sampled_from(["'", '"', "'''", '"""']))
     pieces = draw(st.lists(st.sampled_from(_NOISE), max_size=6))
     escapes = {quote[0]: "\\" + quote[0], "\\": "\\\\"} | (

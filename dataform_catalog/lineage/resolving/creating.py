@@ -80,7 +80,8 @@ class Creating:
                 [name for name, _ in columns], [retyped(value, column.type) for value, column in values]
             )
         row = row or (_empty(columns) if columns else None)
-        if row and create.path_columns is not None:
+        if create.path_columns is not None:
+            row = row or Row.open(UNTRACED)
             more = _empty(create.path_columns) if create.path_columns else Row.open(UNTRACED)
             row = Row.of(row.names + more.names, row.values + more.values)
         return row or Row.open(UNTRACED)

@@ -1,6 +1,6 @@
 """EXECUTE IMMEDIATE of texts that are built from constants."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from dataform_catalog.diagnostics import Code
@@ -10,6 +10,7 @@ from dataform_catalog.lineage.resolving.options import only, texts_of, without_b
 from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.values import IDENTITY, Hole, Value
 from dataform_catalog.lineage.resolving.variables import Binding
+from dataform_catalog.names import fold
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.reader import read_script
@@ -70,10 +71,22 @@ class DynamicSql:
         self.result, self._depth = None, self._depth + 1
         faults = len(problems.faults)
         problems.places.add(text, f"the dynamic SQL at {place}", from_literals=True)
-        self._run(read_script([text]))
+        statements = read_script([text])
+        if text in problems.spliced:
+            problems.literal_names.update(map(fold, _new_names(statements)))
+        self._run(statements)
         self._depth -= 1
         for key in parameters:
             self._variables.bind(key, None)
         if into:
             failure = Value([*problems.faults[faults:], *problems.holes], IDENTITY, None)
             self._assignments.spread(into, self.result or Binding(failure, failure))
+
+
+def _new_names(statements: list[c.Statement]) -> Iterator[str]:
+    """Those that it gives to columns, which later statements can come upon."""
+    for node in s.walk(statements):
+        if isinstance(node, s.Item) and node.name and node.name != s.implicit_name(node.expression):
+            yield node.name
+        elif isinstance(node, c.Create | c.Alter):
+            yield from (name for name, _ in (node.columns if isinstance(node, c.Create) else node.added))

@@ -88,7 +88,7 @@ class Outputs:
             self.branches -= applies
 
     def trace(self, usage: Usage, problems: Problems, with_formulas: bool) -> Trace:
-        edges = _Edges()
+        edges = _Edges(may_name_columns=not problems.spliced)
         for table, written in self.written.items():
             edges.trace.writes[table] = written.schema()
             for write in written.writes:
@@ -123,7 +123,9 @@ class Outputs:
 
 
 class _Edges:
-    def __init__(self) -> None:
+    def __init__(self, may_name_columns: bool) -> None:
+        self._may_name_columns = may_name_columns
+        """False after a constant was spliced into dynamic SQL, where it can pass for a column."""
         self.trace = Trace()
         self.read: set[Source | OpenTable] = set()
         self._origins = Origins()
@@ -171,7 +173,10 @@ class _Edges:
             elif kind < HIDDEN:
                 found.setdefault(end.root, []).append((end.name.path[1:], fields, copies, kind, role))
             else:
-                self._gap((_shadowed_variable if kind == SHADOWED else _unknown_fields)(end.column), target)
+                table = end.column.table
+                source = str(end.column) if self._may_name_columns else f"a column of {table}"
+                gap = _shadowed_variable(source) if kind == SHADOWED else _unknown_fields(source, table)
+                self._gap(gap, target)
         return found
 
     def _gap(self, gap: Diagnostic, target: TableName) -> None:
@@ -205,18 +210,18 @@ _shared_paths = lru_cache(maxsize=1024)(_paths)
 """Most edges have one of a few, and a project keeps them all."""
 
 
-def _unknown_fields(column: ColumnName) -> Diagnostic:
+def _unknown_fields(source: str, table: TableName) -> Diagnostic:
     return Diagnostic(
         Code.COLUMNS_UNAVAILABLE,
-        f"The fields of a value computed from {column} are not known, so a star over them cannot be traced.",
+        f"The fields of a value computed from {source} are not known, so a star over them cannot be traced.",
         "Make the table's schema readable, or name the fields in the SQL.",
-        table=column.table,
+        table=table,
     )
 
 
-def _shadowed_variable(column: ColumnName) -> Diagnostic:
+def _shadowed_variable(source: str) -> Diagnostic:
     message = (
-        f"A variable computed from {column} is used beside a table whose columns are not known, and a column "
+        f"A variable computed from {source} is used beside a table whose columns are not known, and a column "
         "of the same name would take its place."
     )
     return Diagnostic(Code.UNRESOLVED_COLUMN, message, "Make the tables' schemas readable.")

@@ -39,7 +39,8 @@ class TableFunctions:
         takes_model = any(argument.model for argument in call.arguments)
         if not (takes_model or name in built_in.FUNCTIONS or name in _OTHERS):
             return self._user_call(call, scope, piped)
-        arguments = self._arguments(call, scope, piped)
+        with self._problems.doubting(name in _GRAPHS):  # A subquery may name the graph's variables.
+            arguments = self._arguments(call, scope, piped)
         self._labels.clause(self._usage.rows, call, call.span)
         if function := built_in.FUNCTIONS.get(name):
             self._problems.doubt()  # Its options, or a later BigQuery, may give it other columns.
