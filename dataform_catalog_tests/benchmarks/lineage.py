@@ -99,7 +99,8 @@ def accuracy(sets):
 
 def field_accuracy():
     table = Table("Cases", "Tool", "Exact", "Precision", "Recall", title="Accuracy of field edges")
-    for (workload,) in map(case_files, ("fields.json", "hard_fields.json", "hard_leaves.json")):
+    for name in ("fields.json", "hard_fields.json", "hard_leaves.json"):
+        (workload,) = case_files(name)
         for build in TOOLS:
             tool, tally = build(workload.tables, workload.project), Counter()
             for case in workload.cases:
@@ -110,7 +111,7 @@ def field_accuracy():
                 tally.update(exact=int(found == expected), right=len(found & expected))
                 tally.update(reported=len(found), expected=len(expected))
             shares = (f"{tally['right'] / tally[whole]:.1%}" for whole in ("reported", "expected"))
-            table.add_row(str(len(workload.cases)), build.name, str(tally["exact"]), *shares)
+            table.add_row(name, build.name, f"{tally['exact']}/{len(workload.cases)}", *shares)
         table.add_section()
     return table
 

@@ -208,6 +208,12 @@ def test_a_star_gives_the_columns_that_its_table_is_known_to_have():
     assert (columns(result), result.starred) == ({"open.a > out.a"}, {table("open")})
 
 
+def test_the_newest_row_of_an_unknown_table_is_one_gap():
+    result = query("SELECT ARRAY_AGG(e ORDER BY ts)[0].* FROM (SELECT -x AS k, * FROM d.open) e")
+    assert columns(result) == {"open.x > out.k"}
+    assert [gap.message.partition(",")[0] for gap in result.gaps] == ["The columns of p.d.open are not known"]
+
+
 def test_the_star_of_an_assertion_reads_no_column():
     result = action(sql="SELECT * FROM d.orders WHERE total < 0; -- none", target=None, tests=True)
     assert result.reads == {table("orders"): {"total"}}

@@ -99,6 +99,15 @@ def test_a_table_is_read_as_the_script_left_it():
     assert {edge for edge in columns(result) if "copy" in edge} == {"log.a > copy.a", "log.b > copy.b"}
 
 
+def test_edges_follow_a_column_that_is_renamed_or_dropped_after_it_was_written():
+    result = action(
+        sql="SELECT * FROM d.log",
+        after=["ALTER TABLE d.out RENAME COLUMN id TO a", "ALTER TABLE d.out DROP COLUMN note"],
+    )
+    assert columns(result) == {"log.id > out.a"}
+    assert reads(result) == {"log": {"id", "note"}}
+
+
 def test_a_table_that_is_built_and_then_swapped_in_has_its_last_name():
     result = script(
         """CREATE TABLE d.next AS SELECT id FROM d.orders UNION ALL SELECT id FROM d.log;

@@ -117,7 +117,7 @@ class Creating:
             self._writer.clear(table)
 
     def alter(self, alter: c.Alter) -> None:
-        """Has no lineage, but later statements see the columns as it leaves them."""
+        """Earlier writes follow their columns, and later statements see them as it leaves them."""
         added = {fold(column.name) for column in alter.added}
         for path, name in alter.required:
             owner = self._tables.identify(path)
@@ -145,6 +145,8 @@ class Creating:
             self._outputs.reshaped.add(table)
         if written:
             schema = _altered(written.schema(), alter)
+            if not self._outputs.conditional:
+                self._writer.move_columns(table, alter)
             if name != table and written.created:
                 # Built under one name and then swapped in, so only the last name remains.
                 self._outputs.written[name].writes += self._outputs.written.pop(table).writes

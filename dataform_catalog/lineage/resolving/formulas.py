@@ -109,10 +109,12 @@ class Formulas:
 
     def _for_field(self, struct: Value, name: str) -> Formula:
         """A struct's formula. If it carries a whole row, it rests on only that column of the row."""
-        carrier = self._carriers.get(struct)
-        column = self._made.get(struct.origin.field(name)) if carrier else None
-        if carrier and column:
-            return replace(carrier, rests_on=[*carrier.rests_on, (name, column)])
+        if carrier := self._carriers.get(struct):
+            column = struct.origin.field(name)
+            if isinstance(column, Source):
+                return carrier
+            if column in self._made:
+                return replace(carrier, rests_on=[*carrier.rests_on, (name, self._made[column])])
         return self._made.get(struct, _NOTHING)
 
     def _starred(self, label: FieldOf) -> Formula | None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.formula import Formula
 from dataform_catalog.lineage.resolving.formulas import Formulas
-from dataform_catalog.lineage.resolving.origins import Origins, sources
+from dataform_catalog.lineage.resolving.origins import Origin, Origins, sources
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
@@ -159,7 +159,8 @@ class _Edges:
         """The ways that give edges, by the whole column that they start in. The others give gaps."""
         found: dict[Source, list[_Way]] = {}
         target = written.table
-        for end, fields, copies, kind, role in self._origins.of(value, least):
+        origins = self._origins.of(value, least)
+        for end, fields, copies, kind, role in _without_repeats(origins) if least == HIDDEN else origins:
             if not isinstance(end, Source):
                 self._gap(end.gap, target)
                 if isinstance(end, OpenTable):
@@ -194,6 +195,16 @@ class _Edges:
             trace.conditional -= self._certain
         trace.gaps = list(self._gaps.values())
         return trace
+
+
+def _without_repeats(origins: list[Origin]) -> list[Origin]:
+    """That a table's columns are not known explains each of them that cannot be placed."""
+    unknown = {end.table for end, *_ in origins if type(end) is OpenTable}
+    return [
+        one
+        for one in origins
+        if not (one.kind == HIDDEN and isinstance(one.end, Source) and one.end.column.table in unknown)
+    ]
 
 
 def _paths(*ways: _Way) -> tuple[frozenset[FieldPath], Transformation]:

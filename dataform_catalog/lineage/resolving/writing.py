@@ -78,6 +78,20 @@ class Writer:
         if keeps_schema != stored.complete and (keeps_schema or row.rests):
             self._tables.doubtful.add(table)
 
+    def move_columns(self, table: TableName, alter: c.Alter) -> None:
+        """What was written to a column goes with it. The source of a dropped one was still read."""
+        dropped, renamed = set(map(fold, alter.dropped)), {fold(old): new for old, new in alter.renamed}
+        for write in self._outputs.written[table].writes:
+            columns, write.columns = write.columns, []
+            for column, value in columns:
+                key = fold(column.name) if column else ""
+                if key in dropped:
+                    self._usage.shown.append(value)
+                elif column and key in renamed:
+                    write.columns.append((column._replace(name=renamed[key]), value))
+                else:
+                    write.columns.append((column, value))
+
     def clear(self, table: Temp) -> None:
         """It keeps its columns, and none of their sources."""
         if not (row := self._tables.columns(table)).rests:
