@@ -373,6 +373,17 @@ def test_the_catalog_gives_source_columns_and_other_repositories_readers(diff, e
     assert diff(old, new, "--config", either.write_config())["breaks"] == {}
 
 
+def test_code_of_another_repository_that_was_not_read_is_no_all_clear(disk, run_diff):
+    disk.release(WITH_EMAIL, repository="warehouse")
+    disk.release(operation("crm.clean", "call elsewhere.clean()"), repository="crm")
+    disk.sync()
+    flags = "--with-catalog", "--config", disk.folder / "catalog.yaml"
+    assert "No breaks found" in run_diff([WITHOUT_EMAIL], [WITH_EMAIL], *flags).stdout
+    printed = run_diff([WITH_EMAIL], [WITHOUT_EMAIL], *flags).stdout
+    assert "ROUTINE_NOT_ANALYZED in the catalog" in printed
+    assert "Nothing blocks in what could be read" in printed
+
+
 def test_markdown_keeps_names_as_text_and_fits_a_comment(run_diff):
     odd = table("d.b", "select email from d.a", file="a`b\n\n<img src=x> @all.sqlx")
     many = [table(f"d.{'long' * 20}{index}") for index in range(800)]

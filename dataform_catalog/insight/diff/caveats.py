@@ -1,6 +1,6 @@
 """What can hide a difference or a break."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
@@ -27,7 +27,8 @@ class Caveat(NamedTuple):
 
     @property
     def can_hide_a_break(self) -> bool:
-        return self.code in _HIDE_BREAKS or (self.side, self.code) == ("new", Code.UNRESOLVED_COLUMN)
+        is_new_doubt = self.side == "new" and self.code == Code.UNRESOLVED_COLUMN
+        return self.code in _HIDE_BREAKS or self.side == "catalog" or is_new_doubt
 
 
 def project_caveats(old: Project, new: Project, removals: Removals) -> list[Caveat]:
@@ -51,12 +52,13 @@ def doubted_names(introduced: list[Diagnostic], told: list[Caveat]) -> list[Cave
     return [caveat for caveat in caveats if caveat not in told]
 
 
-def catalog_caveats(others: OtherReaders, removed: Iterable[Name]) -> Iterator[Caveat]:
+def catalog_caveats(others: OtherReaders, removed: list[Name]) -> Iterator[Caveat]:
     if not others.knows_the_project:
         message = "It holds no table that the old version builds. Check --config and the overrides."
         yield Caveat("catalog", NOT_COMPARED, "The catalog", message)
     for gap in others.gaps(removed):
-        yield Caveat("catalog", gap.code, gap.file or gap.subject, f"{gap.message} ({', '.join(gap.at)})")
+        message = f"{gap.message} ({', '.join(gap.at)})" if gap.at else gap.message
+        yield Caveat("catalog", gap.code, gap.file or gap.subject, message)
 
 
 def _unread(project: Project) -> Iterator[tuple[str, str, str]]:

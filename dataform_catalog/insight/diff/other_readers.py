@@ -1,10 +1,11 @@
 """Who outside the project needs what a new version removes, as far as the catalog knows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.diff.breaks import READS, TESTS, Name, Reader
+from dataform_catalog.insight.impact.advance import Walker
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.graph import Graph, Node
 from dataform_catalog.project.graph.table_names import split_action_id
@@ -15,7 +16,7 @@ class OtherReaders:
     """The project's own entries in the catalog are out of date, and are left out."""
 
     def __init__(self, graph: Graph, builders: dict[TableName, ActionInstance], scope: str) -> None:
-        self._graph = graph
+        self._graph, self._walker = graph, Walker(graph)
         built = [graph.tables[name] for name in {graph.spell(str(t)) for t in builders} & graph.tables.keys()]
         owners = Counter(split_action_id(table.action)[0] for table in built if table.repository)
         self.knows_the_project = bool(built)
@@ -28,24 +29,22 @@ class OtherReaders:
             return
         for link in self._graph.follow(node):
             yield from self._reader(link.action, link.target.table, READS, self._graph.file_of(link.action))
-        for check in self._graph.tables[node.table].checks:
-            if (
-                check.is_live
-                and not node.path
-                and (not node.column or fold(node.column) in check.tested[node.table])
-            ):
-                yield from self._reader(check.action, check.name, TESTS, check.file)
+        for check in self._walker.advance(node).checks:
+            yield from self._reader(check.action, check.name, TESTS, check.file)
 
-    def gaps(self, names: Iterable[Name]) -> Iterator[Diagnostic]:
-        """Of other actions that read or depend on these, and so may need them unseen."""
-        tables = {
-            self._graph.spell(str(name.table if isinstance(name, FieldName) else name)) for name in names
-        }
-        return (
+    def gaps(self, names: list[Name]) -> list[Diagnostic]:
+        """Those of others that `impact` meets at its first step: each could hide a reader."""
+        found = list(self._walker.anywhere) if names else []
+        for name in names:
+            table = name.table if isinstance(name, FieldName) else name
+            if node := self._node(name) or self._node(table):
+                found += self._walker.advance(node).gaps
+        own = self._own_scope.rpartition("/")[2]
+        return [
             gap
-            for gap in self._graph.gaps
-            if tables.intersection(gap.at) and self._is_other(gap.action or "")
-        )
+            for gap in dict.fromkeys(found)
+            if (self._is_other(gap.action) if gap.action else gap.subject != own)
+        ]
 
     def _node(self, name: Name) -> Node | None:
         table, path = name if isinstance(name, FieldName) else (name, ())
