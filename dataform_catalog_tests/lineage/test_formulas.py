@@ -75,6 +75,15 @@ def all_formulas(result):
             "SELECT * FROM d.orders PIVOT (SUM(total) FOR status IN ('paid' AS x))",
             ["SUM(total) FOR status IN ('paid')"],
         ),
+        (
+            "WITH a AS (SELECT MAX(id) AS top FROM d.log) SELECT (SELECT * FROM a) AS x",
+            ["(SELECT * FROM a)", "top = MAX(id)"],
+        ),
+        (
+            "WITH a AS (SELECT id, -id AS n FROM d.log) SELECT ARRAY(SELECT AS STRUCT * FROM a) AS x",
+            ["ARRAY(SELECT AS STRUCT * FROM a)", "n = -id"],
+        ),
+        ("EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT -?' USING 7", ["-?", "? = 7"]),
         ("FROM d.orders |> SET total = total / 2 |> SELECT total AS x", ["total", "total = total / 2"]),
         ("UPDATE d.out SET x = LOWER(name) FROM d.buyers WHERE TRUE", ["LOWER(name)"]),
         ("UPDATE d.out SET x.a = 1, x.b = name FROM d.buyers WHERE TRUE", ["x.a = 1", "x.b = name"]),

@@ -66,7 +66,7 @@ class Expressions:
 
     def _parameter(self, parameter: s.Parameter, scope: Scope) -> Value:
         value = self._lookup.variable(parameter.name) or UNTRACED
-        self._labels.refer(parameter, value, parameter.name)
+        self._labels.refer(parameter, value, "?" if parameter.name.isdecimal() else parameter.name)
         return value
 
     def _operation(self, operation: s.Operation, scope: Scope) -> Value:
@@ -165,6 +165,10 @@ class Expressions:
         value = relation.single()
         self._usage.named.append(value)
         self._labels.refer(subquery, value)
+        match subquery.query.start:
+            case s.Select(items=[s.Star(base=None) as star]):
+                # No name in `(SELECT * FROM totals)` leads to what it rests on.
+                self._labels.refer(star, value, "*" if relation.value else relation.row.names[0])
         return Array(value) if subquery.kind == "ARRAY" else value
 
 
