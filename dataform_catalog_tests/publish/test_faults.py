@@ -188,6 +188,16 @@ def test_a_column_flow_that_always_fails_costs_only_itself(world):
     assert (set(export.table_flows), export.column_flows) == ({"a > t"}, {})
 
 
+def test_the_copies_of_a_stale_flow_go_in_one_run(world):
+    world.tables("raw.a", "d.t")
+    world.release(table("d.t", "select id from raw.a"))
+    world.sync()
+    for flow in world.blindata.all("flows"):
+        world.blindata.seed("flows", **flow | {"uuid": None, "name": f"Copy of {flow['name']}"})
+    world.release(table("d.t", "select 1 as id"))
+    assert world.settle()["flows"] == []
+
+
 def test_repositories_that_wrote_before_their_outage_do_not_fail_later_ones(world):
     world.tables("raw.a", "d.a", "d.b", "d.c")
     for repository in "abc":

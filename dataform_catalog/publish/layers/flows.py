@@ -1,5 +1,6 @@
 """Data flows: one per action and pair of ends."""
 
+from collections import defaultdict
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -58,11 +59,13 @@ class _Flows:
                 self._collect(instance)
 
     def plan_against(self, stored_flows: list[Flow]) -> Plan:
-        stored = {
-            _Identity(flow.properties[properties.ACTION_ID], flow.source, flow.target): flow
-            for flow in stored_flows
-            if is_written_by(flow, self._pipeline.repository)
-        }
+        # A tenant can hold a flow several times. One copy stands for all, and they go together.
+        copies: defaultdict[_Identity, list[Flow]] = defaultdict(list)
+        for flow in stored_flows:
+            if is_written_by(flow, self._pipeline.repository):
+                identity = _Identity(flow.properties[properties.ACTION_ID], flow.source, flow.target)
+                copies[identity].append(flow)
+        stored = {identity: flows[-1] for identity, flows in copies.items()}
         kept = {
             identity: environments
             for identity, flow in stored.items()
@@ -79,8 +82,8 @@ class _Flows:
         for identity in chain(stored, (found for found in self._found if found not in stored)):
             before, is_column = stored.get(identity), identity.target.field is not None
             if before and stale and identity in stale:
-                if may_remove:
-                    self._plan.remove(before, _REMOVE_COLUMNS if is_column else _REMOVE_TABLES)
+                for flow in copies[identity] if may_remove else ():
+                    self._plan.remove(flow, _REMOVE_COLUMNS if is_column else _REMOVE_TABLES)
             else:
                 flow = before or self._new(identity)
                 updates = self._updates(identity, flow, kept.get(identity, set()))
