@@ -79,3 +79,8 @@ def test_giving_up_ends_the_calls_under_way_and_fails_later_ones(server):
     with pytest.raises(SyncError, match="Enough"):
         calls.call(server.get)
     assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize("value", ["soon", "-1", "Mon, 01 Jan 99999 00:00:00 GMT"])
+def test_a_retry_after_that_cannot_be_read_is_ignored(value):
+    assert retry_after({"Retry-After": value}) is None

@@ -26,7 +26,7 @@ class Passing(NamedTuple):
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    with suppress(KeyError, InvalidHeader):
+    with suppress(KeyError, InvalidHeader, ValueError, OverflowError):
         return Retry().parse_retry_after(headers["Retry-After"])
     return None
 
@@ -53,7 +53,7 @@ class Calls:
             0, patience.backoff
         )
         self._after_faults = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: self._is_throttled(error) is False),
+            retry=tenacity.retry_if_exception(self._is_fault),
             stop=tenacity.stop_after_attempt(patience.attempts)
             | tenacity.stop_before_delay(patience.attempts * patience.timeout + patience.max_wait),
             wait=self._wait,
@@ -61,7 +61,7 @@ class Calls:
             reraise=True,
         )
         self._while_throttled = self._after_faults.copy(
-            retry=tenacity.retry_if_exception(lambda error: self._is_throttled(error) is True),
+            retry=tenacity.retry_if_exception(self._is_throttled),
             stop=self._is_shut_out,
         )
 
@@ -122,10 +122,13 @@ class Calls:
         self._given_up.wait(seconds)
         self.raise_failure()
 
-    def _is_throttled(self, error: BaseException) -> bool | None:
-        """None for an error that will not pass."""
-        passing = None if error is self.failure else self._passing(error)
-        return passing.throttled if passing else None
+    def _is_fault(self, error: BaseException) -> bool:
+        passing = self._passing(error)
+        return error is not self.failure and passing is not None and not passing.throttled
+
+    def _is_throttled(self, error: BaseException) -> bool:
+        passing = self._passing(error)
+        return error is not self.failure and passing is not None and passing.throttled
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         passing = self._passing(_error(state)) or Passing()
