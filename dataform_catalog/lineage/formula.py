@@ -55,7 +55,7 @@ class Formula:
         return "?" if self.is_spliced else mask(self.expression or "")
 
     def _lines(self, masked: bool) -> Iterator[tuple[str | None, Formula]]:
-        """The nearest first."""
+        """The nearest first. A name has no line if all its branches only pass that name on."""
         pending: list[tuple[str | None, Formula]] = [(None, self)]
         seen: set[tuple[str | None, Formula]] = set()
         for name, formula in pending:
@@ -70,6 +70,7 @@ class Formula:
     def _branches(
         self, name: str | None, seen: set[tuple[str | None, Formula]]
     ) -> list[tuple[str | None, Formula]]:
+        """The formulas with an expression that it stands for: itself, or each branch of a UNION."""
         branches, pending = [], [(name, self)]
         while pending:
             name, formula = entry = pending.pop()

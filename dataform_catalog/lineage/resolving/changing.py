@@ -55,7 +55,7 @@ class Changing:
         for clause in change.clauses:
             scope = scopes[clause.sees]
             does = "INSERT" if clause.insert else "UPDATE" if clause.sets else "MATCH"
-            self._labels.clause(self._usage.rows, (does, clause.sees))
+            self._labels.clause((does, clause.sees))
             if clause.condition:
                 self._expressions.condition("WHERE", clause.condition, scope)
             filled += [self._set(place, new, table, alias, scope) for place, new in clause.sets]

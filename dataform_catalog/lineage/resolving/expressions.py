@@ -59,7 +59,7 @@ class Expressions:
     def condition(self, clause: str, expression: s.Expression, scope: Scope) -> None:
         """Of a clause that filters rows, such as WHERE."""
         self._usage.filters[Indirect.FILTER].append(self.value(expression, scope))
-        self._labels.clause(self._usage.rows, (clause, expression), f"{clause} ", expression.span)
+        self._labels.clause((clause, expression), f"{clause} ", expression.span)
 
     def _constant(self, constant: s.Constant, scope: Scope) -> Value:
         return NULL if constant.text is None else CONSTANT
@@ -159,7 +159,7 @@ class Expressions:
     def _subquery(self, subquery: s.Subquery, scope: Scope) -> Value:
         start = len(self._usage.rows)
         relation = self._query(subquery.query, scope)
-        self._labels.set_aside(subquery.query, self._usage.rows, start)
+        self._labels.set_aside(subquery.query, start)
         if subquery.kind == "EXISTS":
             return CONSTANT
         value = relation.single()

@@ -65,7 +65,7 @@ class Joins:
         array = join.source.array if isinstance(join.source, s.Unnest) else None
         meaning = (join.side, array, join.conditions, keys, join.moment, join.sample)
         if any(meaning):
-            self._labels.clause(self._usage.rows, meaning, *_outline(join))
+            self._labels.clause(meaning, *_outline(join))
 
     def _alone(self, join: s.Join, left: Scope, outer: Scope) -> Scope:
         """The right side in a scope of its own."""
@@ -92,10 +92,11 @@ class Joins:
                 is_alias = any(first in level.ranges for level in left.levels())
                 with self._problems.doubting(not is_alias), self._lookup.flattening():
                     array = self._lookup.path(source, left)
-                self._labels.clause(self._usage.rows, source, "JOIN ", source.span)
+                self._labels.clause(source, "JOIN ", source.span)
                 self._unnest(array, source, join, alias, scope)
             else:
-                scope.add(relation := self._told_apart(self._table(source, outer), start, left), alias)
+                relation = self._labels.tell_apart(self._table(source, outer), start, left)
+                scope.add(relation, alias)
                 if not join.alias:
                     # BigQuery also takes the whole quoted path, as in `project.dataset.table`.column.
                     scope.ranges[source.parts[-1].lower()] = relation.value or relation.row
@@ -105,14 +106,9 @@ class Joins:
             self._unnest(array, source.array, join, alias, scope)
         elif isinstance(source, s.Query):
             relation = self._query(source, left if join.lateral else outer)
-            scope.add(self._told_apart(relation, start, left), alias)
+            scope.add(self._labels.tell_apart(relation, start, left), alias)
         elif isinstance(source, s.TableCall):
             scope.add(self._table_call(source, left if join.lateral else outer, None), alias)
-
-    def _told_apart(self, relation: Relation, start: int, scope: Scope) -> Relation:
-        if not self._labels.is_on:
-            return relation
-        return self._labels.tell_apart(relation, self._usage.rows[start:], scope)
 
     def _unnest(
         self, array: Value, node: s.Expression, join: s.Join, alias: str | None, scope: Scope

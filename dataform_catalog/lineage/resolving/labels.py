@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.resolving.scope import Scope
+from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import IDENTITY, Choice, Relation, Rest, Row, Scan, Value
 from dataform_catalog.names import TableName
 from dataform_catalog.sql.syntax import Node
@@ -25,6 +26,8 @@ class Reference(NamedTuple):
 
 
 class Label(NamedTuple):
+    """Of a value that the SQL spells out."""
+
     meaning: object
     """Nodes, values and words, or tuples and lists of them: all that the digest covers."""
     text: Sequence[str | Span]
@@ -34,6 +37,8 @@ class Label(NamedTuple):
 
 
 class FieldOf(NamedTuple):
+    """Of a field of a labelled struct."""
+
     struct: Value
     name: str
 
@@ -46,6 +51,8 @@ class Again(NamedTuple):
 
 
 class Labelled(Choice):
+    """A choice of one, so that edges pass through it as if it were not there."""
+
     __slots__ = ("label",)
 
     def __init__(self, value: Value, label: Label | FieldOf | Again) -> None:
@@ -84,15 +91,21 @@ def _again(value: Value, times: int) -> Value:
 class Labels:
     """Does nothing unless it is on."""
 
-    def __init__(self, is_on: bool) -> None:
+    def __init__(self, is_on: bool, usage: Usage) -> None:
         self.is_on = is_on
+        self._usage = usage
         self.references: dict[int, Reference] = {}
         self._uses: dict[Scope, Counter[TableName]] = {}
         self._tables: dict[Value, set[TableName]] = {}
 
-    def tell_apart(self, relation: Relation, rows: list[Value], scope: Scope) -> Relation:
-        """`boss.name` is not `worker.name`, though both are one column. `rows` are what it reads."""
-        tables = self._tables_of(rows)
+    def tell_apart(self, relation: Relation, start: int, scope: Scope) -> Relation:
+        """`boss.name` is not `worker.name`, though both are one column.
+
+        `start` is where the relation's own reads begin in `Usage.rows`.
+        """
+        if not self.is_on:
+            return relation
+        tables = self._tables_of(self._usage.rows[start:])
         counts = [self._uses[level] for level in scope.levels() if level in self._uses]
         times = max((sum(count[table] for count in counts) for table in tables), default=0)
         self._uses.setdefault(scope, Counter()).update(tables)
@@ -137,14 +150,15 @@ class Labels:
         if self.is_on:
             self.references[id(node)] = Reference(node, value, name, fields)
 
-    def clause(self, rows: list[Value], meaning: object, *text: str | Span) -> None:
+    def clause(self, meaning: object, *text: str | Span) -> None:
         """Adds a clause that decides which rows there are."""
         if self.is_on:
-            rows.append(self.label(Value(()), meaning, *text))
+            self._usage.rows.append(self.label(Value(()), meaning, *text))
 
-    def set_aside(self, query: Node, rows: list[Value], start: int) -> None:
+    def set_aside(self, query: Node, start: int) -> None:
         """The tables and clauses of a subquery are part of its expression, and not of the query around it."""
         if self.is_on:
+            rows = self._usage.rows
             own = Value(rows[start:])
             self.refer(query, own)
             rows[start:] = [self.label(own, ())]

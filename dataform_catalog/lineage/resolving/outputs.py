@@ -187,9 +187,8 @@ class _Edges:
     def finished(self) -> Trace:
         trace = self.trace
         for edge, ways in self._paths.items():
-            trace.paths[edge], trace.transformations[edge] = (_shared_paths if len(ways) < 3 else _paths)(
-                *ways
-            )
+            paths = _shared_paths if len(ways) < 3 else _paths
+            trace.paths[edge], trace.transformations[edge] = paths(*ways)
         trace.column_edges = set(trace.paths)
         if trace.conditional:
             trace.conditional -= self._certain

@@ -80,11 +80,9 @@ class Queries:
         return scope
 
     def _define(self, cte: Cte, recursive: bool) -> None:
-        usage = self._usage
-        rows, usage.rows = usage.rows, []
-        cte.rows = Value(usage.rows)
-        cte.relation = self.query(cte.query, cte.scope, cte if recursive else None)
-        usage.rows = rows
+        with self._usage.apart() as rows:
+            cte.rows = rows
+            cte.relation = self.query(cte.query, cte.scope, cte if recursive else None)
 
     def _read_cte(self, cte: Cte) -> Relation:
         if not cte.rows:
@@ -144,11 +142,10 @@ class Queries:
         rows = [relation.row for relation in relations]
         self._compare_branches(operation, relations)
         compared = rows if operation.distinct or operation.operator != "UNION" else []
-        self._usage.filters[Indirect.GROUP_BY if operation.operator == "UNION" else Indirect.FILTER] += (
-            compared
-        )
+        role = Indirect.GROUP_BY if operation.operator == "UNION" else Indirect.FILTER
+        self._usage.filters[role] += compared
         meaning = (operation.operator, operation.distinct, [row.values for row in compared])
-        self._labels.clause(self._usage.rows, meaning, operation.span)
+        self._labels.clause(meaning, operation.span)
         if operation.operator == "EXCEPT":
             # Its right side supplies no value, though BY NAME it has a say in the columns.
             relations = [_typed_like(first, rows[1:])]

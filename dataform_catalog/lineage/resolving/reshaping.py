@@ -28,14 +28,15 @@ class Reshaping:
         if isinstance(reshape, s.MatchRecognize):
             return self._match_recognize(reshape, scope)
         scope.seen = set()
-        is_pivot = isinstance(reshape, s.Pivot)
-        names, values = (
-            self._pivot(reshape, scope) if isinstance(reshape, s.Pivot) else self._unpivot(reshape, scope)
-        )
-        kept = scope.star().without(frozenset(scope.seen))
-        if is_pivot:
+        if isinstance(reshape, s.Pivot):
+            names, values = self._pivot(reshape, scope)
+            kept = scope.star().without(frozenset(scope.seen))
             self._usage.filters[Indirect.GROUP_BY].append(kept)
-        self._labels.clause(self._usage.rows, ("PIVOT", kept) if is_pivot else reshape, reshape.span)
+            self._labels.clause(("PIVOT", kept), reshape.span)
+        else:
+            names, values = self._unpivot(reshape, scope)
+            kept = scope.star().without(frozenset(scope.seen))
+            self._labels.clause(reshape, reshape.span)
         return Row(kept.names + names, kept.values + values, kept.rests, kept.tables)
 
     def _pivot(self, pivot: s.Pivot, scope: Scope) -> _Columns:
@@ -76,9 +77,7 @@ class Reshaping:
         inner.ranges = dict.fromkeys((symbol.lower() for symbol in match.symbols), scope.star())
         self._usage.filters[Indirect.GROUP_BY] += keys
         self._usage.filters[Indirect.FILTER] += self._expressions.values(match.conditions, inner)
-        self._labels.clause(
-            self._usage.rows, (match.partition, match.conditions, match.modifiers), match.span
-        )
+        self._labels.clause((match.partition, match.conditions, match.modifiers), match.span)
         measures = [self._expressions.labelled(item.expression, inner) for item in match.measures]
         return Row([item.name for item in (*match.partition, *match.measures)], keys + measures)
 

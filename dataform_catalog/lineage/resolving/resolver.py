@@ -46,7 +46,7 @@ class Resolver:
         usage = self.usage = Usage()
         problems = self.problems = Problems()
         outputs = self.outputs = Outputs()
-        labels = self.labels = Labels(with_formulas)
+        labels = self.labels = Labels(with_formulas, usage)
         tables = self.tables = ScriptTables(known, default_project, variables, usage, problems)
         library = self.library = Library(routines, max_sql_bytes, tables, variables, problems, labels)
 

@@ -55,7 +55,7 @@ class Selects:
         if aggregate.group:
             self._group(aggregate.group, relation.row.values[: len(aggregate.group.keys)])
         else:
-            self._labels.clause(self._usage.rows, "AGGREGATE", "AGGREGATE")
+            self._labels.clause("AGGREGATE", "AGGREGATE")
         return relation
 
     def _list(self, select: s.Select, scope: Scope) -> tuple[Row, _Aliases, list[Value]]:
@@ -138,20 +138,20 @@ class Selects:
                 for item in group.items
                 if isinstance(item.expression, s.Call) and item.expression.name in _SETS
             ]
-            self._labels.clause(self._usage.rows, ("GROUP BY", keys, sets), group.span)
+            self._labels.clause(("GROUP BY", keys, sets), group.span)
 
     def order(self, order: s.Order, row: Row, scope: Scope) -> None:
         keys = [self._key(key, row, scope) for key in order.keys]
         self._usage.filters[Indirect.SORT] += keys
-        self._labels.clause(self._usage.rows, ("ORDER BY", keys, order.directions), order.span)
+        self._labels.clause(("ORDER BY", keys, order.directions), order.span)
 
     def limit(self, limit: s.Limit, scope: Scope) -> None:
         self._expressions.values(filter(None, (limit.count, limit.offset)), Scope(scope.parent))
-        self._labels.clause(self._usage.rows, limit, limit.span)
+        self._labels.clause(limit, limit.span)
 
     def distinct(self, row: Row) -> None:
         self._usage.filters[Indirect.GROUP_BY].append(row)
-        self._labels.clause(self._usage.rows, ("DISTINCT", row.values), "DISTINCT")
+        self._labels.clause(("DISTINCT", row.values), "DISTINCT")
 
 
 def _is_clock(item: s.Item, scope: Scope) -> bool:

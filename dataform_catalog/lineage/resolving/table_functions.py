@@ -41,7 +41,7 @@ class TableFunctions:
             return self._user_call(call, scope, piped)
         with self._problems.doubting(name in _GRAPHS):  # A subquery may name the graph's variables.
             arguments = self._arguments(call, scope, piped)
-        self._labels.clause(self._usage.rows, call, call.span)
+        self._labels.clause(call, call.span)
         if function := built_in.FUNCTIONS.get(name):
             self._problems.doubt()  # Its options, or a later BigQuery, may give it other columns.
             with suppress(built_in.UnknownColumnsError):

@@ -32,7 +32,10 @@ SHADOWED = HIDDEN + 1
 
 
 class Value:
-    """Unless a subclass says otherwise, every leaf of each input feeds every leaf of it."""
+    """Unless a subclass says otherwise, every leaf of each input feeds every leaf of it.
+
+    Its `kind` is how it treats its inputs. Along a path, the greatest holds.
+    """
 
     __slots__ = ("inputs", "kind", "type")
 
@@ -43,7 +46,7 @@ class Value:
 
     @property
     def origin(self) -> Value:
-        """The value that names its fields."""
+        """The value that names its fields. Two with one origin pair up by name, though no type is known."""
         return self
 
     @property
@@ -114,12 +117,8 @@ class Source(Divisible):
     __slots__ = ("_array", "column", "name", "root")
 
     def __init__(self, name: FieldName, type_: Type | None, above: Source | None = None) -> None:
-        self.inputs, self.kind, self.type, self._picks = (
-            (),
-            TRANSFORMATION if above else IDENTITY,
-            type_,
-            None,
-        )
+        self.inputs, self.type, self._picks = (), type_, None
+        self.kind = TRANSFORMATION if above else IDENTITY
         self.name = name
         self.column: ColumnName = above.column if above else name.column
         self.root: Source = above.root if above else self
@@ -131,6 +130,7 @@ class Source(Divisible):
         return self._array or self
 
     def _pick(self, name: str) -> Source:
+        """Without a name, an array's element, which has the array's own path."""
         if not name:
             return Source(self.name, element_type(self.type), self)
         path = self.name.path + follow(self.type, (name,))[0]
