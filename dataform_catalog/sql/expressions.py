@@ -193,7 +193,8 @@ class ExpressionParser(CallParser):
     def _parameter(self) -> s.Parameter:
         first = self.at
         if self.take("?"):
-            name, self._question_marks = str(self._question_marks), self._question_marks + 1
+            self._question_marks += 1
+            name = f"?{self._question_marks}"
         else:
             self.at += 1
             name = ("@@" if self.take("@") else "@") + self.word().lower()

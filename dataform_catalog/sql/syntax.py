@@ -32,7 +32,7 @@ class Constant(Node):
 @dataclass(slots=True)
 class Parameter(Node):
     name: str
-    """`@name`, `@@name`, or a question mark's position from 0."""
+    """`@name`, `@@name`, or `?1` for the first question mark."""
 
 
 @dataclass(slots=True)

@@ -106,3 +106,9 @@ def test_a_constant_that_is_spliced_in_reaches_no_message(template, after):
     messages = [one.text for one in result.gaps + result.errors]
     assert messages
     assert "secret" not in " ".join(messages)
+
+
+def test_a_formula_numbers_its_question_marks():
+    sql = "EXECUTE IMMEDIATE 'INSERT d.log (id) SELECT id * ? FROM d.orders' USING 2 + 3"
+    (formula,) = action([sql], formulas=True).formulas.values()
+    assert formula.text(masked=False).splitlines() == ["id * ?", "?1 = 2 + 3"]

@@ -57,8 +57,8 @@ class DynamicSql:
         if not isinstance(execute.text, s.Constant) or execute.span.sql in self._problems.spliced:
             self._problems.spliced.update(texts)
         parameters = {}
-        for position, item in enumerate(execute.using):
-            binding = parameters[str(position)] = self._assignments.binding(item.expression)
+        for position, item in enumerate(execute.using, start=1):
+            binding = parameters[f"?{position}"] = self._assignments.binding(item.expression)
             parameters[f"@{(item.name or '').lower()}"] = binding
         runs = [partial(self._run_text, text, place, parameters, execute.into) for text in texts]
         with self._outputs.conditionally(len(runs) > 1):
