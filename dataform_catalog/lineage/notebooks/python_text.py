@@ -93,3 +93,11 @@ class Text:
             case [str(text)] if function.path in _FUNCTIONS:
                 return _FUNCTIONS[function.path](text)
         return None
+
+
+def field_names(template: str) -> list[str]:
+    """Those that `str.format` would fill in."""
+    try:
+        return [name for _, name, _, _ in string.Formatter().parse(template) if name]
+    except ValueError:
+        return []

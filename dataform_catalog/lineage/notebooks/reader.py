@@ -11,6 +11,7 @@ from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.notebooks.jobs import Jobs
 from dataform_catalog.lineage.notebooks.python_cells import PythonCells
 from dataform_catalog.lineage.notebooks.python_expressions import TooIntricateError
+from dataform_catalog.lineage.notebooks.python_text import field_names
 from dataform_catalog.lineage.notebooks.python_values import Thing, Value
 from dataform_catalog.lineage.result import Routines, Tables, Trace
 
@@ -162,9 +163,7 @@ class _Reader:
         elif "--dry_run" not in options and body:
             sql: Value = self._expanded(body) if re.fullmatch(r"\$\w+", body) else body
             if "--pyformat" in options and isinstance(sql, str):
-                sql = self._python.text.format(
-                    sql, {n: self._python.look_up(n) for n in re.findall(r"\w+", sql)}
-                )
+                sql = self._python.text.format(sql, {n: self._python.look_up(n) for n in field_names(sql)})
             project = self._expanded(options.get("--project")) or self._python.libraries.setting(
                 "bigquery_magics.context.project", "google.cloud.bigquery.magics.context.project"
             )

@@ -10,9 +10,15 @@ from dataform_catalog.names import fold
 
 _SPECIFIER = re.compile(r"%(0?\d{0,3})(?:\.\d+(?=f))?(.?)", re.DOTALL)
 _FIRST_PLACE = {"OFFSET": 0, "SAFE_OFFSET": 0, "ORDINAL": 1, "SAFE_ORDINAL": 1}
-_COMPARISONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
-_COMPARISONS |= {"<=": operator.le, ">=": operator.ge}
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_COMPARISONS: dict[str, Callable[..., bool]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _OF_TEXTS: dict[tuple[str, int], Callable[..., Constant]] = {
     ("LOWER", 1): str.lower,
     ("UPPER", 1): str.upper,
@@ -87,11 +93,11 @@ def operated(name: str, operands: Sequence[Constant]) -> Constant:
         case "AND" | "OR", _:
             return name == "AND"
         case _, [int(a), int(b)] if name in _ARITHMETIC and abs(a) + abs(b) < 2**63:
-            return int(_ARITHMETIC[name](a, b))
+            return _ARITHMETIC[name](a, b)
         case "NOT", [bool(one)]:
             return not one
         case _, [left, right] if name in _COMPARISONS and type(left) is type(right) in (str, int, bool):
-            return bool(_COMPARISONS[name](left, right))  # type: ignore[arg-type]
+            return _COMPARISONS[name](left, right)
     raise NotConstantError
 
 

@@ -36,16 +36,14 @@ _BUILT_IN = frozenset(
     }
 )
 """The namespaces of BigQuery's own functions, which look like datasets."""
+_LIKELY_DATASETS = ("ml.", "ai.")
+"""Spelled so, a function is the user's if it has a definition."""
 KINDS = ("FUNCTION", "AGGREGATE FUNCTION")
 
 
 def function_key(function: c.CreateRoutine) -> str:
     """Among a script's variables."""
     return f"{'.'.join(function.name.parts).lower()}()"
-
-
-def _is_built_in(call: s.Call) -> bool:
-    return call.name.rpartition(".")[0] in _BUILT_IN
 
 
 @dataclass(slots=True)
@@ -70,7 +68,7 @@ class UserFunctions:
             if not (body := self._lookup.variable(f"{call.name.lower()}()")):
                 return None
             routine = self._find(call)
-        elif self._library.is_on and not _is_built_in(call):
+        elif self._library.is_on and not self._is_built_in(call):
             body = self._stored_body(call, routine := self._find(call))
         else:
             self._find(call)  # The library notes it as not entered.
@@ -95,8 +93,13 @@ class UserFunctions:
 
     def _find(self, call: s.Call) -> Routine | None:
         is_temp = f"{call.name.lower()}()" in self._variables.bindings
-        is_stored = "." in call.name and not _is_built_in(call)
+        is_stored = "." in call.name and not self._is_built_in(call)
         return self._library.find(call.spelled, call.span) if is_temp or is_stored else None
+
+    def _is_built_in(self, call: s.Call) -> bool:
+        if call.spelled.startswith(_LIKELY_DATASETS) and self._library.find(call.spelled, call.span):
+            return False
+        return call.name.rpartition(".")[0] in _BUILT_IN
 
     def _stored_body(self, call: s.Call, routine: Routine | None) -> Value:
         if not routine or routine.definition.kind not in KINDS:
