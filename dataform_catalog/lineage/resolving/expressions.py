@@ -168,7 +168,9 @@ class Expressions:
         match subquery.query.start:
             case s.Select(items=[s.Star(base=None) as star]):
                 # No name in `(SELECT * FROM totals)` leads to what it rests on.
-                self._labels.refer(star, value, "*" if relation.value else relation.row.names[0])
+                self._labels.refer(
+                    star, value, "*" if relation.value else next(iter(relation.row.names), "*")
+                )
         return Array(value) if subquery.kind == "ARRAY" else value
 
 
