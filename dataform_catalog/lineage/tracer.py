@@ -153,9 +153,9 @@ class ListedTables:
         self._listing = listing
 
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
-        if str(name) not in self._listing:
-            name = self._wildcard(name) or name
         columns = self._listing.get(str(name))
+        if columns is None and (wildcard := self._wildcard(name)):
+            name, columns = wildcard, self._listing[str(wildcard)]
         if not columns:
             return name, UNKNOWN
         return name, _schema(*[(column["name"], column.get("type")) for column in columns])

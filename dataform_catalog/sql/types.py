@@ -43,6 +43,8 @@ class Type:
     """False for a struct that may have more fields than these, at unknown positions."""
     is_certain: bool = field(init=False, repr=False)
     """Whether every part of it is known, so that its text is a GoogleSQL type."""
+    is_flat: bool = field(init=False, repr=False)
+    """Whether it certainly holds no struct."""
     _hash: int = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -54,8 +56,10 @@ class Type:
         is_certain = (
             self.name not in (_PLAIN, "NULL") and self.complete and all(p and p.is_certain for p in parts)
         )
-        object.__setattr__(self, "is_certain", is_certain)
-        object.__setattr__(self, "_hash", hash(self._parts()))
+        is_flat = (
+            bool(self.element and self.element.is_flat) if self.name == "ARRAY" else self.name != "STRUCT"
+        )
+        vars(self).update(is_certain=is_certain, is_flat=is_flat, _hash=hash(self._parts()))
 
     def _parts(self) -> tuple[object, ...]:
         return self.name, self.element, self.fields, self.complete
@@ -71,15 +75,10 @@ class Type:
     def __reduce__(self) -> tuple[object, ...]:
         return Type, self._parts()  # Another process hashes strings differently.
 
-    @cached_property
+    @property
     def core(self) -> Type | None:
         """Itself, or an array's element."""
         return self.element and self.element.core if self.name == "ARRAY" else self
-
-    @cached_property
-    def is_flat(self) -> bool:
-        """Whether it certainly holds no struct."""
-        return self.core is not None and self.core.name != "STRUCT"
 
     @cached_property
     def names(self) -> tuple[str, ...]:
