@@ -168,6 +168,17 @@ class TestInABrowser:
         page.locator("nav").get_by_text("stg_orders").click()
         expect(page.locator("nav")).to_be_hidden()
 
+    def test_the_list_shows_the_table_of_the_page_however_long_it_is(self, visit, folder):
+        path = written(folder, large(tables=300, columns=1, hub=1))
+        expect(visit(path, size=NARROW).locator("h1")).to_have_text("Overview")
+        expect(visit(path, "#table=p.d.t99").locator("nav [aria-current]")).to_be_in_viewport()
+
+    def test_tables_of_one_name_are_told_apart(self, visit, folder):
+        path = write_graph(folder / "shop.json", graph(table("mart.users", "select id from raw.users")))
+        run_cli("explore", "--project", path)
+        page = visit(folder / "catalog.html", "#table=acme.raw.users&list=down")
+        expect(page.locator(".hop")).to_contain_text("raw.users → mart.users")
+
     def test_users_text_stays_text_and_only_web_addresses_are_links(self, visit, folder):
         catalog, name = Drawn(), f"a&column=#% {MARKUP}"
         links = {"web": "https://example.com/", "script": "javascript:alert(1)"}

@@ -96,11 +96,12 @@ function bundleCard(bundle, anchors) {
   const key = `more:${direction}`;
   const button = (name, click, ...children) =>
     html("button", { class: "row", click, "data-key": `${key}:${name}` }, children);
+  const nameOf = (group, [first]) => (first.process ? `actions of ${lastPart(group)}` : lastPart(group) || "Systems");
   const dataset = ([group, members]) =>
     button(
       group,
       () => openList(direction, { in: group }),
-      html("span", {}, worded(lastPart(group) || "Systems")),
+      html("span", {}, worded(nameOf(group, members))),
       html("small", {}, number(members.length)),
     );
   const largest = [...groupBy(hidden, (table) => table.group)].sort(([, a], [, b]) => b.length - a.length);

@@ -43,6 +43,14 @@ function groupBy(items, keyOf) {
 
 const distinct = (items) => [...new Set(items)];
 
+// Brings the current item of a list into its sight. scrollIntoView would move the page too.
+function revealIn(list) {
+  const current = list.querySelector("[aria-current]");
+  if (!current) return;
+  const offset = current.offsetTop - list.scrollTop;
+  if (offset < 0 || offset + current.offsetHeight > list.clientHeight) list.scrollTop += offset - list.clientHeight / 2;
+}
+
 // Replaces the children. Focus goes to the new element that has the same data-key as the one that had it.
 function redraw(container, ...children) {
   const key = container.contains(document.activeElement) && document.activeElement.dataset.key;

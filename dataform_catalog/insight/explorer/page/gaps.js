@@ -2,7 +2,7 @@
 
 const NAMES_IN_A_SENTENCE = 3;
 
-const labelOfTable = (name) => tablesByName.get(name)?.label ?? name;
+const labelOfTable = (name) => (tablesByName.has(name) ? distinctName(tablesByName.get(name)) : name);
 
 const tableLink = (name) => (tablesByName.has(name) ? linkTo(tablesByName.get(name), labelOfTable(name)) : worded(name));
 

@@ -1,5 +1,7 @@
 // The panel beside the graph: all that is known of the chosen column, and its path.
 
+const CHECKS_IN_THE_PANEL = 3;
+
 const part = (title, ...children) => html("section", {}, html("h3", {}, title), children);
 
 const tagChip = (tag) => chip(`policy tag ${tag.split("/").at(-1)}`, "warn", tag);
@@ -21,12 +23,13 @@ function checkItem(check) {
     {},
     html("strong", {}, worded(check.name)),
     check.disabled && chip("disabled", "warn"),
-    html("p", {}, check.description),
+    html("p", { title: check.description }, check.description),
     html("small", {}, phrase([check.environment, check.file, check.lastRun && `last run ${moment(check.lastRun)}`])),
   );
 }
 
-const checkList = (some) => html("ul", { class: "checks" }, paged("checks", some, checkItem, 20));
+const checkList = (some, key = "checks", first = 20) =>
+  html("ul", { class: "checks" }, paged(key, some, checkItem, first));
 
 function propertyList(properties) {
   const entry = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, linkIfWeb(value)));
@@ -51,7 +54,7 @@ function columnFacts(view) {
     column.formula && part(start === column ? "Formula" : `Formula of ${column.name}`, formulaBlock(column.formula)),
     column.nested.length > 0 && part("Nested fields", html("ul", { class: "nested" }, nested)),
     start.onlyDocumented && part("Documented fields that no type or SQL names", propertyList(start.onlyDocumented)),
-    tested.length > 0 && part("Quality checks", checkList(tested)),
+    tested.length > 0 && part("Quality checks", checkList(tested, "tested", CHECKS_IN_THE_PANEL)),
     column.properties && part("Properties", propertyList(column.properties)),
   ];
 }
@@ -70,6 +73,5 @@ function drawPanel(panel, view) {
   const list = panel.querySelector(".nested");
   if (!list) return;
   list.scrollTop = scrolled ?? 0;
-  const offset = (list.querySelector("[aria-current]")?.offsetTop ?? list.scrollTop) - list.scrollTop;
-  if (offset < 0 || offset > list.clientHeight - 24) list.scrollTop += offset - list.clientHeight / 2;
+  revealIn(list);
 }

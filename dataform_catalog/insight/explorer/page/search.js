@@ -48,5 +48,9 @@ function excerptOf(place, words) {
   if (!word) return null;
   const at = description.indexOf(word);
   const [start, end] = [Math.max(0, at - EXCERPT.before), at + word.length + EXCERPT.after];
-  return `${start ? "…" : ""}${describedAs(place).slice(start, end)}${end < description.length ? "…" : ""}`;
+  const [before, after] = [describedAs(place).slice(start, at), describedAs(place).slice(at, end)];
+  return [
+    start > 0 ? before.replace(/^\S*\s|^/, "…") : before,
+    end < description.length ? after.replace(/\s\S*$|$/, "…") : after,
+  ].join("");
 }

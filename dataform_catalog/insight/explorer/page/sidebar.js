@@ -8,8 +8,9 @@ const [input, found, results, browse] = ["search", "found", "results", "browse"]
 const openDatasets = new Set(tables.length <= ALL_OPEN_UP_TO ? datasets.keys() : []);
 let resultLimit = RESULTS_PER_PAGE;
 
-function resultLink(place, words = []) {
+function resultLink(place, words) {
   const isCurrent = !place.column && place.name === address().get("table");
+  const within = phrase([datasetLabel(place.table.group), place.column && place.table.label], ".");
   const excerpt = words.length > 0 && excerptOf(place, words);
   return html(
     "a",
@@ -19,50 +20,48 @@ function resultLink(place, words = []) {
       "span",
       {},
       marked(place.field || place.label, words),
-      words.length > 0 && html("small", {}, marked(place.column ? place.table.name : place.group, words)),
+      words.length > 0 && html("small", {}, marked(within, words)),
       excerpt && html("q", {}, marked(excerpt, words)),
     ),
   );
 }
 
-function datasetItems([group, members]) {
-  const isOpen = openDatasets.has(group);
-  const toggle = () => {
+function datasetButton(group) {
+  function toggle() {
     if (!openDatasets.delete(group)) openDatasets.add(group);
     showResults();
-  };
+  }
+  const isOpen = openDatasets.has(group);
   const attributes = { class: "dataset", click: toggle, "aria-expanded": `${isOpen}`, "data-key": `in:${group}` };
-  const heading = () =>
-    html("button", attributes, html("span", {}, worded(datasetLabel(group))), html("small", {}, number(members.length)));
-  return [heading, ...(isOpen ? members : []).map((table) => () => resultLink(table))];
+  const count = html("small", {}, number(datasets.get(group).length));
+  return html("button", attributes, html("span", {}, worded(datasetLabel(group))), count);
 }
 
-// Items are functions, since only the first few of thousands are built.
+// The name of each dataset, and after an open one its tables.
+const outline = () => [...datasets].flatMap(([group, members]) => [group, ...(openDatasets.has(group) ? members : [])]);
+
 function showResults() {
   const words = wordsOf(input.value);
-  const matches = words.length ? search(words) : null;
-  const items = matches?.map((place) => () => resultLink(place, words)) ?? [...datasets].flatMap(datasetItems);
-  const shown = items.slice(0, resultLimit).map((build) => build());
-  const showMore = () => {
+  const items = words.length ? search(words) : outline();
+  const build = (item) => (datasets.has(item) ? datasetButton(item) : resultLink(item, words));
+  const shown = items.slice(0, resultLimit).map(build);
+  function showMore() {
     resultLimit += RESULTS_PER_PAGE;
     showResults();
     results.children[shown.length].focus();
-  };
+  }
   const rest = items.length - shown.length;
-  const columns = matches?.filter((place) => place.column).length;
-  found.textContent = matches ? `${counted(matches.length - columns, "table")}, ${counted(columns, "column")}` : "";
+  const columns = items.filter((item) => item.column).length;
+  found.textContent = words.length ? `${counted(items.length - columns, "table")}, ${counted(columns, "column")}` : "";
   redraw(results, shown, rest > 0 && html("button", { class: "rest", click: showMore }, `${number(rest)} more`));
   makeTabStop(results.querySelector(":focus") ?? results.querySelector("[aria-current]") ?? results.firstChild);
 }
 
-// Scrolls the list alone: scrollIntoView would move the page too.
 function showInSidebar(table) {
   if (table) openDatasets.add(table.group);
+  if (table && !input.value) resultLimit = outline().indexOf(table) + RESULTS_PER_PAGE;
   showResults();
-  const current = results.querySelector("[aria-current]");
-  const offset = current && current.offsetTop - results.scrollTop;
-  if (offset < 0 || offset > results.clientHeight - 40)
-    results.scrollTop = current.offsetTop - results.clientHeight / 2;
+  revealIn(results);
 }
 
 // The list is one tab stop, and the arrow keys move inside it.

@@ -19,7 +19,17 @@ const moment = (time) => time?.replace("T", " ").replace("Z", " UTC");
 
 const lastPart = (name) => name.split(".").at(-1);
 
-const shortName = (place) => phrase([place.table.label, place.field], ".");
+const tablesByLabel = groupBy(tables, (table) => table.label);
+
+// As much of a table's name as tells it from the others.
+function distinctName(table) {
+  const others = tablesByLabel.get(table.label).filter((other) => other !== table);
+  if (!others.length) return table.label;
+  const dataset = lastPart(table.group);
+  return others.some((other) => lastPart(other.group) === dataset) ? table.name : phrase([dataset, table.label], ".");
+}
+
+const shortName = (place) => phrase([distinctName(place.table), place.field], ".");
 
 // With its dot.
 const projectOf = (group) => group.replace(/[^.]*$/, "");
