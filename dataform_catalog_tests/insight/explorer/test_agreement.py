@@ -1,7 +1,6 @@
 """The page and `impact` give one answer, for every table, column and nested field."""
 
 import random
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -93,8 +92,8 @@ def test_on_a_wildcard_whose_shards_are_built(visit, world):
     shards = [table(f"log.day_{day}", "select id from raw.hits") for day in (1, 2)]
     world.release(declaration("log.day_*"), *shards, table("mart.days", "select id from `log.day_*`"))
     world.sync()
-    world.run("explore")
-    page = visit(Path("catalog.html").resolve(), "#table=acme.log.day_*&column=id")
+    world.run("explore", "--output", path := world.folder / "catalog.html")
+    page = visit(path, "#table=acme.log.day_*&column=id")
     check_every_answer(page, read_graph(world.config))
     expect(page.locator(".card .head strong")).to_have_text(["hits", "day_1", "day_2", "day_*", "days"])
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from dataform_catalog_tests.graphs import graph, table, unique_key, write_graph
+from dataform_catalog_tests.graphs import graph, operation, table, unique_key, write_graph
 from dataform_catalog_tests.insight.catalogs import Drawn, large
 from dataform_catalog_tests.insight.explorer.support import NARROW, lit, totals, written
 from dataform_catalog_tests.world import run_cli
@@ -94,8 +94,12 @@ class TestInABrowser:
         page = visit(folder / "catalog.html", "#table=acme.d.a")
         expect(page.locator(".notice", has_text="1 reader")).to_contain_text("not all columns of users")
 
-    def test_a_bare_read_is_no_filter(self, visit, shop):
-        page = visit(shop.page, "#table=acme.mart.archive&column=id")
+    def test_a_bare_read_is_no_filter(self, visit, folder):
+        path = write_graph(
+            folder / "shop.json", graph(table("d.a"), operation("ops.look", "select id from d.a"))
+        )
+        run_cli("explore", "--project", path)
+        page = visit(folder / "catalog.html", "#table=acme.d.a&column=id")
         expect(page.locator(".hop small")).to_have_text(["read · from SQL"])
 
     def test_inferred_columns_keep_their_order_and_upstream_hops_their_formulas(self, visit, folder):
