@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +40,23 @@ def replacing(path: Path, remedy: str = "Name another file.") -> Iterator[TextIO
         if error.errno in NO_ROOM:
             raise SyncError(f"Cannot write {path}: {error.strerror}. Free some space.") from None
         raise InputError(f"Cannot write {path}: {error.strerror}. {remedy}") from None
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, which goes with all that it holds."""
+    remedy = "Free some space, or set TMPDIR to another folder."
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="dataform-catalog-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise SyncError(f"Cannot make a temporary folder: {error.strerror}. {remedy}") from None
+    try:
+        with folder as name:
+            yield Path(name)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise SyncError(f"Cannot write a temporary file: {error.strerror}. {remedy}") from None
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from rich.text import Text
@@ -17,6 +16,7 @@ from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Snapshot
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.files import scratch_folder
 from dataform_catalog.insight.check.findings import Rules
 from dataform_catalog.insight.diff.caveats import NOT_COMPARED, Caveat
 from dataform_catalog.insight.diff.compare import compare
@@ -48,10 +48,10 @@ def read_diff(
     config = explicit_config(config_file)
     catalog_config = reading_config(config_file) if with_catalog else None
     with (
-        TemporaryDirectory(prefix="dataform-catalog-", ignore_cleanup_errors=True) as scratch,
+        scratch_folder() as scratch,
         open_sources(config, catalog_config) as sources,
     ):
-        earlier, later = find_side(old, new, Path(scratch, "old")), find_side(new, old, Path(scratch, "new"))
+        earlier, later = find_side(old, new, scratch / "old"), find_side(new, old, scratch / "new")
         after = _read(later, config, overrides)
         nothing = replace(after, environments=(), warnings=())
         before = nothing if earlier.absence else _read(earlier, config, overrides)

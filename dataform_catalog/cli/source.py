@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from dataform_catalog.catalog.backends import open_catalog
@@ -11,6 +10,7 @@ from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.cli.inputs import explicit_config, reading_config, with_flags, with_path
 from dataform_catalog.config import FormulaSetting
 from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.files import scratch_folder
 from dataform_catalog.project.graph import Graph
 from dataform_catalog.project.graph.from_catalog import load_graph, read_graph
 from dataform_catalog.publish.sweep import Options, Sweep
@@ -44,9 +44,9 @@ class Source:
                 yield catalog
             return
         # A dry run keeps its changes in memory, over a catalog that is never created.
-        with TemporaryDirectory() as nowhere:
+        with scratch_folder() as nowhere:
             config = self.config.model_copy(update={"blindata": None})
-            config = config.with_section("catalog", path=Path(nowhere, "catalog.db")).with_section(
+            config = config.with_section("catalog", path=nowhere / "catalog.db").with_section(
                 "sync", fail_on=()
             )
             sweep = Sweep(config, Options(dry_run=True))

@@ -1,5 +1,7 @@
 """What a person reads at the end of a sync."""
 
+from dataclasses import replace
+
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -17,7 +19,9 @@ def print_summary(console: Console, report: RunReport, config: Config) -> None:
         _print_repository(console, repository)
     for repository in report.gone:
         _print_repository(console, repository, " (gone)")
-    _print_problems(console, report.run)
+    # An interruption is the error of the run and of each repository that it cut short.
+    is_said = any(repository.error == report.run.error for repository in report.repositories)
+    _print_problems(console, replace(report.run, error=None) if is_said else report.run)
     failed = sum(repository.status == "failed" for repository in report.repositories)
     catalog = config.catalog_place
     done = f"{len(report.repositories) - failed} of {len(report.repositories)} repositories"

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from dataform_catalog.dataform.graph_file import Graph, parse_graph
 from dataform_catalog.dataform.programs import COMPILE_ELSEWHERE, cli_command, has_legacy_core, printed, run
 from dataform_catalog.dataform.redaction import excerpt
 from dataform_catalog.errors import InputError, OutageError, SyncError
-from dataform_catalog.files import read_bytes
+from dataform_catalog.files import read_bytes, scratch_folder
 
 COMPILE_SECONDS = 120
 
@@ -85,8 +84,7 @@ def compile_folder(environment: LocalEnvironment, max_bytes: int) -> Graph:
     folder = environment.path
     settings = project_settings(folder)
     arguments = override_arguments(environment)
-    with tempfile.TemporaryDirectory(prefix="dataform-catalog-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name)
+    with scratch_folder() as scratch:
         # The CLI copies the project, and would copy a link to it as a link.
         project = folder.resolve()
         if not settings.get("dataformCoreVersion") and _needs_install(folder):

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 
 from dataform_catalog.dataform.redaction import excerpt
 from dataform_catalog.errors import OutageError, SyncError
+from dataform_catalog.files import scratch_folder
 
 PINNED_CLI = "@dataform/cli@3.0.69"
 LEGACY_CLI = "@dataform/cli@2"
@@ -56,12 +56,10 @@ def cli_command(*, legacy: bool) -> list[str]:
 
 
 def version_of(program: str) -> str:
-    with tempfile.TemporaryDirectory(prefix="dataform-catalog-") as name:
-        if run([program, "--version"], Path(name)):
-            raise SyncError(
-                f"{program} does not run: {excerpt(printed(Path(name, 'stderr')))}. Reinstall it."
-            )
-        return excerpt(printed(Path(name, "stdout")))
+    with scratch_folder() as scratch:
+        if run([program, "--version"], scratch):
+            raise SyncError(f"{program} does not run: {excerpt(printed(scratch / 'stderr'))}. Reinstall it.")
+        return excerpt(printed(scratch / "stdout"))
 
 
 def _is_legacy_cli(program: str) -> bool:

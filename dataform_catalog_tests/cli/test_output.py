@@ -23,7 +23,7 @@ def run(*arguments, room=None, stdout=subprocess.PIPE, **environment):
         stdout=stdout,
         stderr=subprocess.PIPE,
         env=os.environ | environment,
-        preexec_fn=room and (lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))),
+        preexec_fn=None if room is None else lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
     assert b"Traceback" not in ran.stderr
     assert b"Exception ignored" not in ran.stderr
@@ -52,6 +52,14 @@ def test_a_full_temporary_folder_costs_only_memory():
     ran = run("sync", "shop.json", "--dry-run", room=100)
     assert (ran.returncode, b"uses memory instead" in ran.stderr) == (0, True)
     assert b"create entity acme.d.new" in ran.stdout
+
+
+@pytest.mark.parametrize("arguments", [("sync", "folder"), ("export", "--project", "shop.json")])
+def test_no_room_for_a_temporary_folder_is_a_message(arguments):
+    Path("folder").mkdir()
+    Path("folder/workflow_settings.yaml").write_text("defaultProject: acme")
+    ran = run(*arguments, room=0)
+    assert (ran.returncode, b"set TMPDIR" in ran.stderr) == (1, True)
 
 
 @needs_full_device

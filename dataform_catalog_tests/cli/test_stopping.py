@@ -43,6 +43,7 @@ def stop(world, service, number, when, then=None):
         process.kill()
     service.faults.clear()
     assert b"Traceback" not in messages
+    assert messages.count(b"The run was interrupted") == (number != signal.SIGKILL)
     return process.returncode
 
 
