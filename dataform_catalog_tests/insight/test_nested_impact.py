@@ -89,8 +89,24 @@ def test_only_a_flow_with_a_nested_end_has_paths_and_a_whole_copy_is_short(disk)
     paths = {name: flow.get("dataformFieldPaths") for name, flow in disk.export().column_flows.items()}
     assert (paths["users.id > users.id"], paths["users.contact > users.contact"]) == (None, "*")
     assert json.loads(paths["users.contact > users.card"])["paths"] == [
-        ["contact.email", "card.mail", "TRANSFORMATION"]
+        ["contact.email", "card.mail", "IDENTITY"]
     ]
+
+
+@pytest.mark.parametrize("has_schema", [True, False])
+def test_a_field_that_moves_into_or_out_of_a_struct_is_copied_and_its_column_is_not(disk, has_schema):
+    if has_schema:
+        disk.table("raw.users", id="INT64", contact=CONTACT)
+    sql = """with u as (select contact, struct(contact.email as mail) as card from raw.users)
+             select contact.email as a, card as b, card.mail as c, lower(card.mail) as d from u"""
+    disk.release(table("d.t", sql), declaration("raw.users"))
+    disk.sync()
+    lines = disk.run("impact", "acme.raw.users.contact.email").splitlines()[1:5]
+    assert [line.split()[2] for line in lines] == ["copied", "copied", "copied", "transformed"]
+    assert {flow["dataformTransformation"] for flow in disk.export().column_flows.values()} == {
+        "TRANSFORMATION"
+    }
+    assert {step["how"] for step in disk.impact("acme.raw.users")["steps"]} == {"TRANSFORMATION"}
 
 
 def test_a_step_joins_columns_and_lists_its_fields(disk):

@@ -41,7 +41,7 @@ def to_json(impact: Impact) -> dict[str, Any]:
 
 def _step(graph: Graph, source: Node, target: Node, action: str, links: list[Link]) -> dict[str, Any]:
     """Between two columns or tables, whichever of their nested fields it joins."""
-    kinds = [Transformation[link.how] for link in links if link.how in Transformation.__members__]
+    kinds = [Transformation[link.column_how] for link in links if link.how in Transformation.__members__]
     evidence = links[0].flow.evidence
     nested = {(str(link.source), str(link.target)) for link in links if link.source.path or link.target.path}
     return {

@@ -46,7 +46,7 @@ def column_inputs(job: Job) -> set[Input]:
         if link.kind is not LinkKind.FLOW or source.table not in job.inputs:
             continue
         if source.column and target.column:
-            kind = ("INDIRECT", link.indirect.name) if link.indirect else ("DIRECT", link.how)
+            kind = ("INDIRECT", link.indirect.name) if link.indirect else ("DIRECT", link.column_how)
             inputs.add(Input(target.top, source.top, *kind))
         elif not source.column:
             for name, how in link.flow.filters:

@@ -11,6 +11,7 @@ from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
     HIDDEN,
     IDENTITY,
+    MOVED,
     TRANSFORMATION,
     Choice,
     Hole,
@@ -75,7 +76,7 @@ class Origins:
     def of(self, value: Value, kind: int) -> list[Origin]:
         """Where each part of a written value comes from."""
         if type(value) is Source:
-            return [Origin(value, (), not is_flat(value.type), kind or value.kind)]
+            return [Origin(value, (), not is_flat(value.type), max(kind, value.kind))]
         return self._walk(_Step(value, (), 0, (), _COPIED, kind, None))
 
     def _walk(self, start: _Step) -> list[Origin]:
@@ -109,8 +110,8 @@ class Origins:
 
 
 def _at_source(step: _Step, source: Source) -> Origin:
-    is_part = step.picks or step.feeds == _SOME
-    kind = step.kind or (TRANSFORMATION if is_part else source.kind)
+    least = TRANSFORMATION if step.feeds == _SOME else MOVED if step.picks else IDENTITY
+    kind = max(step.kind, source.kind, least)
     end = source.below(step.wanted) if step.wanted else source
     return Origin(end, step.target, step.feeds == _COPIED and not is_flat(end.type), kind, step.role)
 
@@ -122,7 +123,7 @@ def _steps_after(step: _Step) -> Iterable[_Step]:
         role = role or (value.role if type(value) is Key else None)
         return [_Step(one, (), 0, target, _ALL, kind, role) for one in value.inputs if one is not CONSTANT]
     if isinstance(value, Row | OpenTable) and not picks:
-        kind = kind or TRANSFORMATION  # It was packed into a struct.
+        kind = kind or MOVED
     if kind != step.kind:
         step = _Step(value, wanted, picks, target, feeds, kind, role)
     if type(value) is Pick:

@@ -13,8 +13,12 @@ from dataform_catalog.lineage.resolving.origins import Origin, Origins, sources
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
+    AGGREGATION,
     HIDDEN,
+    IDENTITY,
+    MOVED,
     SHADOWED,
+    TRANSFORMATION,
     Hole,
     OpenTable,
     Scan,
@@ -37,7 +41,13 @@ from dataform_catalog.lineage.shapes import Path
 from dataform_catalog.names import ColumnName, FieldName, TableName
 from dataform_catalog.sql.types import Column
 
-_KINDS = tuple(Transformation)
+_OF_FIELDS = {
+    IDENTITY: Transformation.IDENTITY,
+    MOVED: Transformation.IDENTITY,
+    TRANSFORMATION: Transformation.TRANSFORMATION,
+    AGGREGATION: Transformation.AGGREGATION,
+}
+_OF_COLUMNS = _OF_FIELDS | {MOVED: Transformation.TRANSFORMATION}
 _Way = tuple[Path, Path, bool, int, Indirect | None]
 """What becomes a FieldPath."""
 
@@ -170,7 +180,7 @@ class _Edges:
             if end.column.table == target:
                 filled = FieldName(target, (written.name, *fields))
                 if kind < HIDDEN and filled.folded != end.name.folded:
-                    self.trace.own_edges.add(OwnEdge(end.name, filled, _KINDS[kind], role))
+                    self.trace.own_edges.add(OwnEdge(end.name, filled, _OF_FIELDS[kind], role))
             elif kind < HIDDEN:
                 found.setdefault(end.root, []).append((end.name.path[1:], fields, copies, kind, role))
             else:
@@ -212,8 +222,8 @@ def _paths(*ways: _Way) -> tuple[frozenset[FieldPath], Transformation]:
     for source, target, copies, kind, role in ways:
         if kind > kinds.get(key := (source, target, copies, role), -1):
             kinds[key] = kind
-    paths = [FieldPath(key[0], key[1], key[2], _KINDS[kind], key[3]) for key, kind in kinds.items()]
-    return frozenset(paths), _KINDS[max(kinds.values())]
+    paths = [FieldPath(key[0], key[1], key[2], _OF_FIELDS[kind], key[3]) for key, kind in kinds.items()]
+    return frozenset(paths), _OF_COLUMNS[max(kinds.values())]
 
 
 _shared_paths = lru_cache(maxsize=1024)(_paths)

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dataform_catalog.diagnostics import Code, Diagnostic, Span
-from dataform_catalog.lineage.result import Indirect, Transformation
+from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.lineage.shapes import (
     Path,
     array_of,
@@ -24,7 +24,8 @@ from dataform_catalog.lineage.shapes import (
 from dataform_catalog.names import ColumnName, FieldName, TableName, fold
 from dataform_catalog.sql.types import NULL_TYPE, PLAIN, StructField, Type
 
-IDENTITY, TRANSFORMATION, AGGREGATION = (int(kind) for kind in Transformation)
+IDENTITY, MOVED, TRANSFORMATION, AGGREGATION = range(4)
+"""MOVED is put into a struct or taken out of one: the same value, in a column that is no copy."""
 HIDDEN = AGGREGATION + 1
 """The kind of a value that some unknown part of its inputs feeds. It gives a gap instead of an edge."""
 SHADOWED = HIDDEN + 1
@@ -118,12 +119,13 @@ class Source(Divisible):
 
     def __init__(self, name: FieldName, type_: Type | None, above: Source | None = None) -> None:
         self.inputs, self.type, self._picks = (), type_, None
-        self.kind = TRANSFORMATION if above else IDENTITY
+        is_element = above and above.name is name
+        self.kind = max(above.kind, TRANSFORMATION if is_element else MOVED) if above else IDENTITY
         self.name = name
         self.column: ColumnName = above.column if above else name.column
         self.root: Source = above.root if above else self
         """The whole column."""
-        self._array = above.origin if above and above.name is name else None
+        self._array = above.origin if above and is_element else None
 
     @property
     def origin(self) -> Value:

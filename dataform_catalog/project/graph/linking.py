@@ -77,7 +77,7 @@ class Linker:
         ]
         is_opaque = self._hides_columns(pair.action)
         may_carry = is_opaque or self._has_gap(pair.action, _HIDE_WHERE_VALUES_GO)
-        kinds = [Transformation[link.how] for link in columns if link.how]
+        kinds = [Transformation[link.column_how] for link in columns if link.how]
         is_traced = bool(facts.used) or facts.evidence in (Evidence.SQL, Evidence.RUNTIME)
         only_indirect = not may_carry and all(link.indirect for link in columns)
         if pair.source != pair.target:

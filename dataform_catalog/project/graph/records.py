@@ -119,6 +119,15 @@ class Link(NamedTuple):
         return self.source if upstream else self.target
 
     @property
+    def column_how(self) -> str:
+        """Between its top-level columns, where one is no copy of the other just because a field is."""
+        is_part = (
+            self.source.path or self.target.path
+        ) and self.flow.transformation != Transformation.IDENTITY
+        is_moved = is_part and self.how == Transformation.IDENTITY.name
+        return Transformation.TRANSFORMATION.name if is_moved else self.how
+
+    @property
     def leads_on(self) -> bool:
         """Whether what depends on its target thereby depends on its source."""
         return self.kind is LinkKind.FLOW and bool(self.source.column) == bool(self.target.column)
