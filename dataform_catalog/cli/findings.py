@@ -8,7 +8,7 @@ from rich.text import Text
 
 from dataform_catalog.cli.console import text
 from dataform_catalog.insight.check.places import Line
-from dataform_catalog.insight.check.report import Finding
+from dataform_catalog.insight.check.report import Finding, grouped
 from dataform_catalog.wording import printable
 
 _STYLES = {"error": "bold red", "warning": "bold yellow"}
@@ -21,36 +21,33 @@ _MAX_WARNINGS_OF_A_CODE = 10
 def finding_lines(blocking: list[Finding], warnings: list[Finding]) -> Iterator[Text]:
     """What blocks comes last, where a terminal leaves it in view."""
     counts: Counter[str] = Counter()
-    for warning in warnings:
+    for warning, also in grouped(warnings):
         counts[warning.diagnostic.code] += 1
         if counts[warning.diagnostic.code] <= _MAX_WARNINGS_OF_A_CODE:
-            yield from _lines([warning])
+            yield from _lines(warning, also)
     for code, count in counts.items():
         if (more := count - _MAX_WARNINGS_OF_A_CODE) > 0:
             yield from (text((f"And {more:,} more {code}; --json lists all.", "dim")), text())
-    yield from _lines(blocking)
+    for finding, also in grouped(blocking):
+        yield from _lines(finding, also)
 
 
-def _lines(findings: list[Finding]) -> Iterator[Text]:
-    for finding in findings:
-        diagnostic, place, style = finding.diagnostic, finding.place, _STYLES[finding.severity]
-        where = finding.location or diagnostic.subject or "the project"
-        yield text(
-            (f"{where}: ", "bold"),
-            (f"{finding.severity} {diagnostic.code}", style),
-            f": {diagnostic.message}",
-        )
-        if place.source:
-            yield from _marked(place.source, style)
-        if place.compiled and place.source:
-            yield text((f"  JavaScript made it line {place.compiled.number} of the compiled SQL.", "dim"))
-        elif place.compiled:
-            why = "JavaScript generated this" if place.is_generated else "The file is not at hand"
-            yield text((f"  {why}, so here is the compiled SQL of {diagnostic.subject}:", "dim"))
-            yield from _marked(place.compiled, style)
-        if diagnostic.remedy:
-            yield text(f"  {diagnostic.remedy}")
-        yield text()
+def _lines(finding: Finding, also: str) -> Iterator[Text]:
+    diagnostic, place, style = finding.diagnostic, finding.place, _STYLES[finding.severity]
+    where = finding.location or diagnostic.subject or "the project"
+    yield text(
+        (f"{where}: ", "bold"), (f"{finding.severity} {diagnostic.code}", style), f": {diagnostic.message}"
+    )
+    if place.source:
+        yield from _marked(place.source, style)
+    if place.compiled and place.source:
+        yield text((f"  JavaScript made it line {place.compiled.number} of the compiled SQL.", "dim"))
+    elif place.compiled:
+        why = "JavaScript generated this" if place.is_generated else "The file is not at hand"
+        yield text((f"  {why}, so here is the compiled SQL of {diagnostic.subject}:", "dim"))
+        yield from _marked(place.compiled, style)
+    yield from (text(f"  {sentence}") for sentence in (diagnostic.remedy, also) if sentence)
+    yield text()
 
 
 def _marked(line: Line, style: str) -> Iterator[Text]:

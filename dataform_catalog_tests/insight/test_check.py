@@ -178,6 +178,18 @@ def test_a_name_that_a_script_may_have_added_is_no_error_and_no_all_clear(run_ch
         assert verdict in result.stdout
 
 
+def test_a_mistake_that_javascript_repeats_is_shown_once(check, run_check, run_diff):
+    made = [A, *(after_a(f"d.t{n}", "select di from d.a", file="definitions/all.js") for n in range(3))]
+    assert len(check(made)) == 3
+    for printed in (run_check(made).stdout, run_diff([A], made, "--markdown").stdout):
+        assert printed.count("UNKNOWN_COLUMN") == printed.count("The same holds in 2 more actions.") == 1
+
+
+def test_scripts_that_each_create_a_table_need_not_wait_for_one_another(check):
+    script = "create table if not exists d.log (id int64); select id from d.log"
+    assert check([operation("d.one", script), operation("d.other", script)]) == []
+
+
 def test_a_partition_filter_is_not_used_without_a_unique_key(check):
     assert check([incremental("d.i", bigquery=FILTERED)]) == []
 

@@ -20,11 +20,12 @@ def missing_refs(project: Project) -> Iterator[tuple[ActionInstance, Diagnostic]
         own = instance.action.target
         for dependency in places.keys() & instance.action.dependencies:
             ancestors[own] |= ancestors[dependency] | 1 << places[dependency]
-        mentions = None
+        mentions, created = None, project.trace(instance).creates
         for table, named in sorted(project.tables_read(instance).items()):
             builder = project.builders.get(table)
-            is_built = builder and builder is not instance and not builder.action.disabled
-            if builder and is_built and not ancestors[own] >> places[builder.action.target] & 1:
+            if not builder or builder.action.disabled or builder is instance or table in created:
+                continue
+            if not ancestors[own] >> places[builder.action.target] & 1:
                 mentions = mentions or _mentions(instance)
                 yield instance, _missing_ref(builder, table, named, mentions.get(named))
 

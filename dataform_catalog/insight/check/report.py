@@ -1,12 +1,13 @@
 """Findings with their places, as JSON and as GitHub's annotations."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.check.findings import ERRORS
 from dataform_catalog.insight.check.places import Place, ProjectFiles
-from dataform_catalog.wording import printable
+from dataform_catalog.wording import counted, printable
 
 
 class Finding(NamedTuple):
@@ -52,6 +53,19 @@ class Finding(NamedTuple):
 
 def locate(diagnostics: Iterable[Diagnostic], files: ProjectFiles) -> list[Finding]:
     return [Finding(diagnostic, files.place(diagnostic)) for diagnostic in diagnostics]
+
+
+def grouped(findings: Iterable[Finding]) -> list[tuple[Finding, str]]:
+    """JavaScript can make many actions of one text. The first stands for all, and a sentence says so."""
+    alike: defaultdict[Hashable, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        diagnostic, line = finding.diagnostic, finding.place.source or finding.place.compiled
+        where = (diagnostic.file, finding.line, line.text) if line else diagnostic
+        alike[diagnostic.code, diagnostic.message, where].append(finding)
+    return [
+        (first, f"The same holds in {counted(len(others), 'more action')}." if others else "")
+        for first, *others in alike.values()
+    ]
 
 
 def annotation(severity: str, message: str, **properties: object) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from dataform_catalog.insight.check.report import Finding
+from dataform_catalog.insight.check.report import Finding, grouped
 from dataform_catalog.insight.diff.breaks import Reader
 from dataform_catalog.insight.diff.logic import LogicChange
 from dataform_catalog.insight.diff.plan import RunPlan
@@ -20,7 +20,7 @@ _MAX_READERS = 10
 def to_markdown(report: DiffReport) -> str:
     diff = report.diff
     blocking = [
-        *map(_finding, report.blocking),
+        *_findings(report.blocking),
         *(f"- {_code(name)} is removed, but{''.join(_readers(one))}" for name, one in diff.breaks.items()),
     ]
     renames = [
@@ -37,7 +37,7 @@ def to_markdown(report: DiffReport) -> str:
         f"### Dataform lineage\n\n**{report.verdict}**",
         f"#### What blocks the merge\n\n{_bounded(blocking)}" if blocking else "",
         *_plan(diff.plan),
-        _folded("New warnings", list(map(_finding, report.warnings))),
+        _folded("New warnings", list(_findings(report.warnings))),
         _folded("Changed in logic", [_logic(change, report.compared(change)) for change in diff.logic]),
         _folded("Renamed", renames),
         _folded("Removed", [f"- {_code(name)}" for name in diff.removed]),
@@ -50,10 +50,15 @@ def to_markdown(report: DiffReport) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _finding(finding: Finding) -> str:
-    diagnostic = finding.diagnostic
-    place = finding.location or diagnostic.subject or "the project"
-    return f"- **{diagnostic.code}** in {_code(place)}: {_code(diagnostic.text)}"
+def _findings(findings: list[Finding]) -> Iterator[str]:
+    for finding, also in grouped(findings):
+        diagnostic = finding.diagnostic
+        place = _code(finding.location or diagnostic.subject or "the project")
+        # Without a line, a file of JavaScript does not tell which of its actions is meant.
+        action = (
+            f", for {_code(diagnostic.subject)}" if finding.place.is_generated and not finding.line else ""
+        )
+        yield f"- **{diagnostic.code}** in {place}{action}: {_code(diagnostic.text)} {also}".rstrip()
 
 
 def _plan(plan: RunPlan) -> Iterator[str]:
