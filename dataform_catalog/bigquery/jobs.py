@@ -49,6 +49,12 @@ class _Job(Part):
         """Without its script's statistics, a row may lack the count of its own children too."""
         return bool(self.sql and self.evaluation_kind)
 
+    @property
+    def is_bare_expression(self) -> bool:
+        """A condition, or a value that does not say which variable takes it."""
+        words = (self.sql or "").upper().split(maxsplit=1)
+        return self.evaluation_kind == "EXPRESSION" and words[:1] not in (["DECLARE"], ["SET"])
+
 
 class _Page(Part):
     jobs: tuple[_Job, ...] = ()
@@ -107,11 +113,11 @@ class _ScriptReader:
         raise _UnreadError(message, Reason.NOT_FOUND)
 
     def _statements(self, job: _Job, depth: int) -> Iterator[str]:
-        """In the order in which they ran. Conditions, variables and what failed are left out."""
+        """In the order in which they ran. Bare expressions and what failed are left out."""
         self._seen.add(job.id)
         if job.children or (job.statement_type == "SCRIPT" and not depth):
             yield from self._of_children(job, depth)
-        elif not (job.error or job.error_result or job.evaluation_kind == "EXPRESSION"):
+        elif not (job.error or job.error_result or job.is_bare_expression):
             if not job.sql:
                 raise _UnreadError(f"BigQuery hides the text of job {job.id}. {self._grant()}")
             self._bytes_left -= len(job.sql)
@@ -120,10 +126,12 @@ class _ScriptReader:
             yield job.sql
 
     def _of_children(self, parent: _Job, depth: int) -> Iterator[str]:
-        before = len(self._seen)
-        if parent.children > MAX_CHILD_JOBS or before > MAX_CHILD_JOBS or depth > _MAX_DEPTH:
+        if max(parent.children, len(self._seen)) > MAX_CHILD_JOBS or depth > _MAX_DEPTH:
             raise _UnreadError(_TOO_MANY)
         rows = self._list(parent)
+        if len(rows) < parent.children:
+            listed = f"BigQuery listed {len(rows)} of the {parent.children} child jobs of {parent.id}."
+            raise _UnreadError(f"{listed} {self._grant()}")
         for row in rows:
             # A procedure's statements may be listed under its CALL, under the script, or both.
             if row.id not in self._seen:
@@ -131,10 +139,6 @@ class _ScriptReader:
                 job = row if row.is_whole else self._get(row.id, location)
                 job.location = location
                 yield from self._statements(job, depth + 1)
-        # Whether the count takes in the children's own children is not documented.
-        if len(rows) < parent.children != len(self._seen) - before:
-            listed = f"BigQuery listed {len(rows)} of the {parent.children} child jobs of {parent.id}."
-            raise _UnreadError(f"{listed} {self._grant()}")
 
     def _list(self, parent: _Job) -> list[_Job]:
         """Oldest first."""

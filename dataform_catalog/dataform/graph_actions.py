@@ -14,7 +14,7 @@ from dataform_catalog.dataform.actions import (
 )
 from dataform_catalog.dataform.compilation import Compilation, UnknownAction
 from dataform_catalog.dataform.compilation_errors import compilation_error
-from dataform_catalog.dataform.snapshot import Action, CompilationError, Kind
+from dataform_catalog.dataform.snapshot import Action, CompilationError, Kind, Script
 
 _RELATIONS = {"TABLE": Kind.TABLE, "VIEW": Kind.VIEW, "INCREMENTAL": Kind.INCREMENTAL_TABLE}
 _INLINE = "inline"
@@ -101,7 +101,9 @@ def _incremental_query(node: cli.Table) -> str:
 
 def _operation(node: cli.Operation, project: str) -> Action:
     action = _documented(Kind.OPERATIONS, node, project)
-    return replace(action, scripts=operation_scripts(node.queries), has_output=node.has_output)
+    # Unlike the API, a graph tells an empty list of queries from one that is compiled at run time.
+    scripts = operation_scripts(node.queries) if node.queries or node.jit_code else (Script(),)
+    return replace(action, scripts=scripts, has_output=node.has_output)
 
 
 def _assertion(node: cli.Assertion, project: str) -> Action:

@@ -81,6 +81,7 @@ class Table(Node):
 
 class Operation(Node):
     queries: tuple[str, ...] = ()
+    jit_code: str = ""
     has_output: bool = False
 
 

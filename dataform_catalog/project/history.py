@@ -3,7 +3,7 @@
 Job text holds literals. Nothing leaves here but the names of tables and columns, and formulas to be masked.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -22,6 +22,7 @@ from dataform_catalog.wording import counted
 _JOBS_AT_A_TIME = 50
 """Their texts are all that is held in memory."""
 _MAX_ROUNDS = 10
+_TABLES_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,18 @@ def job_of(
     metadata: Callable[[TableName], object],
 ) -> Job:
     """A job runs in its repository's project, and in the location of the tables that it uses."""
-    names = (instance.entity, *sorted(trace.writes), *sorted(trace.reads), *pipeline.input_tables(instance))
-    tables = (metadata(name) for name in names if name.project != NO_PROJECT)
-    located = (table.location for table in tables if isinstance(table, TableMetadata) and table.location)
-    repository = pipeline.repository
-    return Job(
-        repository.project, run.job_id, (run.location, next(located, run.location), repository.location)
-    )
+
+    def location(names: Iterable[TableName]) -> str:
+        tables = (metadata(name) for name in names if name.project != NO_PROJECT)
+        found = (table.location for table in tables if isinstance(table, TableMetadata) and table.location)
+        return next(found, run.location)
+
+    target, repository = instance.action.target, pipeline.repository
+    used = (instance.entity, *sorted(trace.writes), *sorted(trace.reads), *pipeline.input_tables(instance))
+    # A lone CALL names no table, but its target's dataset has a location.
+    beside = (name for name in pipeline.tables if name._replace(name=target.name) == target)
+    locations = (run.location, location(used), location(islice(beside, _TABLES_TRIED)), repository.location)
+    return Job(repository.project, run.job_id, locations)
 
 
 def could_gain(instance: ActionInstance, trace: Trace) -> bool:

@@ -14,6 +14,7 @@ from dataform_catalog.project.pipeline import ActionInstance
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql.reader import read_script
 from dataform_catalog.sql.recursion import headroom
+from dataform_catalog.sql.tokens import Tokens
 
 _DEFAULTS = ("@@dataset_id", "@@dataset_project_id")
 
@@ -25,7 +26,7 @@ class RanScript:
         self._helpers: set[TableName] = set()
         """Tables that it creates and then drops, as Dataform does for onSchemaChange."""
         created: set[TableName] = set()
-        for text in script.statements:
+        for text in _committed(script.statements):
             statements = list(c.simple_statements(_read([text])))
             # A procedure's statements are jobs of their own, and Dataform's CREATE SCHEMA moves no data.
             if not all(isinstance(one, c.CallProcedure | c.Other) for one in statements):
@@ -59,11 +60,36 @@ class _WithHelpers:
         self._helpers = helpers
 
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
-        if name.dataset.startswith("_script"):  # Where BigQuery keeps a script's temp tables.
+        if _is_bigquerys_own(name):
             return name._replace(dataset=SESSION), UNKNOWN
         if name in self._helpers:
             return TableName(name.project, SESSION, digest(str(name))), UNKNOWN
         return self._tables.look_up(name)
+
+
+def _is_bigquerys_own(name: TableName) -> bool:
+    """A script's temp table, or a query's cached result. Users can name a dataset with `_` too."""
+    return name.dataset.startswith("_script") or (
+        name.dataset.startswith("_") and name.name.startswith("anon")
+    )
+
+
+def _committed(texts: Sequence[str]) -> Iterator[str]:
+    """Without the transactions that were rolled back, as one that is never committed is."""
+    pending: list[str] | None = None
+    for text in texts:
+        match [key for key in Tokens([text]).keys if key != ";"]:
+            case ["BEGIN"] | ["BEGIN", "TRANSACTION"]:
+                pending = []
+            case ["COMMIT", *_]:
+                yield from pending or ()
+                pending = None
+            case ["ROLLBACK", *_]:
+                pending = None
+            case _ if pending is None:
+                yield text
+            case _:
+                pending.append(text)
 
 
 def opening_of(action: Action) -> list[str]:

@@ -175,6 +175,14 @@ def test_a_table_compiled_just_in_time_is_kept_and_reported(read):
     assert (tables(snapshot), codes(snapshot)) == ({"production": ["t"]}, ["ACTION_NOT_SUPPORTED"])
 
 
+@pytest.mark.parametrize("queries", [[], [""], ["\n\n"]])
+def test_an_empty_operation_in_a_graph_is_not_taken_for_one_compiled_just_in_time(tmp_path, queries):
+    compiled = graph(graphs.operation("d.empty", *queries), graphs.operation("d.late", jitCode="ctx => ''"))
+    snapshot = read_path(graphs.write_graph(tmp_path / "graph.json", compiled))
+    assert [bool(action.scripts) for action in snapshot.environments[0].actions] == [True, False]
+    assert [warning.subject for warning in snapshot.warnings] == ["acme.d.late"]
+
+
 def test_compilation_errors_name_their_files_and_no_local_path(read):
     message = "Cannot find module '/home/ann/my shop/includes/x.js'\n    at load (/home/ann/cli.js:1:2)"
     errors = [

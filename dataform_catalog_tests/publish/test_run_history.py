@@ -178,6 +178,40 @@ def test_a_job_is_found_wherever_it_ran(world, location, prefix):
     assert flows_after_a_sync(world) == {"a > a_copy"}
 
 
+def test_the_job_of_a_lone_call_is_looked_for_where_its_dataset_is(world):
+    world.bigquery.add_table("acme.ops.log", {"id": "INT64"})["location"] = "asia-east1"
+    world.release(operation("ops.copy", "call lib.copy()"), table("ops.log", "select 1 as id"))
+    run(world, copy("a"), location="asia-east1")
+    assert flows_after_a_sync(world, "ROUTINE_NOT_ANALYZED") == {"a > a_copy"}
+
+
+@pytest.mark.parametrize("begin", ["BEGIN TRANSACTION", "/* retry */ begin;"])
+def test_only_what_was_committed_gives_flows(world, begin):
+    kept, undone = (begin, copy("a"), "commit"), (begin, copy("b"), "ROLLBACK TRANSACTION;")
+    run(world, *undone, *kept, begin, copy("c"), failed("commit transaction"))
+    assert flows_after_a_sync(world) == {"a > a_copy"}
+
+
+@pytest.mark.parametrize("assignment", ["set top =", "DECLARE top DEFAULT"])
+def test_a_value_passes_through_a_variable_whose_job_names_it(world, assignment):
+    value = expression(f"{assignment} (select max(name) from raw.b)")
+    run(world, value, "insert out.a_copy select id, top from raw.a")
+    assert set(world.settle().column_flows) == {"a.id > a_copy.id", "b.name > a_copy.name"}
+
+
+def test_a_cached_result_is_a_source_that_cannot_be_traced(world):
+    world.tables("_0af3.anon17", "_private.a", id="INT64", name="STRING")
+    sources = {"a": "_private.a", "b": "_0af3.anon17"}
+    run(world, *(f"insert out.{task}_copy select * from {name}" for task, name in sources.items()))
+    assert flows_after_a_sync(world, "RUN_HISTORY_UNAVAILABLE") == {"a > a_copy"}
+
+
+def test_a_procedures_statements_do_not_make_up_for_a_missing_child(world):
+    job = run(world, copy("a"), call("lib.copy", copy("b")))["jobId"]
+    del world.bigquery.jobs.resources[f"{job}_0"]
+    assert flows_after_a_sync(world, "RUN_HISTORY_UNAVAILABLE") == set()
+
+
 def unreachable(world, job):
     """Without a count of the children, only the listing tells."""
     jobs = world.bigquery.jobs
