@@ -185,6 +185,15 @@ def test_changed_logic_is_shown_and_masked_for_a_pull_request(diff, run_diff):
         assert "1e6" in run_diff(old, new, form, "--formulas", "full").stdout
 
 
+def test_the_case_of_a_json_key_is_logic_and_that_of_a_field_is_not(diff):
+    source = table("d.a", "select cast(null as struct<body json>) as event")
+    old, field, key = (
+        [source, reader("d.b", f"select event.{path} as x from d.a")]
+        for path in ("body.id", "BODY.id", "body.ID")
+    )
+    assert (diff(old, field)["logic"], diff(old, key)["logic"]) == ([], ["acme.d.b.x"])
+
+
 def test_layout_comments_case_and_aliases_are_no_change(diff):
     old = "with c as (select id, amount * 2 as twice from d.a x where x.ok) select id, twice + 1 as n from c"
     new = "WITH k AS (\n SELECT id, amount*2 d -- why\n FROM `acme.d.a` WHERE ok) SELECT k.id, (d+1) n FROM k"

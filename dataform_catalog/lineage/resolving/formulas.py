@@ -23,6 +23,7 @@ from dataform_catalog.lineage.resolving.values import (
     Source,
     Value,
 )
+from dataform_catalog.lineage.shapes import field_type
 from dataform_catalog.names import FieldName, digest, fold
 from dataform_catalog.sql import syntax as s
 
@@ -152,7 +153,10 @@ class Formulas:
 
     def _picked(self, value: Value, names: Sequence[str]) -> Formula:
         formula = self._made.get(value, _NOTHING)
-        for key in map(fold, names):
+        type_ = value.type
+        for name in names:
+            is_json = type_ is not None and type_.name == "JSON"  # Its keys, unlike fields, keep their case.
+            key, type_ = (name, type_) if is_json else (fold(name), field_type(type_, name))
             formula = (formula.fields or {}).get(key) or Formula(digest(f"{formula.digest}.{key}"))
         return formula
 
