@@ -1,12 +1,12 @@
 """Every error and warning of a project."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from dataform_catalog.dataform.snapshot import CompilationError, Kind
+from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic, Span
 from dataform_catalog.insight.check.cascades import without_cascades
+from dataform_catalog.insight.check.compilation import compilation_findings, whole_actions
 from dataform_catalog.insight.check.incremental import mismatches
 from dataform_catalog.insight.check.ordering import missing_refs
 from dataform_catalog.insight.check.policy_tags import lost_tags
@@ -33,7 +33,6 @@ ERRORS = frozenset(
 WARNINGS = frozenset(
     {Code.MISSING_REF, Code.STALE_DOCUMENTATION, Code.POLICY_TAG_LOST, Code.SQL_NOT_ANALYZED}
 )
-_ENTRY_POINT = "index.js"
 _SYNTAX_CONTEXT = 8
 _UNCHECKED = UNREAD_CODE | {Code.TABLE_NOT_FOUND}
 
@@ -61,34 +60,20 @@ class Rules:
 
 def check(project: Project, sources: Sources, earlier: Project | None = None) -> list[Diagnostic]:
     """Each has its action's dotted target as its subject. `earlier` is the version that last ran."""
-    of_columns: defaultdict[ActionInstance, list[Diagnostic]] = defaultdict(list)
-    others: list[Diagnostic] = []
-    instances = {instance.id: instance for instance in _compiled(project)}
-    for instance in instances.values():
-        trace = project.trace(instance)
-        of_columns[instance] += [
-            *trace.errors,
-            *_in_routines(project, instance),
-            *_unknown_keys(project, instance),
-        ]
-        if instance.action.kind is Kind.INCREMENTAL_TABLE:
-            stored = _stored_columns(instance.entity, project, sources, earlier)
-            of_columns[instance] += mismatches(project, instance, stored)
-        if not any(error.code is Code.SYNTAX_ERROR for error in trace.errors):
-            others += [_of(instance, gap) for gap in _unchecked(trace)]
+    errors = {
+        instance: list(_errors(project, instance, sources, earlier)) for instance in whole_actions(project)
+    }
+    warnings = [pair for pair in (*missing_refs(project), *lost_tags(project, sources)) if pair[0] in errors]
+    gaps = [(instance, gap) for instance in errors for gap in _unchecked(project.trace(instance))]
+    # Stale documentation can follow from an error, as another error can.
     by_id = {instance.id: instance for instance in project.pipeline.instances}
     for stale in stale_documentation(project):
-        of_columns[by_id[stale.subject]].append(stale)
-    warnings = (*missing_refs(project), *lost_tags(project, sources))
-    others += [_of(instance, warning) for instance, warning in warnings if instance.id in instances]
-    found = [*(_of(instance, one) for instance, one in without_cascades(project, of_columns)), *others]
-    unsupported = [
-        one for one in project.pipeline.snapshot.warnings if one.code is not Code.COMPILATION_ERRORS
-    ]
+        errors.setdefault(by_id[stale.subject], []).append(stale)
+    found = [_of(*pair) for pair in (*without_cascades(project, errors), *gaps, *warnings)]
     return [
-        *_compilation_findings(project),
+        *compilation_findings(project),
         *sorted(_once_each(found), key=lambda one: (one.file or "", one.subject)),
-        *unsupported,
+        *(one for one in project.pipeline.snapshot.warnings if one.code is not Code.COMPILATION_ERRORS),
         *filter(None, [sources.failure]),
     ]
 
@@ -115,25 +100,23 @@ def mistake(finding: Diagnostic) -> str:
     return text[-_SYNTAX_CONTEXT:] if is_syntax else text
 
 
-def _compiled(project: Project) -> Iterator[ActionInstance]:
-    """The enabled actions, less those in whose SQL a compilation error may have left a hole."""
-    faulty = {name for error in project.compilation_errors for name in (error.file, error.target) if name}
-    for instance in project.lineage:
-        action = instance.action
-        # Dataform blames its own entry point for a `ref()` to an operation that has no output.
-        needed = (
-            (one.action for one in project.pipeline.dependencies(instance)) if _ENTRY_POINT in faulty else ()
-        )
-        has_hole = any(one.kind is Kind.OPERATIONS and not one.has_output for one in needed)
-        if not (action.disabled or has_hole) and faulty.isdisjoint((action.file_path, action.target)):
-            yield instance
+def _errors(
+    project: Project, instance: ActionInstance, sources: Sources, earlier: Project | None
+) -> Iterator[Diagnostic]:
+    yield from project.trace(instance).errors
+    yield from _in_routines(project, instance)
+    yield from _unknown_keys(project, instance)
+    if instance.action.kind is Kind.INCREMENTAL_TABLE:
+        yield from mismatches(project, instance, _stored_columns(instance.entity, project, sources, earlier))
 
 
 def _unchecked(trace: Trace) -> Iterator[Diagnostic]:
-    """With a name that nothing seems to have, where the resolver could not be certain of it."""
+    """Code that was not read, and missing names of which the resolver could not be certain."""
+    if any(error.code is Code.SYNTAX_ERROR for error in trace.errors):
+        return
     is_doubted = trace.unresolved and not trace.errors
     codes = _UNCHECKED | {Code.UNRESOLVED_COLUMN} if is_doubted else _UNCHECKED
-    return (gap for gap in trace.gaps if gap.code in codes)
+    yield from (gap for gap in trace.gaps if gap.code in codes)
 
 
 def _in_routines(project: Project, instance: ActionInstance) -> Iterator[Diagnostic]:
@@ -188,23 +171,3 @@ def _stored_columns(table: TableName, project: Project, sources: Sources, earlie
         if has_run and builder.action.kind is not Kind.VIEW:
             return earlier.given(table)
     return project.given(table)
-
-
-def _compilation_findings(project: Project) -> Iterator[Diagnostic]:
-    errors = project.compilation_errors
-    # Dataform reports a `ref()` to nothing twice, and blames its own entry point for one of the two.
-    placed = {error.unresolved.name for error in errors if error.unresolved and error.file != _ENTRY_POINT}
-    once: dict[object, CompilationError] = {}
-    for error in errors:
-        name = error.unresolved and error.unresolved.name
-        if not (error.file == _ENTRY_POINT and name in placed):
-            once.setdefault((error.file, name or error.message), error)
-    for error in once.values():
-        name = error.unresolved and ".".join(filter(None, error.unresolved))
-        yield Diagnostic(
-            Code.COMPILATION_ERRORS,
-            f"It refers to `{name}`, which no action builds or declares." if name else f"{error.message}.",
-            subject=str(error.target or ""),
-            file=error.file,
-            name=error.unresolved.name if error.unresolved else None,
-        )

@@ -6,7 +6,7 @@ the top-level names. Nothing alters a struct, and nothing fills a new column in 
 
 from collections.abc import Iterator
 
-from dataform_catalog.dataform.snapshot import Action, Kind
+from dataform_catalog.dataform.snapshot import Action
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
@@ -26,8 +26,6 @@ _REFRESH = "or refresh the table fully."
 def mismatches(project: Project, instance: ActionInstance, stored: Schema) -> list[Diagnostic]:
     """`stored` are the columns that the table has before the run."""
     action = instance.action
-    if action.kind is not Kind.INCREMENTAL_TABLE:
-        return []
     trace = project.lineage[instance].incremental or project.trace(instance)
     given = trace.writes.get(action.target, UNKNOWN)
     found = [*_of_names(action, stored, given), *_of_structs(stored, given)]

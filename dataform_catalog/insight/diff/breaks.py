@@ -68,34 +68,41 @@ class _Search:
                     self._referred[error.target or error.file].append(instance.action.target)
 
     def needs(self, instance: ActionInstance) -> Iterator[tuple[Name, str]]:
-        action, trace = instance.action, self._new.trace(instance)
-        earlier = self._earlier.get(instance.id)
-        before = self._old.trace(earlier) if earlier else Trace()
-        reads = TESTS if action.kind is Kind.ASSERTION else READS
+        """Each removed name that it needs, with the reason."""
+        trace, earlier = self._new.trace(instance), self._earlier.get(instance.id)
+        reads = TESTS if instance.action.kind is Kind.ASSERTION else READS
         yield from ((table, reads) for table in self._tables_read(trace))
         yield from ((table, _WRITES) for table in trace.writes.keys() & self._unbuilt)
         yield from ((table, "refers to it") for table in self._unresolved_tables(instance, earlier))
-        yield from (
-            (table, "depends on it") for table in self._removals.tables.intersection(action.dependencies)
-        )
-        for key in keys_of(action):
-            if name := self._removals.holding(FieldName(action.target, key.path)):
-                yield name, f"names it in its {key.role}"
-        for key_name, role in created_keys(instance) if trace.creates else ():
-            if name := self._removals.holding(key_name):
-                yield name, f"names it in its {role}"
+        depended_on = self._removals.tables.intersection(instance.action.dependencies)
+        yield from ((table, "depends on it") for table in depended_on)
+        yield from self._keys(instance, trace)
         yield from ((name, _WRITES) for name in self._written(instance, trace))
         yield from ((name, reads) for name in self._named(trace) if not self._passes_on(instance, name))
-        lost = {name for read in before.field_reads if (name := self._removals.fields.get(read.folded))}
-        if _gained(Code.COLUMN_COUNT, before.errors, trace.errors):
-            # A UNION of stars or an INSERT by position needs a column that it never names.
-            yield from ((name, reads) for name in lost)
-            yield from ((name, _WRITES) for name in self._written(instance, before))
-        elif earlier:
-            yield from ((name, reads) for name in lost if self._is_captured(name, earlier, instance))
+        if earlier:
+            yield from self._still_needed(earlier, instance, reads)
         if bodies := instance in self._new.lineage and self._new.lineage[instance].bodies:
             needed: list[Name] = [*self._tables_read(bodies), *self._named(bodies)]
             yield from ((name, "reads it in a routine") for name in needed)
+
+    def _keys(self, instance: ActionInstance, trace: Trace) -> Iterator[tuple[FieldName, str]]:
+        keys = [(FieldName(instance.action.target, key.path), key.role) for key in keys_of(instance.action)]
+        for key, role in (*keys, *(created_keys(instance) if trace.creates else ())):
+            if name := self._removals.holding(key):
+                yield name, f"names it in its {role}"
+
+    def _still_needed(
+        self, earlier: ActionInstance, instance: ActionInstance, reads: str
+    ) -> Iterator[tuple[FieldName, str]]:
+        """Columns that it used, and that its new trace cannot show, since they are gone."""
+        before, after = self._old.trace(earlier), self._new.trace(instance)
+        lost = {name for read in before.field_reads if (name := self._removals.fields.get(read.folded))}
+        if _gained(Code.COLUMN_COUNT, before.errors, after.errors):
+            # A UNION of stars or an INSERT by position needs a column that it never names.
+            yield from ((name, reads) for name in lost)
+            yield from ((name, _WRITES) for name in self._written(instance, before))
+        else:
+            yield from ((name, reads) for name in lost if self._is_captured(name, earlier, instance))
 
     def _tables_read(self, trace: Trace) -> Iterator[TableName]:
         yield from trace.reads.keys() & self._unbuilt

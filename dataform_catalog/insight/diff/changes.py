@@ -84,7 +84,7 @@ def _compare(table: TableName, old: Project, new: Project, changes: Changes) -> 
         changes.different.add(Node(str(table)))
     if table in new.builders:
         _compare_settings(table, old.builders[table].action, new.builders[table].action, changes)
-        if not (_is_read(old, table, was) and _is_read(new, table, now)):
+        if not (_is_comparable(old, table, was) and _is_comparable(new, table, now)):
             return  # It has a caveat.
         added = set(_added_fields(table, old, new))
         changes.added |= added
@@ -125,7 +125,7 @@ def _hides(trace: Trace, table: TableName) -> bool:
     return any(gap.target in (table, None) for gap in unread)
 
 
-def _is_read(project: Project, table: TableName, traces: list[Trace]) -> bool:
+def _is_comparable(project: Project, table: TableName, traces: list[Trace]) -> bool:
     has_sources = any(edge.target == table for trace in traces for edge in trace.table_edges)
     return bool(project.given(table).columns) or has_sources or not _hides(traces[0], table)
 
