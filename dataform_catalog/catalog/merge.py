@@ -11,7 +11,7 @@ DESCRIPTION_HASH = "dataformDescriptionHash"
 CREATION_MARKS = ("dataformColumnsPending", "dataformInferred")
 """They say that this job created the entity, which a create that came second did not."""
 WRITABLE: dict[type, list[str]] = {
-    kind: [field.name for field in fields(kind) if field.name != "last_run"]
+    kind: [field.name for field in fields(kind) if field.name not in ("last_run", "twin")]
     for kind in get_args(CatalogObject)
 }
 

@@ -95,6 +95,8 @@ class Flow:
     target: End
     description: str | None = None
     properties: Properties = field(default_factory=dict)
+    twin: int = 0
+    """Numbers the flows that nothing else tells apart, as a tenant without keys can hold. Reads set it."""
 
     @property
     def key(self) -> str:

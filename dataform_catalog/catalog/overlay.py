@@ -1,7 +1,7 @@
 """The catalog of a dry run: changes are kept in memory, over a real catalog that is only read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
-from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, unrecorded
+from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, Whole, unrecorded
 from dataform_catalog.catalog.rules import (
     GONE,
     NAME_TAKEN,
@@ -73,6 +73,9 @@ class Overlay:
 
     def checks(self, suite: str) -> list[Check]:
         return self._over(self._base.checks(suite), Check, [suite])
+
+    def changed_links(self, former: Mapping[Reference, Whole]) -> dict[Reference, list[str]]:
+        return self._base.changed_links(former)
 
     def apply(
         self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded

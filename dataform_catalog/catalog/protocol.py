@@ -15,17 +15,18 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
+from dataform_catalog.catalog.rules import Reference
+
+Whole = Mapping[str, Any]
+"""An object as its back end held it, as JSON: with teams, glossary links and unknown keys."""
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
     before: CatalogObject | None
     after: CatalogObject | None
-    whole: Mapping[str, Any] | None = field(default=None, compare=False)
-    """The object as its back end held it, as JSON: with teams, glossary links and unknown keys.
-
-    `OnReplacing` is given it, and a create that is given it back restores them.
-    """
+    whole: Whole | None = field(default=None, compare=False)
+    """`OnReplacing` is given it, and a create that is given it back restores it."""
 
     @property
     def operation(self) -> Literal["create", "update", "remove"]:
@@ -85,6 +86,9 @@ class Catalog(Protocol):
         """Suites whose code starts with `prefix`."""
 
     def checks(self, suite: str) -> list[Check]: ...
+
+    def changed_links(self, former: Mapping[Reference, Whole]) -> dict[Reference, list[str]]:
+        """For objects that were just read, the keys whose team or glossary links are not as in `former`."""
 
     def apply(
         self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded

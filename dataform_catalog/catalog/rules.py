@@ -37,12 +37,14 @@ class FlowIdentity(NamedTuple):
     source: End
     target: End
     action_id: str | None
+    twin: int
 
 
 def identity(obj: CatalogObject) -> Reference:
     """Tells an object from every other. A steward can give two flows one name, so a flow's holds more."""
     if isinstance(obj, Flow):
-        return Flow, FlowIdentity(obj.scope, obj.name, obj.source, obj.target, obj.properties.get(ACTION_ID))
+        action_id = obj.properties.get(ACTION_ID)
+        return Flow, FlowIdentity(obj.scope, obj.name, obj.source, obj.target, action_id, obj.twin)
     return type(obj), obj.key
 
 

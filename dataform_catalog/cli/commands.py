@@ -93,14 +93,14 @@ def revert(run_id: str | None, config: Path | None, dry_run: bool, lists: bool) 
     the run created.
     """
     from dataform_catalog.cli.inputs import reading_config
-    from dataform_catalog.cli.revert import list_runs, run_revert
+    from dataform_catalog.cli.revert import list_runs, revert_config, run_revert
 
     if lists and (run_id or dry_run):
         raise InputError("--list takes neither a RUN_ID nor --dry-run.")
     if lists:
         list_runs(reading_config(config))
     else:
-        run_revert(reading_config(config), run_id, config, dry_run=dry_run)
+        run_revert(revert_config(config, run_id), run_id, config, dry_run=dry_run)
 
 
 @main.command()

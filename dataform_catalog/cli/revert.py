@@ -2,17 +2,19 @@
 
 import shlex
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from rich.console import Console
 
 from dataform_catalog.cli.console import console, text
 from dataform_catalog.cli.dry_run import print_changes
+from dataform_catalog.cli.inputs import explicit_config, reading_config
 from dataform_catalog.cli.stopping import stoppable
 from dataform_catalog.config import Config
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.errors import SyncError
-from dataform_catalog.publish.journal.runs import Run, all_runs, explained
+from dataform_catalog.errors import InputError, SyncError
+from dataform_catalog.publish.journal.runs import NoRunError, Run, all_runs, explained, find_run, newest_run
 from dataform_catalog.publish.revert import Revert
 
 _PLURALS = {"system": "Systems", "entity": "entities", "qualitySuite": "quality suites"}
@@ -23,6 +25,37 @@ def revert_command(run_id: str, config_file: Path | None) -> str:
     """To paste into a shell. Without the run's own `--config`, it would look at another catalog."""
     flags = ["--config", str(config_file)] if config_file else []
     return shlex.join(["dataform-catalog", "revert", run_id, *flags])
+
+
+def revert_config(config_file: Path | None, run_id: str | None) -> Config:
+    """`sync PATH` ignores a catalog.yaml that is not named, so its runs are of another catalog or journal."""
+    config, unconfigured = reading_config(config_file), explicit_config(None)
+    if config_file:
+        return config
+    with explained("read", config):
+        ours, theirs = _found(config, run_id), _found(unconfigured, run_id)
+        if ours is None:
+            return unconfigured if theirs else config
+        if run_id is not None:
+            return config
+        # Whoever names neither a run nor a configuration means the run that they have just made.
+        newest = max(filter(None, (newest_run(config), theirs)), key=lambda run: run.began, default=ours)
+        if newest.id == ours.id or (header := newest.header()) is None:
+            return config
+    if newest == theirs:
+        place, remedy = unconfigured.catalog_place, "Name the one to take back."
+    else:
+        place, remedy = header.catalog, "Name the one to take back, and for the first its --config too."
+    raise InputError(
+        f"The newest run is {newest.id}, which changed {place}. The configuration's newest is {ours.id}, "
+        f"which changed {config.catalog_place}. {remedy}"
+    )
+
+
+def _found(config: Config, run_id: str | None) -> Run | None:
+    with suppress(NoRunError):
+        return find_run(config, run_id)
+    return None
 
 
 def list_runs(config: Config) -> None:
@@ -62,6 +95,10 @@ def run_revert(config: Config, run_id: str | None, config_file: Path | None, *, 
     _print_summary(console(stderr=True), revert, config, config_file, is_whole=is_whole)
     if failure:
         raise failure
+    if revert.is_incomplete:
+        raise SyncError(
+            "That run went on after its journal had failed. What it changed from then on is not taken back."
+        )
     stopping.exit(0 if is_whole else 1)
 
 
@@ -83,12 +120,14 @@ def _print_summary(
     )
     if revert.journal is None:
         ending = f"Dry run of reverting {run_id}: {done}. Nothing was written to {config.catalog_place}."
+    elif is_whole and revert.is_incomplete:
+        ending = f"Reverted only part of {run_id}: {done}."
     elif is_whole:
         ending = f"Reverted {run_id} in {config.catalog_place}: {done}."
     else:
         ending = (
             f"Reverted only part of {run_id}: {done}. `{revert_command(run_id, config_file)}` does the rest."
         )
-    messages.print(text((ending, "bold green" if is_whole else "bold red")))
+    messages.print(text((ending, "bold green" if is_whole and not revert.is_incomplete else "bold red")))
     if revert.journal and revert.journal.has_changes:
         messages.print(text(f"This is run {revert.journal.run_id}."))

@@ -87,9 +87,9 @@ def _warning(change: Change, refusal: str) -> Diagnostic:
     asked, key = f"{change.operation} this {change.subject.kind}", str(change.subject.key)
     if refusal == UNCONFIRMED:
         message = f"The catalog was asked to {asked} and did not answer, so it may have."
-        return Diagnostic(Code.WRITE_UNCONFIRMED, message, "The next sync finishes it.", subject=key)
+        return Diagnostic(Code.WRITE_UNCONFIRMED, message, "Running again finishes it.", subject=key)
     message = f"The catalog refused to {asked}: {refusal.rstrip('.')}."
-    remedy = "Check the user's permissions and team rules; the next sync tries again."
+    remedy = "Check the user's permissions and team rules; running again retries it."
     return Diagnostic(Code.WRITE_REFUSED, message, remedy, subject=key)
 
 

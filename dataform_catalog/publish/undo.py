@@ -1,20 +1,23 @@
 """What takes a run's changes back, given the catalog as it is now."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from dataform_catalog.catalog import oversize
 from dataform_catalog.catalog.merge import WRITABLE
 from dataform_catalog.catalog.objects import CatalogObject, Check, Entity, Field, Flow
-from dataform_catalog.catalog.protocol import Change
+from dataform_catalog.catalog.protocol import Change, Whole
 from dataform_catalog.catalog.rules import Reference, identity
 from dataform_catalog.publish.layers.quality_checks import disabled
 from dataform_catalog.publish.plan import Plan, table_of
 
 # Parents come back before what links to them, and a column flow goes before its table flow.
 _ENTITIES, _FIELDS, _TABLE_FLOWS, _COLUMN_FLOWS, _UPDATES, _REMOVE_COLUMNS, _REMOVE_TABLES = range(7)
+
+ChangedLinks = Callable[[Mapping[Reference, Whole]], Mapping[Reference, list[str]]]
+"""`Catalog.changed_links`."""
 
 
 class Kept(NamedTuple):
@@ -36,16 +39,19 @@ class Undoing:
         self.kept.append(Kept(obj.kind, str(obj.key), why))
 
 
-def plan_undo(changes: Sequence[Change], stored: Iterable[CatalogObject]) -> Undoing:
+def plan_undo(
+    changes: Sequence[Change], stored: Iterable[CatalogObject], changed_links: ChangedLinks
+) -> Undoing:
     """`stored` holds at least the subjects of `changes` that exist, and the other flows of their scopes."""
     undoing = Undoing()
-    named = {identity(change.subject) for change in changes}
-    now = {_place(obj): obj for obj in sorted(stored, key=lambda obj: identity(obj) in named)}
+    now = _by_former_identity(stored, changes)
+    links = changed_links(_former_wholes(changes, now))
     wanted: dict[Reference, CatalogObject | None] = dict(now)
     wholes = {}
     for change in reversed(_without_finishing_touches(changes)):
-        place = _place(change.subject)
-        wanted[place] = _undo(change, wanted.get(place), undoing)
+        place = identity(change.subject)
+        relinked = links.get(identity(now[place]), []) if place in now else []
+        wanted[place] = _undo(change, wanted.get(place), relinked, undoing)
         if change.after is None:
             wholes[place] = change.whole
     _list_moved_flows(changes, now, undoing)
@@ -66,10 +72,29 @@ def plan_undo(changes: Sequence[Change], stored: Iterable[CatalogObject]) -> Und
     return undoing
 
 
-def _place(obj: CatalogObject) -> Reference:
+def _by_former_identity(
+    stored: Iterable[CatalogObject], changes: Sequence[Change]
+) -> dict[Reference, CatalogObject]:
     """A flow is still the same one after a steward has renamed it."""
-    kind, key = identity(obj)
-    return kind, (key._replace(name="") if kind is Flow else key)
+    now = {identity(obj): obj for obj in stored}
+    changed = dict.fromkeys(identity(change.subject) for change in changes)
+    unfound = {key._replace(name=""): key for kind, key in changed if kind is Flow and (kind, key) not in now}
+    for kind, key in [reference for reference in now if reference not in changed]:
+        if kind is Flow and (former := unfound.pop(key._replace(name=""), None)):
+            now[Flow, former] = now.pop((Flow, key))
+    return now
+
+
+def _former_wholes(
+    changes: Sequence[Change], now: Mapping[Reference, CatalogObject]
+) -> dict[Reference, Whole]:
+    """For the flows that a revert would remove, and what it would put back but is there again."""
+    return {
+        identity(current): change.whole or {}
+        for change in changes
+        if (current := now.get(identity(change.subject)))
+        and (change.after is None or (change.before is None and isinstance(current, Flow)))
+    }
 
 
 def _list_moved_flows(
@@ -79,7 +104,7 @@ def _list_moved_flows(
     unfound = {
         change.after.name
         for change in changes
-        if change.before is None and isinstance(change.after, Flow) and _place(change.after) not in now
+        if change.before is None and isinstance(change.after, Flow) and identity(change.after) not in now
     }
     for obj in now.values():
         if isinstance(obj, Flow) and obj.name in unfound:
@@ -91,7 +116,7 @@ def _without_finishing_touches(changes: Sequence[Change]) -> list[Change]:
     left: dict[Reference, CatalogObject | None] = {}
     others = []
     for change in changes:
-        place = _place(change.subject)
+        place = identity(change.subject)
         if change.before is None and not isinstance(change.after, Flow | Check):
             if place not in left:  # A retry plans it again.
                 others.append(change)
@@ -103,12 +128,14 @@ def _without_finishing_touches(changes: Sequence[Change]) -> list[Change]:
     return others
 
 
-def _undo(change: Change, current: CatalogObject | None, undoing: Undoing) -> CatalogObject | None:
+def _undo(
+    change: Change, current: CatalogObject | None, relinked: list[str], undoing: Undoing
+) -> CatalogObject | None:
     """What `current` becomes without the change. One that was never made changes nothing."""
     before, after = change.before, change.after
     if before and after is None:
-        if current and _differences(current, before):
-            undoing.keep(current, "it is in the catalog again, with other values")
+        if current and (changed := [*_differences(current, before), *relinked]):
+            undoing.keep(current, f"it is in the catalog again, but {', '.join(changed)} changed since")
         return current or before
     if current is None:
         if before:
@@ -121,7 +148,7 @@ def _undo(change: Change, current: CatalogObject | None, undoing: Undoing) -> Ca
         return disabled(current)
     if not isinstance(current, Flow):
         undoing.created[current.kind] += 1
-    elif changed := _differences(current, oversize.fit(current, after)):
+    elif changed := [*_differences(current, oversize.fit(current, after)), *relinked]:
         undoing.keep(current, f"the run created it, but {', '.join(changed)} changed since")
     else:
         return None

@@ -1,5 +1,7 @@
 """Reads are whole and cheap."""
 
+from contextlib import closing
+
 import pytest
 
 from dataform_catalog.catalog.objects import EntityKey
@@ -108,10 +110,21 @@ def test_a_listing_that_shifts_loses_and_repeats_nothing(blindata, connect, shif
     assert sorted(entity.key for entity in connect().entities(keys)) == keys
 
 
-def test_a_server_that_cannot_sort_is_read_unsorted(blindata, connect):
-    blindata.fail(400, when=lambda call: call.param("sort"))
-    keys = crawl(blindata, "raw", tables=3)
-    assert len(connect().entities(keys)) == 3
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_server_that_cannot_sort_is_read_unsorted_and_not_asked_again(blindata, connect, status):
+    blindata.fail(status, when=lambda call: call.param("sort"))
+    keys, catalog = crawl(blindata, "raw", tables=3), connect()
+    assert len(catalog.entities(keys)) == 3
+    blindata.calls.clear()
+    with closing(catalog.fresh()) as fresh:
+        assert len(fresh.entities(keys)) == 3
+    assert not any(call.param("sort") for call in blindata.calls)
+
+
+def test_a_passing_500_does_not_cost_the_order(blindata, connect):
+    blindata.fail(500, times=2)
+    connect().systems()
+    assert all(call.param("sort") for call in blindata.calls)
 
 
 def test_a_server_that_repeats_its_first_page_is_an_error(blindata, connect):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -188,14 +189,26 @@ def test_a_column_flow_that_always_fails_costs_only_itself(world):
     assert (set(export.table_flows), export.column_flows) == ({"a > t"}, {})
 
 
-def test_the_copies_of_a_stale_flow_go_in_one_run(world):
+@pytest.mark.parametrize("prefix", ["Copy of ", ""], ids=["other names", "twins"])
+def test_the_copies_of_a_flow_change_together_go_in_one_run_and_all_come_back(world, prefix):
+    def flows():
+        return sorted((flow["name"], flow.get("teamCode", "")) for flow in world.blindata.all("flows"))
+
+    world.blindata.unique = False
     world.tables("raw.a", "d.t")
     world.release(table("d.t", "select id from raw.a"))
     world.sync()
-    for flow in world.blindata.all("flows"):
-        world.blindata.seed("flows", **flow | {"uuid": None, "name": f"Copy of {flow['name']}"})
+    for flow, team in product(world.blindata.all("flows"), ("sales", "risk")):
+        world.blindata.seed("flows", **flow | {"uuid": None, "name": prefix + flow["name"], "teamCode": team})
+    world.release(table("d.t", "select id + 1 as id from raw.a"))
+    assert len({str(flow) for flow in world.settle()["flows"]}) == 2
+    before = flows()
     world.release(table("d.t", "select 1 as id"))
-    assert world.settle()["flows"] == []
+    world.settle()
+    assert flows() == []
+    for _ in range(2):
+        result = world.run("revert", world.report["runId"])
+        assert (result.exit_code, flows()) == (0, before)
 
 
 def test_repositories_that_wrote_before_their_outage_do_not_fail_later_ones(world):

@@ -104,6 +104,34 @@ def test_a_value_that_someone_changed_since_stays_and_is_listed(world):
     assert len(result.stdout.splitlines()) == 3
 
 
+@pytest.mark.parametrize(
+    ("added", "stays"),
+    [
+        ({"team": {"uuid": "t1"}}, True),
+        ({"logicalFields": [{"uuid": "g1"}]}, True),
+        ({"createdBy": {"uuid": "u1"}, "updatedAt": 1, "logicalFields": []}, False),
+    ],
+)
+def test_a_created_flow_stays_once_it_has_a_team_or_a_glossary_link(world, added, stays):
+    describe(world, "One")
+    (table_flow,) = (flow for flow in world.blindata.all("flows") if not flow.get("toPhysicalField"))
+    world.blindata.edit("flows", table_flow, **added)
+    for flags in (["--dry-run"], []):
+        assert (f"but {next(iter(added))} changed since" in revert(world, *flags).stdout) == stays
+    assert len(world.blindata.all("flows")) == stays
+
+
+def test_a_flow_that_a_later_run_created_again_without_its_team_is_listed(world):
+    describe(world, "One")
+    for flow in world.blindata.all("flows"):
+        world.blindata.edit("flows", flow, team={"uuid": "t1"})
+    removal, again = describe(world, "One", "select 1 as id"), describe(world, "One")
+    assert revert(world, removal).stdout.count("in the catalog again, but team changed since") == 2
+    assert revert(world, again).stdout == revert(world, removal).stdout == ""
+    assert len(world.blindata.all("flows", team={"uuid": "t1"})) == 2
+    assert (revert(world).stdout, world.blindata.all("flows")) == ("", [])
+
+
 def test_a_run_is_taken_back_after_its_systems_were_renamed(world):
     first_version(world)
     world.sync()
@@ -190,6 +218,65 @@ def test_a_run_of_another_catalog_is_never_reverted(world):
     assert "changed the catalog blindata:" in revert(world, run, exit_code=2).stderr
 
 
+@pytest.mark.parametrize("journal", [{}, {"path": "elsewhere"}])
+def test_a_bare_revert_after_trying_a_folder_leaves_the_configured_catalog_alone(world, monkeypatch, journal):
+    def try_folder():
+        path = write_graph(world.folder / "trial.json", graph(table("d.t", "select id from raw.a")))
+        return re.search(r"revert (\S+)` takes", run_cli("sync", path).stderr)[1]
+
+    monkeypatch.chdir(world.folder)
+    world.configure(journal=journal)
+    world.write_config()
+    assert f"Reverted {try_folder()}" in run_cli("revert").stderr
+    production, trial = describe(world, "One"), try_folder()
+    before = world.export()
+    refused = run_cli("revert")
+    assert refused.exit_code == 2
+    assert re.search(f"{trial}.*catalog.db.*{production}.*{world.blindata.url}", refused.stderr)
+    assert f"Reverted {trial}" in run_cli("revert", trial).stderr
+    assert world.export() == before
+    assert f"Reverted {describe(world, 'Two')}" in run_cli("revert").stderr
+
+
+def test_a_bare_revert_is_refused_when_another_configuration_made_the_newest_run(world, monkeypatch):
+    monkeypatch.chdir(world.folder)
+    world.write_config()
+    production = describe(world, "One")
+    del world.settings["blindata"]
+    world.configure(catalog={"path": "staging.db"})
+    staging, refused = describe(world, "One"), run_cli("revert")
+    assert refused.exit_code == 2
+    assert re.search(f"{staging}.*staging.db.*{production}", refused.stderr)
+
+
+def test_a_team_that_the_tenant_does_not_take_back_is_not_called_restored(world):
+    describe(world, "One")
+    for flow in world.blindata.all("flows"):
+        world.blindata.edit("flows", flow, team={"uuid": "t1"})
+    describe(world, "One", "select 1 as id")
+    world.blindata.ignored = {"flows": ["team"]}
+    assert revert(world, exit_code=1).stderr.count("is back, but not with its former team") == 2
+
+
+def test_a_run_that_outlived_its_journal_is_not_called_reverted(world):
+    def block_journal(call):
+        for path in journal_files(world) if call.method == "POST" and not blocked else ():
+            blocked.append((path, path.rename(path.with_suffix(".away"))))
+            path.mkdir()
+
+    blocked = []
+    world.blindata.faults.append(block_journal)
+    describe(world, "One")
+    ((path, away),) = blocked
+    path.rmdir()
+    away.rename(path)
+    result = revert(world, exit_code=1)
+    assert re.search("Reverted only part .* after its journal had failed", result.stderr, re.DOTALL)
+    world.configure(journal={"keepDays": 0})
+    describe(world, "Two")
+    assert not path.parent.exists()
+
+
 def test_an_empty_id_as_of_an_unset_variable_names_no_run(world):
     describe(world, "One")
     assert "has no run ''" in revert(world, "", exit_code=2).stderr
@@ -258,13 +345,15 @@ def test_runs_older_than_keep_days_go_and_other_files_stay(world):
         (lambda text: text + '{"n":9,"kind":"ent', 0, "1 updated"),
         (lambda text: text + '{"n":9,"kind":"entity","before":3,"after":null}\n', 2, r"Line 3 of .* damaged"),
         (lambda text: text.replace('"version":1', '"version":2'), 2, "newer dataform-catalog"),
+        (lambda text: text.replace("One", "On\udcff"), 2, r"Line 2 of .* damaged"),
+        (lambda text: "\ufeff" + text.rstrip().replace("\n", "\r\n\r\n"), 0, "1 updated"),
     ],
-    ids=["cut by a kill", "damaged", "newer"],
+    ids=["cut by a kill", "damaged", "newer", "a bad byte", "saved in an editor"],
 )
 def test_a_journal_that_is_not_as_it_was_written(world, damage, exit_code, message):
     describe(world, "One")
     run = describe(world, "Two")
     (path,) = (path for path in journal_files(world) if path.parent.name == run)
-    path.write_text(damage(path.read_text()))
+    path.write_bytes(damage(path.read_text()).encode(errors="surrogateescape"))
     assert len(listed(world)) == 2
     assert re.search(message, revert(world, exit_code=exit_code).stderr)

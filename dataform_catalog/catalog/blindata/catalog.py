@@ -1,6 +1,6 @@
 """The catalog protocol over a Blindata tenant."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from dataform_catalog.calls import Pace
 from dataform_catalog.catalog.blindata.calling.client import Client
@@ -23,7 +23,8 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
-from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, unrecorded
+from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, Whole, unrecorded
+from dataform_catalog.catalog.rules import Reference
 from dataform_catalog.config import Blindata
 from dataform_catalog.patience import PATIENCE, Patience
 
@@ -37,12 +38,13 @@ class BlindataCatalog:
         patience: Patience = PATIENCE,
         pace: Pace | None = None,
         proven: Proven | None = None,
+        unsortable: set[type] | None = None,
     ) -> None:
         directory = Directory()
         self._patience = patience
         self._pace = pace or Pace()
         self._proven = proven or Proven()
-        self._client = Client(settings, patience, self._pace)
+        self._client = Client(settings, patience, self._pace, unsortable)
         self._workers = Workers(settings.concurrency, self._client.transport)
         self._finder = Finder(self._client, self._workers, directory)
         self._writer = Writer(self._client, self._workers, directory, self._finder, self._proven)
@@ -83,13 +85,17 @@ class BlindataCatalog:
     def checks(self, suite: str) -> list[Check]:
         return self._finder.checks(suite)
 
+    def changed_links(self, former: Mapping[Reference, Whole]) -> dict[Reference, list[str]]:
+        return self._finder.changed_links(former)
+
     def apply(
         self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded
     ) -> None:
         self._writer.apply(changes, on_applied, on_replacing)
 
     def fresh(self) -> Catalog:
-        return BlindataCatalog(self._client.settings, self._patience, self._pace, self._proven)
+        client = self._client
+        return BlindataCatalog(client.settings, self._patience, self._pace, self._proven, client.unsortable)
 
     def close(self) -> None:
         self._workers.close()

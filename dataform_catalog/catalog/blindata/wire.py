@@ -1,5 +1,6 @@
 """Blindata's routes, attributes, links and filters. `docs/blindata.md` says how sure each is."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,6 +47,7 @@ RESULT_COLUMNS = [
     for name in ("qualityCheckCode", "metric", "totalElements", "startedAt", "finishedAt")
 ]
 DISCARDED = "rowDiscarded"
+_TEAM_OR_GLOSSARY = re.compile("team|logical|categor|glossar", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,21 @@ def stewards_work(raw: Json) -> list[str]:
         for name, value in raw.items()
         if value and (isinstance(value, list | dict) or name in (DESCRIPTION, "teamCode"))
     ]
+
+
+def team_and_links(raw: Mapping[str, Any]) -> Json:
+    """What only a person attaches, with each link as its uuid. A server may add others, such as an author."""
+
+    def named(value: object) -> object:
+        return value.get("uuid", value) if isinstance(value, dict) else value
+
+    return {
+        name: sorted(map(named, value), key=str) if isinstance(value, list) else named(value)
+        for name, value in raw.items()
+        if value
+        and name not in (PROPERTIES, CHECKED_FIELDS)
+        and (isinstance(value, list) or _TEAM_OR_GLOSSARY.search(name))
+    }
 
 
 def search(text: str) -> Filters:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
@@ -22,8 +22,8 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
-from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, unrecorded
-from dataform_catalog.catalog.rules import GONE, NAME_TAKEN, missing, parents, without_entities
+from dataform_catalog.catalog.protocol import Catalog, Change, OnApplied, OnReplacing, Whole, unrecorded
+from dataform_catalog.catalog.rules import GONE, NAME_TAKEN, Reference, missing, parents, without_entities
 from dataform_catalog.errors import SyncError
 from dataform_catalog.signals import held_signals
 
@@ -92,6 +92,10 @@ class SqliteCatalog:
 
     def checks(self, suite: str) -> list[Check]:
         return self._select(Check, "suite = ?", [(suite,)])
+
+    def changed_links(self, former: Mapping[Reference, Whole]) -> dict[Reference, list[str]]:
+        """It has neither teams nor a glossary."""
+        return {}
 
     def apply(
         self, changes: Sequence[Change], on_applied: OnApplied, on_replacing: OnReplacing = unrecorded

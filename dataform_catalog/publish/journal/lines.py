@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -49,9 +49,8 @@ def void_line(numbers: Iterable[int]) -> str:
     return json.dumps({"void": sorted(numbers)})
 
 
-def read_line(line: str, writer: str, changes: dict[tuple[str, int], Change]) -> None:
-    """Raises ValueError, KeyError or TypeError for a damaged one."""
-    entry = json.loads(line)
+def read_entry(entry: Any, writer: str, changes: dict[tuple[str, int], Change]) -> None:
+    """Takes the JSON of a line. Raises ValueError, KeyError or TypeError for a damaged one."""
     if "void" in entry:
         for number in entry["void"]:
             changes.pop((writer, number), None)

@@ -1,5 +1,6 @@
 """The runs in a journal: a folder for each, whose files are named by the time they were begun."""
 
+import codecs
 import json
 import os
 from collections import defaultdict
@@ -8,16 +9,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.config import Config
 from dataform_catalog.errors import InputError, SyncError
-from dataform_catalog.publish.journal.lines import VERSION, Header, read_line
+from dataform_catalog.publish.journal.lines import VERSION, Header, read_entry
 from dataform_catalog.verdicts import Status, Verdict
 from dataform_catalog.wording import counted
 
 FILE_NAME = "%Y%m%dT%H%M%S.%fZ.jsonl"
+INCOMPLETE = "incomplete"
+"""An empty file, which even a full disk takes: the run went on after its journal had failed."""
+
+
+class NoRunError(InputError):
+    """The journal has no such run of this catalog."""
 
 
 def journal_root(config: Config) -> Path:
@@ -56,28 +63,27 @@ class Run:
     began: datetime
     files: tuple[Path, ...]
 
+    @property
+    def is_incomplete(self) -> bool:
+        return self.files[0].with_name(INCOMPLETE).exists()
+
     def header(self) -> Header | None:
         """None if no write got as far as a whole line."""
-        for path in self.files:
-            with path.open(encoding="utf-8", errors="replace") as file:
-                if (line := file.readline()).endswith("\n"):
-                    return _header(path, line)
-        return None
+        return next((_header(path, *first) for path in self.files for first in _lines(path)), None)
 
     def changes(self) -> list[Change]:
         """In the order in which they were sent. After a kill, the last ones may not have been."""
         changes: dict[tuple[str, int], Change] = {}
         for path in self.files:
-            with path.open(encoding="utf-8", errors="replace") as file:
-                # Nothing is sent before its line is whole.
-                lines = (line for line in file if line.endswith("\n"))
-                for first in lines:
-                    writer = _header(path, first).writer
-                    for number, line in enumerate(lines, start=2):
-                        try:
-                            read_line(line, writer, changes)
-                        except (ValueError, KeyError, TypeError):
-                            raise _damaged(path, number) from None
+            writer = None
+            for number, entry in _lines(path):
+                if writer is None:
+                    writer = _header(path, number, entry).writer
+                    continue
+                try:
+                    read_entry(entry, writer, changes)
+                except (ValueError, KeyError, TypeError):
+                    raise _damaged(path, number) from None
         return list(changes.values())
 
     def is_of(self, config: Config) -> bool:
@@ -99,6 +105,11 @@ def all_runs(config: Config) -> list[Run]:
     return sorted(runs, key=lambda run: run.began, reverse=True)
 
 
+def newest_run(config: Config) -> Run | None:
+    """Of whichever catalog."""
+    return next((run for run in all_runs(config) if run.header()), None)
+
+
 def find_run(config: Config, run_id: str | None) -> Run:
     """The newest run, or the one whose id starts so: Dagster shows only the start of an id."""
     runs = all_runs(config)
@@ -113,12 +124,12 @@ def find_run(config: Config, run_id: str | None) -> Run:
     if found := next((run for run in named if run.is_of(config)), None):
         return found
     if run_id and named and (header := named[0].header()):
-        raise InputError(
+        raise NoRunError(
             f"The run {named[0].id} changed the catalog {header.catalog}, and not {config.catalog_place}. "
             "Name that catalog's configuration with --config."
         )
     which = "no run" if run_id is None else f"no run {run_id!r}"
-    raise InputError(
+    raise NoRunError(
         f"The journal at {config.journal.path} has {which} that changed {config.catalog_place}. "
         "`dataform-catalog revert --list` shows those that it has."
     )
@@ -149,14 +160,25 @@ def delete(files: tuple[Path, ...]) -> None:
         files[0].parent.rmdir()
 
 
-def _header(path: Path, line: str) -> Header:
+def _lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """The JSON of each line, with its number. The file may have been mended in an editor."""
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            try:
+                if text := line.removeprefix(codecs.BOM_UTF8).decode().strip():
+                    yield number, json.loads(text)
+            except (ValueError, RecursionError):
+                if line.endswith(b"\n"):  # Otherwise a kill cut it, and nothing is sent before it is whole.
+                    raise _damaged(path, number) from None
+
+
+def _header(path: Path, number: int, header: Any) -> Header:
     try:
-        header = json.loads(line)
         if header["version"] > VERSION:
             raise InputError(f"{path} was written by a newer dataform-catalog. Upgrade this one.")
         return Header.model_validate(header)
     except (ValueError, KeyError, TypeError):
-        raise _damaged(path, 1) from None
+        raise _damaged(path, number) from None
 
 
 def _damaged(path: Path, line: int) -> InputError:

@@ -20,6 +20,7 @@ from dataform_catalog.patience import PATIENCE
 from dataform_catalog.publish.journal.lines import Header, change_line, void_line
 from dataform_catalog.publish.journal.runs import (
     FILE_NAME,
+    INCOMPLETE,
     all_runs,
     catalog_id,
     delete,
@@ -82,6 +83,8 @@ class Journal:
                 self._voided += len(changes)
             if self._config.journal.is_configured:
                 raise SyncError(f"{error} Nothing is changed without it. {_REMEDY}") from None
+            with suppress(OSError):
+                (journal_root(self._config) / self.run_id / INCOMPLETE).touch()
             message = f"{error} `revert` cannot take this run back."
             self.unavailable = Diagnostic(Code.JOURNAL_UNAVAILABLE, message, _REMEDY, subject="journal.path")
             return numbers
@@ -141,7 +144,7 @@ class Journal:
         for run in all_runs(self._config):
             with suppress(SyncError):
                 if run.began < oldest and run.id not in in_use and run.is_of(self._config):
-                    delete(run.files)
+                    delete((*run.files, run.files[0].with_name(INCOMPLETE)))
 
 
 class Batch:

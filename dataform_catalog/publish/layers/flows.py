@@ -59,7 +59,7 @@ class _Flows:
                 self._collect(instance)
 
     def plan_against(self, stored_flows: list[Flow]) -> Plan:
-        # A tenant can hold a flow several times. One copy stands for all, and they go together.
+        # A tenant can hold a flow several times. One copy stands for all, and they share its fate.
         copies: defaultdict[_Identity, list[Flow]] = defaultdict(list)
         for flow in stored_flows:
             if is_written_by(flow, self._pipeline.repository):
@@ -80,11 +80,12 @@ class _Flows:
         may_remove = self._guard.allows_share(self._plan, "flows", stale=len(stale), stored=stored.values())
 
         for identity in chain(stored, (found for found in self._found if found not in stored)):
-            before, is_column = stored.get(identity), identity.target.field is not None
-            if before and stale and identity in stale:
+            is_column = identity.target.field is not None
+            if stale and identity in stale:
                 for flow in copies[identity] if may_remove else ():
                     self._plan.remove(flow, _REMOVE_COLUMNS if is_column else _REMOVE_TABLES)
-            else:
+                continue
+            for before in copies.get(identity) or (None,):
                 flow = before or self._new(identity)
                 updates = self._updates(identity, flow, kept.get(identity, set()))
                 updates |= held_mark(before, is_held=not may_remove)

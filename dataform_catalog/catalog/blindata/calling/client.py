@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -16,7 +17,7 @@ from dataform_catalog.catalog.blindata.calling.transport import (
     outage,
     whole,
 )
-from dataform_catalog.catalog.blindata.wire import ONE_ROW, PREFIX, RESOURCES, Json
+from dataform_catalog.catalog.blindata.wire import ONE_ROW, PREFIX, RESOURCES, STABLE_ORDER, Json
 from dataform_catalog.catalog.objects import System
 from dataform_catalog.config import Blindata
 from dataform_catalog.errors import SyncError
@@ -55,8 +56,16 @@ class Copy(NamedTuple):
 class Client:
     """Bodies pass through it by the attribute names of `wire.py`, whatever the tenant calls them."""
 
-    def __init__(self, settings: Blindata, patience: Patience, pace: Pace | None = None) -> None:
+    def __init__(
+        self,
+        settings: Blindata,
+        patience: Patience,
+        pace: Pace | None = None,
+        unsortable: set[type] | None = None,
+    ) -> None:
         self.settings = settings
+        self.unsortable = set() if unsortable is None else unsortable
+        """The kinds that the tenant lists, but not in the order of their uuids."""
         self.names = AttributeNames(settings.attributes)
         self.transport = Transport(settings.concurrency, patience, pace or Pace())
         self.credentials = credentials(settings, self.transport)
@@ -75,17 +84,39 @@ class Client:
         route = PREFIX + str(getattr(self.settings.routes, RESOURCES[kind].route))
         return route if uuid is None else f"{route}/{quote(uuid, safe='')}"
 
-    def get(self, path: str, query: Query | None = None, digest: Digest = whole) -> Reply:
-        target = f"{path}?{urlencode(query, errors='replace')}" if query else path
-        return self.transport.retrying(lambda: self.once("GET", target, digest=digest))
+    def get(self, path: str, query: Query | None = None) -> Reply:
+        return self.transport.retrying(lambda: self.once("GET", _target(path, query)))
 
-    def page(self, kind: type, query: Query, read_row: Digest = whole) -> Reply:
+    def page(self, kind: type, query: Query) -> Reply:
+        return self.transport.retrying(lambda: self._page(kind, query, whole))
+
+    def sorted_page(self, kind: type, query: Query, read_row: Digest = whole) -> Reply:
+        """Unsorted if the tenant refuses the order. Spring does so with a 400, or with a lasting 500."""
+        failures = count(1)
+
+        def attempt() -> Reply:
+            try:
+                if kind not in self.unsortable:
+                    reply = self._page(kind, {**query, **STABLE_ORDER}, read_row)
+                    if reply.status != 400:
+                        return reply
+            except PassingError as error:
+                if error.status != 500 or next(failures) < FEW_TRIES:
+                    raise
+            reply = self._page(kind, query, read_row)
+            if reply.ok:
+                self.unsortable.add(kind)
+            return reply
+
+        return self.transport.retrying(attempt)
+
+    def _page(self, kind: type, query: Query, read_row: Digest) -> Reply:
         def digest(body: Any) -> Any:
             if isinstance(body, dict) and isinstance(body.get("content"), list):
                 body["content"] = list(map(read_row, self.names.received(kind, body["content"])))
             return body
 
-        return self.get(self.path(kind), self.names.query(kind, query), digest)
+        return self.once("GET", _target(self.path(kind), self.names.query(kind, query)), digest=digest)
 
     def copy(self, kind: type, uuid: str) -> Copy | None:
         """One try. None if it is gone, which a refusal does not prove."""
@@ -169,3 +200,7 @@ class Client:
 
     def close(self) -> None:
         self.transport.close()
+
+
+def _target(path: str, query: Query | None) -> str:
+    return f"{path}?{urlencode(query, errors='replace')}" if query else path

@@ -195,8 +195,8 @@ def paging(tenant: Tenant, subject: str) -> Verdict:
         return Verdict(Status.UNKNOWN, subject, f"{cap} There are too few objects to see their order.")
     path, seen = tenant.client.path(kind), []
     for number in (0, 1, 0):
-        reply = tenant.client.page(kind, {**wire.STABLE_ORDER, "size": 1, "page": number})
-        if reply.status == 400:
+        reply = tenant.client.sorted_page(kind, {"size": 1, "page": number})
+        if kind in tenant.client.unsortable:
             return Verdict(
                 Status.UNKNOWN,
                 subject,

@@ -1,12 +1,14 @@
 """Each question about the catalog as a few filtered listings, with every row checked here."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
 from dataform_catalog.catalog.blindata import wire
-from dataform_catalog.catalog.blindata.calling.client import Client
+from dataform_catalog.catalog.blindata.calling.client import Client, RefusedError
 from dataform_catalog.catalog.blindata.calling.workers import Workers
 from dataform_catalog.catalog.blindata.decode import to_object, to_row
 from dataform_catalog.catalog.blindata.directory import Directory
@@ -26,6 +28,7 @@ from dataform_catalog.catalog.objects import (
     Suite,
     System,
 )
+from dataform_catalog.catalog.protocol import Whole
 from dataform_catalog.catalog.rules import Reference, identity
 
 
@@ -33,6 +36,8 @@ class Finder:
     """Unless `whole`, a read serves only to learn uuids, and its objects may lack their properties."""
 
     def __init__(self, client: Client, workers: Workers, directory: Directory) -> None:
+        self._client = client
+        self._workers = workers
         self._directory = directory
         self._uuids = directory.uuids
         self._pages = Pages(client, workers, directory)
@@ -93,6 +98,19 @@ class Finder:
             Check, [search], lambda row: row.parent == uuid and code in ("", row.name), whole
         )
 
+    def changed_links(self, former: Mapping[Reference, Whole]) -> dict[Reference, list[str]]:
+        """Each object is read on its own, since a list may leave them out."""
+
+        def compare(reference: Reference) -> list[str]:
+            with suppress(RefusedError):  # What cannot be read cannot be written either.
+                uuid = self._directory.uuid(reference)
+                if raw := uuid and self._client.read(reference[0], uuid):
+                    old, new = wire.team_and_links(former[reference]), wire.team_and_links(raw)
+                    return [name for name in old | new if old.get(name) != new.get(name)]
+            return []
+
+        return dict(self._workers.map(compare, former))
+
     def identify(self, references: Iterable[Reference]) -> None:
         """Learns the uuids of those that exist, but for checks, which are found through their suite."""
         unknown: dict[type, set[Any]] = defaultdict(set)
@@ -129,10 +147,13 @@ class Finder:
             self.identify([identity(obj)])
         return self.seen(obj)
 
-    def decode(self, kind: type, raw: Json) -> Any:
+    def decode(self, obj: CatalogObject, raw: Json) -> Any:
+        """`obj` as it is now, given a fresh copy of its JSON."""
+        kind = type(obj)
         row = to_row(kind, raw, self._directory)
         self._links.resolve(kind, [row])
-        return to_object(kind, row, self._directory)
+        stored = to_object(kind, row, self._directory)
+        return replace(stored, twin=obj.twin) if stored and isinstance(obj, Flow) else stored
 
     def _objects(self, kind: type, searches: Sequence[Search], keep: Keep, whole: bool = True) -> list[Any]:
         rows = self._pages.rows(kind, searches, keep)
@@ -141,10 +162,14 @@ class Finder:
         self._links.resolve(kind, rows)
         # Of twins, which a server without natural keys allows, every run must take the same one.
         rows.sort(key=attrgetter("uuid"))
-        found = {}
+        found: dict[Any, Any] = {}
+        twins: Counter[Any] = Counter()
         while rows:  # Each row is freed as its object is made.
             row = rows.pop()
             if obj := to_object(kind, row, self._directory):
+                if kind is Flow and (key := identity(obj)[1]) in found:  # Flows are removed, so each counts.
+                    twins[key] += 1
+                    obj = replace(obj, twin=twins[key])
                 if row.properties and UNREADABLE in row.properties:
                     self._directory.unreadable[row.uuid] = obj
                 found[self._directory.remember(obj, row.uuid)] = obj

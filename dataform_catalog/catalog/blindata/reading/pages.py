@@ -64,7 +64,6 @@ class Pages:
         self._client = client
         self._workers = workers
         self._directory = directory
-        self._unsortable: set[type] = set()
         self.whole_lists: set[type] = set()
         """The kinds whose lists are known to leave nothing out."""
 
@@ -97,11 +96,7 @@ class Pages:
             return None
 
         query = {**filters, **wire.WITH_PROPERTIES, "page": str(number), "size": str(PAGE_SIZE)}
-        is_sorted = kind not in self._unsortable
-        reply = self._client.page(kind, query | wire.STABLE_ORDER if is_sorted else query, read_row)
-        if reply.status == 400 and is_sorted:
-            self._unsortable.add(kind)
-            reply = self._client.page(kind, query, read_row)
+        reply = self._client.sorted_page(kind, query, read_row)
         if not is_page(reply):
             raise unlistable(self._client, kind, reply)
         rows, total = reply.body.get("content") or [], reply.body["totalElements"]

@@ -199,7 +199,7 @@ class Write:
             if (copy := self.client.copy(kind, uuid)) is None:
                 self.directory.forget(identity(obj))
                 raise GoneError
-            stored = self.finder.decode(kind, copy.raw)
+            stored = self.finder.decode(obj, copy.raw)
             if not stored or stored.key != obj.key:
                 self.directory.forget(identity(obj))
                 raise RefusedError("it was renamed or moved after this run read it")
