@@ -6,7 +6,8 @@ function usesOf(column) {
   const reads = down.steps.filter((step) => !step.leadsOn);
   const sources = (some) => some.map((step) => step.source.column).filter(Boolean);
   const targets = (some) => some.map((step) => step.target.column ?? step.target);
-  const use = (verb, ends, noun) => ends.length > 0 && html("span", {}, `${verb} ${counted(distinct(ends).length, noun)}`);
+  const use = (verb, ends, noun) =>
+    ends.length > 0 && html("span", {}, `${verb} ${counted(distinct(ends).length, noun)}`);
   return [
     use("from", sources(up.steps), "column"),
     use("feeds", targets(down.steps.filter((step) => step.leadsOn)), "column"),
@@ -43,10 +44,11 @@ function columnList(view) {
   const inferred = columns.filter((column) => column.inferred).length;
   const areAllInferred = inferred === columns.length;
   const which = areAllInferred ? "These columns" : "The marked columns";
+  const caution = "BigQuery has not confirmed them, and the table may have others.";
   const head = ["Name", "Type", "Description", "Use"].map((name) => html("th", { scope: "col" }, name));
   const rows = columns.map((column) => columnRow(column, view, !areAllInferred));
   return [
-    inferred > 0 && note(`${which} are inferred from SQL. BigQuery has not confirmed them, and the table may have others.`),
+    inferred > 0 && note(`${which} are inferred from SQL. ${caution}`),
     html(
       "table",
       { class: !columns.some((column) => column.type) && "untyped" },

@@ -4,7 +4,8 @@ const NAMES_IN_A_SENTENCE = 3;
 
 const labelOfTable = (name) => (tablesByName.has(name) ? distinctName(tablesByName.get(name)) : name);
 
-const tableLink = (name) => (tablesByName.has(name) ? linkTo(tablesByName.get(name), labelOfTable(name)) : worded(name));
+const tableLink = (name) =>
+  tablesByName.has(name) ? linkTo(tablesByName.get(name), labelOfTable(name)) : worded(name);
 
 function listed(names, show = tableLink) {
   const shown = names.slice(0, NAMES_IN_A_SENTENCE).map((name, index) => [index > 0 && ", ", show(name)]);

@@ -36,9 +36,13 @@ function labelOf(shared) {
 
 function linesFromShards(view, anchors) {
   const anchorOf = anchorFinder(view, anchors);
-  const label = (shard) => `${view.start.table.label} matches ${shard.table.label}`;
   const drawn = view.answers.flatMap((answer) => answer.shards).filter(anchorOf);
-  return drawn.map((shard) => ({ from: anchorOf(shard), to: anchorOf(view.start), label: label(shard), style: "FAINT" }));
+  return drawn.map((shard) => ({
+    from: anchorOf(shard),
+    to: anchorOf(view.start),
+    label: `${view.start.table.label} matches ${shard.table.label}`,
+    style: "FAINT",
+  }));
 }
 
 function linesToBundle(bundle, view, anchors) {
