@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from dataform_catalog.sql.syntax import Constant, Expression, Item, Join, Node, Path, Query
+from dataform_catalog.sql.syntax import Constant, Expression, Item, Join, Node, Operation, Path, Query
 from dataform_catalog.sql.tokens import SqlError
 from dataform_catalog.sql.types import Column, Type
 
@@ -72,11 +72,18 @@ class Change(Node):
     clauses: list[Clause]
 
     @property
-    def deletes_all(self) -> bool:
+    def meets_every_row(self) -> bool:
+        """BigQuery demands a WHERE of UPDATE and DELETE, so people write `WHERE TRUE` or `WHERE 1 = 1`."""
         match self.source, self.clauses:
-            case [], [Clause(condition=Constant("true", "BOOL"), sets=[], insert=None)]:
+            case [], [Clause(condition=Constant("true", "BOOL"))]:
                 return True
+            case [], [Clause(condition=Operation(["="], [Constant(kind="NUMBER") as one, other]))]:
+                return one == other
         return False
+
+    @property
+    def deletes_all(self) -> bool:
+        return self.meets_every_row and not self.clauses[0].sets
 
 
 @dataclass(slots=True)

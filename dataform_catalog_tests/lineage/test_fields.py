@@ -196,6 +196,26 @@ def test_a_temp_table_that_is_emptied_loses_its_sources(statement, is_emptied):
     assert fields(result) - {"buyers.home.zip > out.a"} == (set() if is_emptied else {"log.note > out.a"})
 
 
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("UPDATE t SET a = NULL WHERE TRUE", "home.city>h.city home.zip>h.zip"),
+        ("UPDATE t x SET x.a = h.zip, h.zip = a WHERE 1 = 1", "home.zip>a home.city>h.city name>h.zip"),
+        ("UPDATE t SET a = LOWER(a), h = (a, 'x') WHERE TRUE", "name>a name>h.city"),
+        ("UPDATE t SET h.CITY = '' WHERE TRUE; UPDATE t SET h.zip = a WHERE TRUE", "name>a name>h.zip"),
+        ("UPDATE t SET a = '', h.zip = '' WHERE a = ''", "name>a home.city>h.city home.zip>h.zip"),
+        ("UPDATE t SET a = '' FROM d.log WHERE TRUE", "name>a home.city>h.city home.zip>h.zip"),
+        ("IF @now THEN UPDATE t SET h = NULL WHERE TRUE; END IF", "name>a home.city>h.city home.zip>h.zip"),
+    ],
+)
+def test_an_update_of_every_row_replaces_the_sources_of_a_temp_table(statement, expected):
+    result = script(
+        f"""CREATE TEMP TABLE t AS SELECT name AS a, home AS h FROM d.buyers; {statement};
+        CREATE TABLE d.out AS SELECT * FROM t"""
+    )
+    assert fields(result) == {f"buyers.{edge}".replace(">", " > out.") for edge in expected.split()}
+
+
 def test_a_column_that_the_project_has_shown_settles_a_name_beside_an_array():
     sql = "SELECT timestamp FROM d.logs, UNNEST(arr) x"
     assert gaps(action(sql=sql))

@@ -83,7 +83,12 @@ def all_formulas(result):
             "WITH a AS (SELECT id, -id AS n FROM d.log) SELECT ARRAY(SELECT AS STRUCT * FROM a) AS x",
             ["ARRAY(SELECT AS STRUCT * FROM a)", "n = -id"],
         ),
-        ("EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT -?' USING 7", ["-?", "? = 7"]),
+        ("EXECUTE IMMEDIATE 'INSERT d.out (x) SELECT -?' USING 7", ["-?", "?1 = 7"]),
+        (
+            "CREATE TEMP TABLE t AS SELECT home x, name FROM d.buyers;"
+            "UPDATE t SET x.zip = LOWER(name) WHERE TRUE; SELECT * FROM t",
+            ["home", "x.zip = LOWER(name)"],
+        ),
         ("FROM d.orders |> SET total = total / 2 |> SELECT total AS x", ["total", "total = total / 2"]),
         ("UPDATE d.out SET x = LOWER(name) FROM d.buyers WHERE TRUE", ["LOWER(name)"]),
         ("UPDATE d.out SET x.a = 1, x.b = name FROM d.buyers WHERE TRUE", ["x.a = 1", "x.b = name"]),

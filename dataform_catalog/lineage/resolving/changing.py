@@ -11,6 +11,7 @@ from dataform_catalog.lineage.resolving.merging import aligned, either
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.tables import ScriptTables, Table
+from dataform_catalog.lineage.resolving.updating import Part
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import NULL, TRANSFORMATION, Key, Relation, Row, Value
 from dataform_catalog.lineage.resolving.variables import Temp
@@ -21,18 +22,6 @@ from dataform_catalog.names import fold
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError
-
-
-class _Part(Row):
-    """One field of a struct, which is matched with the others by name."""
-
-    def __init__(self, struct: Value, name: str, value: Value) -> None:
-        super().__init__([name], [value])
-        self._struct = struct
-
-    @property
-    def origin(self) -> Value:
-        return self._struct.origin
 
 
 @dataclass(slots=True)
@@ -51,6 +40,9 @@ class Changing:
         table = self._writer.destination(change.table)
         alias = change.alias or change.table.parts[-1].rpartition(".")[2]
         scopes = self._scopes(change, table, alias)
+        if isinstance(table, Temp) and change.meets_every_row:
+            places = [_place(place, alias) for place, _ in change.clauses[0].sets]
+            self._writer.erase(table, [path for path, indexes in places if not indexes])
         filled: Filled = []
         for clause in change.clauses:
             scope = scopes[clause.sees]
@@ -62,8 +54,6 @@ class Changing:
             if clause.insert:
                 filled += self._insert(clause.insert, self._tables.columns(table), scope)
         self._writer.add_to(table, filled)
-        if isinstance(table, Temp) and _deletes_all(change):
-            self._writer.clear(table)
 
     def _scopes(self, change: c.Change, table: Table, alias: str) -> dict[str, Scope]:
         """By what a clause sees."""
@@ -84,23 +74,16 @@ class Changing:
     def _set(
         self, place: s.Expression, new: s.Expression, table: Table, alias: str, scope: Scope
     ) -> tuple[str, Value]:
-        value, whole = self._expressions.value(new, scope), place
-        names: list[str] = []
-        while isinstance(place, s.Subscript | s.Field):
-            if isinstance(place, s.Field):
-                names.insert(0, place.name)
-            else:
-                index = Key([self._expressions.value(place.index, scope)], Indirect.CONDITIONAL)
-                value = either([value], [index], TRANSFORMATION)
-            place = place.base
-        if not isinstance(place, s.Path):
-            raise SqlError("the left side of a SET is no column")
-        name, *fields = place.parts[len(place.parts) > 1 and fold(place.parts[0]) == fold(alias) :] + names
+        value = self._expressions.value(new, scope)
+        (name, *fields), indexes = _place(place, alias)
+        for index in indexes:
+            key = Key([self._expressions.value(index, scope)], Indirect.CONDITIONAL)
+            value = either([value], [key], TRANSFORMATION)
         columns = self._tables.columns(table)
-        self._problems.require(columns, [name], whole.span)
+        self._problems.require(columns, [name], place.span)
         with self._lookup.flattening():
-            value = self._placed(value, fields, columns.field(name), whole.span)
-        text = (whole.span, " = ", new.span) if fields else (new.span,)
+            value = self._placed(value, fields, columns.field(name), place.span)
+        text = (place.span, " = ", new.span) if fields else (new.span,)
         return name, self._labels.label(value, (fields, new), *text)
 
     def _placed(self, value: Value, fields: list[str], old: Value, span: Span) -> Value:
@@ -110,7 +93,7 @@ class Changing:
         if is_flat(old.type):
             return Value((value,))  # A part of JSON.
         part = self._placed(value, fields[1:], self._lookup.field(old, fields[0], span), span)
-        return _Part(old, follow(old.type, (fields[0],))[0][0], part)
+        return Part(old, follow(old.type, (fields[0],))[0][0], part)
 
     def _insert(self, insert: c.Insert, columns: Row, scope: Scope) -> Filled:
         listed = columns
@@ -141,11 +124,16 @@ class Changing:
         return rows
 
 
-def _deletes_all(change: c.Change) -> bool:
-    """BigQuery demands a WHERE, so people write `WHERE TRUE` or `WHERE 1 = 1`."""
-    match change.clauses:
-        case [c.Clause(sets=[], insert=None, condition=s.Constant(text="true", kind="BOOL"))]:
-            return True
-        case [c.Clause(sets=[], insert=None, condition=s.Operation(["="], [s.Constant() as one, other]))]:
-            return one.kind == "NUMBER" and one == other
-    return False
+def _place(place: s.Expression, alias: str) -> tuple[list[str], list[s.Expression]]:
+    """The column and the fields that the left side of a SET names, and its subscripts."""
+    names: list[str] = []
+    indexes = []
+    while isinstance(place, s.Subscript | s.Field):
+        if isinstance(place, s.Field):
+            names.insert(0, place.name)
+        else:
+            indexes.append(place.index)
+        place = place.base
+    if not isinstance(place, s.Path):
+        raise SqlError("the left side of a SET is no column")
+    return place.parts[len(place.parts) > 1 and fold(place.parts[0]) == fold(alias) :] + names, indexes

@@ -66,7 +66,7 @@ class Expressions:
 
     def _parameter(self, parameter: s.Parameter, scope: Scope) -> Value:
         value = self._lookup.variable(parameter.name) or UNTRACED
-        self._labels.refer(parameter, value, "?" if parameter.name.isdecimal() else parameter.name)
+        self._labels.refer(parameter, value, parameter.name)
         return value
 
     def _operation(self, operation: s.Operation, scope: Scope) -> Value:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from dataform_catalog.diagnostics import Code, Span
 from dataform_catalog.lineage.formula import MAX_LENGTH, Formula
-from dataform_catalog.lineage.resolving.labels import Again, FieldOf, Label, Labelled
+from dataform_catalog.lineage.resolving.labels import Again, FieldOf, Label, Labelled, ShownAs
 from dataform_catalog.lineage.resolving.values import (
     CONSTANT,
     NULL,
@@ -177,6 +177,8 @@ def _draft(value: Value) -> _Draft:
             return _Draft([(struct, [name])], [(None, struct, ())])
         case Labelled(label=Again(inner, times)):
             return _Draft([str(times), (inner, ())], [(None, inner, ())])
+        case Labelled(label=ShownAs(values)):
+            return _draft(Value(values))
         case Source(name=FieldName(table, path)):
             return _Draft([str(table), *map(fold, path)], [], ".".join(path), fold(path[-1]))
         case Scan(table=table):

@@ -50,12 +50,18 @@ class Again(NamedTuple):
     times: int
 
 
+class ShownAs(NamedTuple):
+    """Of a struct that statements changed field by field, and so has the lines of each."""
+
+    values: list[Value]
+
+
 class Labelled(Choice):
     """A choice of one, so that edges pass through it as if it were not there."""
 
     __slots__ = ("label",)
 
-    def __init__(self, value: Value, label: Label | FieldOf | Again) -> None:
+    def __init__(self, value: Value, label: Label | FieldOf | Again | ShownAs) -> None:
         super().__init__([value.bare], (), IDENTITY, value.type, value)
         self.label = label
 

@@ -348,6 +348,14 @@ class Row(Value):
                 values.append(rests[value] if type(value) is Rest else value)
         return Row(names, values, tuple(rests.values()), self.tables)
 
+    def replaced(self, name: str, value: Value) -> Row:
+        """With another value of the same type for one of its names. Its type is not worked out again."""
+        values, key = list(self.values), fold(name)
+        values[next(place for place, own in enumerate(self.names) if own and own.lower() == key)] = value
+        row = Row(self.names, values, self.rests, self.tables)
+        row.type, row._index = self.type, self.index | {key: value}
+        return row
+
     def ends(self) -> tuple[int, int]:
         """How many columns have a known position from the start, and how many from the end."""
         if not self.rests:

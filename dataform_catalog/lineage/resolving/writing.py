@@ -1,11 +1,13 @@
 """Puts values into a table or a temp table."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 from dataform_catalog.lineage.resolving.merging import either, retyped
 from dataform_catalog.lineage.resolving.outputs import Outputs, Write
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.tables import ScriptTables, Table
+from dataform_catalog.lineage.resolving.updating import added, erased
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import (
     HIDDEN,
@@ -98,6 +100,11 @@ class Writer:
             values = [Value((), IDENTITY, value.type) for value in row.values]
             self._variables.bind(table.key, Binding(Row(row.names, values)))
 
+    def erase(self, table: Temp, paths: list[list[str]]) -> None:
+        """These columns and fields lose their sources, as all their values are about to be replaced."""
+        row = reduce(erased, paths, self._tables.columns(table))
+        self._variables.bind(table.key, self._variables.bindings[table.key]._replace(value=row))
+
     def add_to(self, table: Table, filled: Filled) -> None:
         if isinstance(table, Temp):
             self._add_to_temp(table, filled)
@@ -119,19 +126,19 @@ class Writer:
 
     def _add_to_temp(self, table: Temp, filled: Filled) -> None:
         row, binding = self._tables.columns(table), self._variables.bindings[table.key]
-        added: dict[str, list[Value]] = {}
+        given: dict[str, list[Value]] = {}
         for name, value in filled:
-            added.setdefault(fold(name or ""), []).append(value)
+            given.setdefault(fold(name or ""), []).append(value)
         names, values = list(row.names), []
         for name, old in zip(row.names, row.values, strict=True):
-            new = added.pop(fold(name), None) if name else None
-            values.append(either([old, *new]) if new else old)
-        if unplaced := added.pop("", None):
+            new = given.pop(fold(name), None) if name else None
+            values.append(added(old, new) if new else old)
+        if unplaced := given.pop("", None):
             hidden = Value([*row.rests, *unplaced], HIDDEN, None)
             rests: dict[Value, Value] = {r: Rest(Namesakes([r.whole, hidden]), r.excluded) for r in row.rests}
             values = [rests.get(value, value) for value in values]
         row = Row.of(names, values, (row,))
-        for key, new in added.items():
+        for key, new in given.items():
             # One of its unknown columns, so it stands between two Rests and has no position.
             unknown = row.rests[:1]
             names += [key, *(None for _ in unknown)]

@@ -7,7 +7,7 @@ from zetasql.wasi._pb2.zetasql.proto import function_pb2
 from .analyzer import DEFAULT_PROJECT, analyze
 from .queries import Query
 from .state import Function, State, Table, Variable
-from .values import Value, leaves, optional, struct_of
+from .values import Value, erased, leaves, optional, struct_of
 
 _NO_LINEAGE = (
     "BeginStmt",
@@ -80,7 +80,10 @@ class Statements:
             case "InsertStmt" | "UpdateStmt" | "DeleteStmt" | "MergeStmt":
                 query.visit(node.table_scan)
                 name = node.table_scan.table.name
-                self.write(name, list(_assignments(node, query)), query.reads, self.state.tables[name].types)
+                assignments = list(_assignments(node, query))
+                if "." not in name and _updates_every_row(node):
+                    self._erase(name, node.update_item_list)
+                self.write(name, assignments, query.reads, self.state.tables[name].types)
             case "TruncateStmt":
                 name = node.table_scan.table.name
                 self.create(name, Table(self.state.tables[name].types, {}, frozenset()))
@@ -93,6 +96,17 @@ class Statements:
             case kind if kind not in _NO_LINEAGE:
                 raise NotImplementedError(kind)
         return None
+
+    def _erase(self, name, items):
+        table = self.state.tables[name]
+        values = dict(table.values)
+        for item in items:
+            target, places = item.target, []
+            while target.kind == "GetStructField":
+                places.insert(0, target.field_idx)
+                target = target.expr
+            values[target.column.name] = erased(values.get(target.column.name, Value()), places, target.type)
+        self.state.tables[name] = replace(table, values=values)
 
     def _create_table(self, node):
         if original := node.clone_from or node.copy_from:
@@ -144,6 +158,12 @@ def _renamed(table, old, new):
         return {name: item for key, item in columns.items() if (name := new if key == old else key)}
 
     return Table(rename(table.types), rename(table.values), table.reads)
+
+
+def _updates_every_row(node):
+    if node.kind != "UpdateStmt" or node.from_scan:
+        return False
+    return node.where_expr.kind == "Literal" and node.where_expr.value.value.bool_value
 
 
 def _assignments(node, query):

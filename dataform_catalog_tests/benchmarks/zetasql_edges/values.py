@@ -50,6 +50,15 @@ def stored(table, column, type_, path=()):
     return Value(frozenset([Source(table, column, path=path)]))
 
 
+def erased(value, places, type_):
+    """Without the sources of the field at these positions."""
+    if not places:
+        return Value()
+    fields = [value.pick(index) for index in range(len(struct_of(type_)))]
+    fields[places[0]] = erased(fields[places[0]], places[1:], struct_of(type_)[places[0]].field_type)
+    return Value(fields=tuple(fields))
+
+
 def leaves(value, type_, path=()):
     """The sources of each leaf of a value that is stored with this type."""
     if not (fields := struct_of(type_)):
