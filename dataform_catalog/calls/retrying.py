@@ -15,6 +15,7 @@ from dataform_catalog.calls.pace import Pace
 from dataform_catalog.patience import Patience
 
 T = TypeVar("T")
+IsSpent = Callable[[BaseException, int], bool]
 
 
 class Passing(NamedTuple):
@@ -68,20 +69,15 @@ class Calls:
     def call(self, send: Callable[[], T]) -> T:
         return self.retrying(lambda: self.bounded(send))
 
-    def retrying(
-        self, attempt: Callable[[], T], is_spent: Callable[[BaseException, int], bool] | None = None
-    ) -> T:
+    def retrying(self, attempt: Callable[[], T], is_spent: IsSpent = lambda error, tries: False) -> T:
         """Raises the last error once the tries are spent. A throttled try does not count as one.
 
         `is_spent` can end them early, given the last error and the number of tries.
         """
-        policy = self._after_faults
-        if is_spent is not None:
-            usual = policy.stop
-            policy = policy.copy(
-                stop=lambda state: usual(state) or is_spent(_error(state), state.attempt_number)
-            )
-        answer: T = policy(self._while_throttled, attempt)
+        try:
+            answer = attempt()  # Nearly all succeed, and the policy would add a fifth to their CPU.
+        except Exception as error:
+            answer = self._policy(is_spent)(self._while_throttled, _after(error, attempt))
         self._last_success = time.monotonic()
         return answer
 
@@ -112,6 +108,12 @@ class Calls:
         if self.failure is not None:
             raise self.failure.with_traceback(None) from None
 
+    def _policy(self, is_spent: IsSpent) -> tenacity.Retrying:
+        usual = self._after_faults.stop
+        return self._after_faults.copy(
+            stop=lambda state: usual(state) or is_spent(_error(state), state.attempt_number)
+        )
+
     def _await_turn(self) -> None:
         while (wait := self._pace.take_turn()) > 0:
             self._sleep(wait)
@@ -140,6 +142,18 @@ class Calls:
         """While other calls get through, this one's turn will come."""
         silence = time.monotonic() - max(state.start_time, self._last_success)
         return state.attempt_number >= self.patience.attempts and silence > self.patience.throttled
+
+
+def _after(error: Exception, attempt: Callable[[], T]) -> Callable[[], T]:
+    """`attempt`, whose first try has already been made and raised `error`."""
+    made = [error]
+
+    def again() -> T:
+        if made:
+            raise made.pop()
+        return attempt()
+
+    return again
 
 
 def _error(state: tenacity.RetryCallState) -> BaseException:

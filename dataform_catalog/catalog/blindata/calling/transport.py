@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from http.cookiejar import DefaultCookiePolicy
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlsplit
 
@@ -64,14 +63,9 @@ class Transport:
         self.calls = Calls(patience, _passing, pace)
         self._parsing = threading.Lock()
         """A parsed page is many times its size, so only one is held at a time."""
-        self._http = requests.Session()
-        for scheme in ("http://", "https://"):
-            self._http.mount(scheme, HTTPAdapter(pool_maxsize=connections + 1))
-        self._http.cookies.set_policy(DefaultCookiePolicy(allowed_domains=()))
-        # Reading the proxy and the CA bundle from the environment takes longer than a call.
-        self._environment = cache(
-            lambda origin: self._http.merge_environment_settings(origin, {}, True, None, None)
-        )
+        self._http = HTTPAdapter(pool_maxsize=connections + 1)
+        """Unlike a session, it reads no `.netrc`, keeps no cookie and follows no redirect with a secret."""
+        self._environment = cache(_environment)  # Reading it takes longer than a call.
 
     def send(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, digest: Digest = whole
@@ -118,20 +112,28 @@ class Transport:
     def _exchange(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None
     ) -> tuple[requests.Response, bytes]:
-        # Prepared apart from the session, so that no `.netrc` replaces a token.
-        request = requests.Request(method, url, headers, data=body).prepare()
+        # The URL and the body are encoded already. `prepare` would spend a fifth of the call's CPU on them.
+        request = requests.PreparedRequest()
+        request.method, request.url, request.body = method, url, body
+        request.prepare_headers(headers)
+        request.prepare_content_length(body)
         scheme, host, *_ = urlsplit(url)
         timeout = self.calls.patience.timeout
         deadline = time.monotonic() + timeout
         settings = self._environment(f"{scheme}://{host}/")
-        # A redirect would carry the secret along.
-        with self._http.send(request, allow_redirects=False, timeout=timeout, **settings) as response:
+        with self._http.send(request, timeout=timeout, **settings) as response:
             chunks = []
             for chunk in response.iter_content(_CHUNK_BYTES):
                 chunks.append(chunk)
                 if time.monotonic() > deadline:  # Nobody waits for it any more, and it may never end.
                     raise TimeoutError
         return response, b"".join(chunks)
+
+
+def _environment(origin: str) -> Mapping[str, Any]:
+    """The proxy and the CA bundle for a host."""
+    with requests.Session() as session:
+        return session.merge_environment_settings(origin, {}, True, None, None)
 
 
 def outage(error: PassingError, task: str = "") -> OutageError:
