@@ -5,7 +5,7 @@ import pytest
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.names import TableName
 
-from .tracing import OUT, columns, gaps, query, reads, script, table, tables
+from .tracing import OUT, action, columns, gaps, query, reads, script, table, tables
 
 SERIES = "data_col => 'total', timestamp_col => 'status', id_cols => ['buyer']"
 FEATURES = "(SELECT id AS entity_id, total, status AS feature_timestamp FROM d.orders)"
@@ -197,6 +197,13 @@ def test_the_columns_of_paths_are_known_even_if_those_of_the_files_are_not():
 def test_a_load_that_overwrites_replaces_the_columns(how, names):
     result = query(f"LOAD DATA {how} d.log (note STRING) FROM FILES (uris = ['gs://a']); SELECT * FROM d.log")
     assert {target.name for _, target in result.column_edges} == names
+
+
+@pytest.mark.parametrize("paths", ["", "WITH PARTITION COLUMNS (dt DATE)", "WITH PARTITION COLUMNS"])
+def test_a_load_into_a_table_keeps_the_columns_that_the_script_gave_it(paths):
+    create = "CREATE TABLE IF NOT EXISTS d.files (sku STRING, dt DATE)"
+    loaded = action([create, f"LOAD DATA INTO d.files FROM FILES (uris = ['gs://a']) {paths}"])
+    assert loaded.writes == action([create]).writes
 
 
 def test_columns_that_the_paths_of_files_decide_are_not_lost_in_silence():

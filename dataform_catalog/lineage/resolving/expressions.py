@@ -26,8 +26,12 @@ from dataform_catalog.lineage.resolving.values import (
 from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.tokens import SqlError
+from dataform_catalog.sql.types import parse_type
 
 ResolveQuery = Callable[[s.Query, Scope], Relation]
+
+_UNTYPED = frozenset({"STRING", "BYTES", "NUMBER", "BOOL", "NULL"})
+"""The literals that name no type, as `DATE '2030-01-01'` does."""
 
 
 class ResolveCall(Protocol):
@@ -62,7 +66,9 @@ class Expressions:
         self._labels.clause((clause, expression), f"{clause} ", expression.span)
 
     def _constant(self, constant: s.Constant, scope: Scope) -> Value:
-        return NULL if constant.text is None else CONSTANT
+        if constant.kind in _UNTYPED:
+            return NULL if constant.text is None else CONSTANT
+        return Value((), type_=parse_type(constant.kind))
 
     def _parameter(self, parameter: s.Parameter, scope: Scope) -> Value:
         value = self._lookup.variable(parameter.name) or UNTRACED

@@ -74,7 +74,10 @@ class Writer:
         written.writes.append(Write(filled, self.all_rows(), self._outputs.conditional))
         excluded = [rest.excluded for rest in row.rests] or [frozenset()]
         lacks = frozenset.intersection(*excluded).difference(row.index if row.rests else ())
-        written.created, written.named = Schema(tuple(given), not row.rests, lacks), {}
+        if keeps_schema and row.rests and written.created:  # As when LOAD DATA fills what a CREATE defined.
+            written.created = written.created.with_columns(given)
+        else:
+            written.created, written.named = Schema(tuple(given), not row.rests, lacks), {}
         if not (stored.complete and (keeps_schema or row.rests)) and not table.is_wildcard:
             self._tables.create(table, Schema(tuple(readable), not row.rests, lacks))
         if keeps_schema != stored.complete and (keeps_schema or row.rests):
