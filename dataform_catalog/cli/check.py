@@ -11,6 +11,7 @@ from dataform_catalog.catalog.backends import open_catalog
 from dataform_catalog.cli.console import console, print_json
 from dataform_catalog.cli.findings import caveat_lines, finding_lines
 from dataform_catalog.cli.inputs import explicit_config, parse_codes, read_path, reading_config
+from dataform_catalog.cli.lean import lean_process
 from dataform_catalog.config import Config
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.check.findings import Rules, check, unknown_sources
@@ -36,6 +37,7 @@ def open_sources(config: Config, catalog_config: Config | None) -> Iterator[Sour
         yield sources
 
 
+@lean_process()
 def run_check(
     path: Path,
     config_file: Path | None,

@@ -12,6 +12,7 @@ from dataform_catalog.cli.check import open_sources
 from dataform_catalog.cli.console import console, print_json, text
 from dataform_catalog.cli.findings import caveat_lines, finding_lines
 from dataform_catalog.cli.inputs import explicit_config, read_path, reading_config
+from dataform_catalog.cli.lean import lean_process
 from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Snapshot
 from dataform_catalog.diagnostics import Code
@@ -35,6 +36,7 @@ _SIDES = {
 }
 
 
+@lean_process()
 def read_diff(
     old: str,
     new: str,

@@ -1,16 +1,12 @@
 """The `sync` command."""
 
-import atexit
-import gc
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from dataform_catalog.cli.console import console, text
 from dataform_catalog.cli.dry_run import print_dry_run
 from dataform_catalog.cli.inputs import explicit_config, parse_codes, with_path
+from dataform_catalog.cli.lean import lean_process
 from dataform_catalog.cli.progress import ProgressBar
 from dataform_catalog.cli.revert import revert_command
 from dataform_catalog.cli.stopping import stoppable
@@ -47,7 +43,7 @@ def run_sync(config: Config, options: Options, report_path: Path | None, config_
     sweep = Sweep(config, options, progress, on_synced=Sender().send)
     report, unwritten = sweep.report, None
     with stoppable() as stopping:
-        with progress.shown(), _lean_process():
+        with progress.shown(), lean_process():
             stopping.run(sweep.run)
         if stopping.was_stopped:
             sweep.mark_interrupted()
@@ -67,25 +63,6 @@ def run_sync(config: Config, options: Options, report_path: Path | None, config_
     if unwritten:
         raise unwritten
     stopping.exit(1 if report.status == "failed" else 0)
-
-
-@contextmanager
-def _lean_process() -> Iterator[None]:
-    # A sync holds millions of records, which Python would search for cycles again and again.
-    previous = gc.get_threshold()
-    gc.set_threshold(100_000, 50, 50)
-    atexit.register(gc.freeze)  # And several times more as it exits.
-    # BigQuery's client imports these if it can, for queries. They take 70 MB, and a sync runs no query.
-    hidden: dict[str, Any] = {
-        name: None for name in ("numpy", "pandas", "pyarrow") if name not in sys.modules
-    }
-    sys.modules.update(hidden)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*previous)
-        for name in hidden:
-            del sys.modules[name]
 
 
 def _require_writable(path: Path) -> None:

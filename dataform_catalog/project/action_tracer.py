@@ -36,9 +36,6 @@ class _Lookups:
         table, schema = self.answers[name] = self.tables.look_up(name)
         return table, self.widen(table, schema) if self.widen and not schema.complete else schema
 
-    def still_hold(self) -> bool:
-        return all(self.tables.look_up(name) == answer for name, answer in self.answers.items())
-
 
 @dataclass(slots=True)
 class _Calls:
@@ -50,8 +47,17 @@ class _Calls:
         self.answers[name] = self.routines.look_up(self.environment, name)
         return self.answers[name]
 
-    def still_hold(self, environment: str) -> bool:
-        return all(self.routines.look_up(environment, name) == text for name, text in self.answers.items())
+
+class _Traced(NamedTuple):
+    """A trace, with the answers that it rests on."""
+
+    trace: Trace
+    tables: dict[TableName, tuple[TableName, Schema]]
+    routines: dict[TableName, str | None]
+
+
+TraceCache = dict[object, _Traced]
+"""Two versions of a project can share one, if they have the same settings."""
 
 
 class _AlreadyKnown(NamedTuple):
@@ -69,11 +75,13 @@ class _Options(TypedDict):
 
 
 class ActionTracer:
-    def __init__(self, config: Config, tables: KnownTables, routines: KnownRoutines) -> None:
+    def __init__(
+        self, config: Config, tables: KnownTables, routines: KnownRoutines, cache: TraceCache
+    ) -> None:
         self._config = config
         self._tables = tables
         self._routines = routines
-        self._cache: dict[object, tuple[Trace, _Lookups, _Calls | None]] = {}
+        self._cache = cache
 
     def load_named(self) -> bool:
         """Reads the tables and routines that traces have named since the last time. Tells if any were."""
@@ -133,10 +141,8 @@ class ActionTracer:
         fills_target = instance.moves_data and action.kind not in (Kind.OPERATIONS, Kind.NOTEBOOK)
         target = action.target if fills_target else None
         key = (source, target, project, appends, also, action.kind)
-        if not widen and key in self._cache:
-            trace, tables, calls = self._cache[key]
-            if tables.still_hold() and (calls is None or calls.still_hold(instance.environment.name)):
-                return trace
+        if not widen and (traced := self._cache.get(key)) and self._still_holds(traced, instance):
+            return traced.trace
         tables = _Lookups(self._tables, None if appends else target, widen)
         options = self._options(instance, project)
         if isinstance(source, Script):
@@ -156,5 +162,12 @@ class ActionTracer:
         else:
             trace = trace_notebook(source, tables, **options)
         if not widen:
-            self._cache[key] = trace, tables, options["routines"]
+            calls = options["routines"]
+            self._cache[key] = _Traced(trace, tables.answers, calls.answers if calls else {})
         return trace
+
+    def _still_holds(self, traced: _Traced, instance: ActionInstance) -> bool:
+        environment = instance.environment.name
+        return all(self._tables.look_up(name) == answer for name, answer in traced.tables.items()) and all(
+            self._routines.look_up(environment, name) == text for name, text in traced.routines.items()
+        )

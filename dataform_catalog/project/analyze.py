@@ -8,7 +8,7 @@ from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code, Diagnostic
 from dataform_catalog.lineage.result import TableEdge, Trace
 from dataform_catalog.names import ColumnName, TableName, fold
-from dataform_catalog.project.action_tracer import ActionTracer
+from dataform_catalog.project.action_tracer import ActionTracer, TraceCache
 from dataform_catalog.project.history import HistorySource, add_history
 from dataform_catalog.project.model import ActionLineage, Coverage, Project
 from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
@@ -23,10 +23,16 @@ _DISABLED = Diagnostic(
 
 
 def analyze(
-    pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas, history: HistorySource | None = None
+    pipeline: Pipeline,
+    metadata: MetadataSource,
+    stored: StoredSchemas,
+    history: HistorySource | None = None,
+    cache: TraceCache | None = None,
 ) -> Project:
     known = KnownTables(pipeline, metadata, stored)
-    tracer = ActionTracer(pipeline.config, known, KnownRoutines(pipeline, metadata))
+    tracer = ActionTracer(
+        pipeline.config, known, KnownRoutines(pipeline, metadata), {} if cache is None else cache
+    )
     traced = Tracing(pipeline, known, tracer).run()
     add_history(traced, pipeline, known, tracer, history)
     existing = {

@@ -28,7 +28,7 @@ def unnamed_dependents(project, graph):
         ]
 
         def analyses(readers=readers):
-            tracer = ActionTracer(project.pipeline.config, known, routines)
+            tracer = ActionTracer(project.pipeline.config, known, routines, {})
             return {one: _analysis([*tracer.traces(one), tracer.bodies(one)]) for one in readers}
 
         schema, before = facts.schema, analyses()

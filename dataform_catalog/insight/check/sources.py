@@ -17,6 +17,7 @@ from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import SyncError
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import TableName
+from dataform_catalog.project.action_tracer import TraceCache
 from dataform_catalog.project.analyze import analyze
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import Pipeline, Role
@@ -51,8 +52,9 @@ class Sources:
         instances = (instance for pipeline in pipelines for instance in pipeline.instances)
         self._built = {instance.entity for instance in instances if instance.role is Role.BUILDER}
         self._built.update(formerly_built)
+        cache: TraceCache = {}
         while True:
-            projects = [analyze(pipeline, self, self._schemas) for pipeline in pipelines]
+            projects = [analyze(pipeline, self, self._schemas, cache=cache) for pipeline in pipelines]
             # Only its SQL tells that a script creates a table.
             looked_up = {
                 table
