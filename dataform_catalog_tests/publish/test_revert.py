@@ -108,8 +108,9 @@ def test_a_value_that_someone_changed_since_stays_and_is_listed(world):
     ("added", "stays"),
     [
         ({"team": {"uuid": "t1"}}, True),
-        ({"logicalFields": [{"uuid": "g1"}]}, True),
-        ({"createdBy": {"uuid": "u1"}, "updatedAt": 1, "logicalFields": []}, False),
+        ({"teamCode": "sales"}, True),
+        ({"terms": [{"uuid": "g1"}]}, True),
+        ({"createdBy": {"uuid": "u1"}, "permissions": ["EDIT"], "logicalFields": []}, False),
     ],
 )
 def test_a_created_flow_stays_once_it_has_a_team_or_a_glossary_link(world, added, stays):

@@ -159,18 +159,15 @@ def stewards_work(raw: Json) -> list[str]:
 
 
 def team_and_links(raw: Mapping[str, Any]) -> Json:
-    """What only a person attaches, with each link as its uuid. A server may add others, such as an author."""
-
-    def named(value: object) -> object:
-        return value.get("uuid", value) if isinstance(value, dict) else value
-
-    return {
-        name: sorted(map(named, value), key=str) if isinstance(value, list) else named(value)
-        for name, value in raw.items()
-        if value
-        and name not in (PROPERTIES, CHECKED_FIELDS)
-        and (isinstance(value, list) or _TEAM_OR_GLOSSARY.search(name))
-    }
+    """What only a person attaches, with each link as its uuid. A server may add more, such as an author."""
+    found = {}
+    for name, value in raw.items():
+        each = value if isinstance(value, list) else [value]
+        uuids = [one.get("uuid") if isinstance(one, dict) else None for one in each]
+        are_links = each is value and all(uuids) and name not in (PROPERTIES, CHECKED_FIELDS)
+        if value and (are_links or _TEAM_OR_GLOSSARY.search(name)):
+            found[name] = sorted(uuids if all(uuids) else each, key=str)
+    return found
 
 
 def search(text: str) -> Filters:
