@@ -75,6 +75,16 @@ def test_a_repository_that_copies_a_column_of_unknown_type_keeps_its_fields_apar
     ]
 
 
+def test_a_field_that_is_not_built_yet_can_be_asked_about(disk):
+    disk.table("raw.users", id="INT64", contact=CONTACT)
+    for name in ("d.users", "d.copy"):
+        disk.table(name, card="STRUCT<n INT64>")
+    disk.release(STAGED, table("d.copy", "select card from d.users"))
+    disk.sync()
+    assert disk.impact("*.mail").short("matches") == ["d.copy.card.mail", "d.users.card.mail"]
+    assert disk.impact("acme.d.users.card.mail").short("fields") == ["d.copy.card.mail"]
+
+
 def test_a_check_on_one_field_does_not_rest_on_another(disk):
     disk.release(STAGED, row_conditions("d.users", non_null=["card.n"]))
     disk.sync()

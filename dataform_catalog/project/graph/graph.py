@@ -153,7 +153,7 @@ class Graph:
 
     @cached_property
     def _named(self) -> dict[Node, set[Path]]:
-        """The fields that SQL names in columns of unknown type. Both ends of a copy have the same ones."""
+        """The fields that SQL names and BigQuery does not have, or not yet. Both ends of a copy share them."""
         named: dict[Node, set[Path]] = {}
         pending = [end for link in self.links for end in (link.source, link.target) if end.path]
         for link in (link for link in self.links if not link.source.column):
@@ -163,8 +163,8 @@ class Graph:
         while pending:
             node = pending.pop()
             column = self.field(node)
-            is_typed = column.type and not column.is_inferred
-            if is_typed or not node.path or node.path in named.setdefault(node.top, set()):
+            known, _ = descend(None if column.is_inferred else parse_type(column.type), node.path)
+            if len(known) == len(node.path) or node.path in named.setdefault(node.top, set()):
                 continue
             named[node.top].add(node.path)
             pending.append(node._replace(path=node.path[:-1]))
