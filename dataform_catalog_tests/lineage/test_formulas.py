@@ -102,6 +102,12 @@ def test_a_formula_is_the_expression_and_then_what_it_rests_on(sql, lines):
     assert formula(sql).text(masked=False).split("\n") == lines
 
 
+def test_a_field_of_a_large_struct_has_a_line_of_its_own_unless_it_is_only_passed_on():
+    struct = "STRUCT(home.zip, LOWER(home.city) AS city, 1 AS a, 2 AS b, 3 AS c, 4 AS d)"
+    found = formula(f"SELECT home.zip || home.city AS x FROM (SELECT {struct} AS home FROM d.buyers)")
+    assert found.text(masked=False).split("\n")[1:] == [f"home = {struct}", "home.city = LOWER(home.city)"]
+
+
 @pytest.mark.parametrize(("item", "first"), [("newest.*", "newest.x"), ("-newest.x AS x", "-newest.x")])
 def test_a_field_of_a_whole_row_rests_on_that_column_alone(item, first):
     sql = f"""WITH t AS (SELECT -id AS k, total * 2 AS x, LOWER(status) AS other FROM d.orders),

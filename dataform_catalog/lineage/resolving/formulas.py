@@ -142,7 +142,8 @@ class Formulas:
         for name, inner, picked in draft.rests_on:
             formula = self._for_field(inner, picked[0]) if picked else self._made.get(inner, _NOTHING)
             if picked and (own := _own_line(formula, picked[0])):
-                found.append((f"{name}.{picked[0]}" if name else None, own))
+                called = f"{name}.{picked[0]}" if name else None
+                found += [] if called and own.expression == called else [(called, own)]
             # No text of the author's shows the names of a whole row, and a literal may have made them.
             is_literal = formula.is_spliced or fold(name or "") in self._literal_names
             if not (is_literal and isinstance(value, Row)):

@@ -153,7 +153,7 @@ class Graph:
 
     @cached_property
     def _named(self) -> dict[Node, set[Path]]:
-        """The fields that SQL names and BigQuery does not have, or not yet. Both ends of a copy share them."""
+        """The fields that SQL names and no type of BigQuery's has. Both ends of a copy share them."""
         named: dict[Node, set[Path]] = {}
         pending = [end for link in self.links for end in (link.source, link.target) if end.path]
         for link in (link for link in self.links if not link.source.column):
