@@ -119,9 +119,9 @@ class Source(Divisible):
 
     def __init__(self, name: FieldName, type_: Type | None, above: Source | None = None) -> None:
         self.inputs, self.type, self._picks = (), type_, None
+        self.name: FieldName = name
         is_element = above and above.name is name
         self.kind = max(above.kind, TRANSFORMATION if is_element else MOVED) if above else IDENTITY
-        self.name = name
         self.column: ColumnName = above.column if above else name.column
         self.root: Source = above.root if above else self
         """The whole column."""
