@@ -64,6 +64,7 @@ def errors(verdicts):
         schema = Sqlglot(one["tables"], PROJECT).schema
         for case, codes in zip(cases, codes_by_case(one["tables"], cases), strict=True):
             expected = case["expected"]
+            assert not (expected == VALID and codes), f"A false {codes} in:\n{case['sql']}"
             is_refused = qualify_refuses(case["sql"], schema)
             for row in [VALID] if expected == VALID else [expected, "all errors"]:
                 made[row] += 1

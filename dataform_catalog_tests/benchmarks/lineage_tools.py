@@ -143,7 +143,7 @@ class Sqlglot(Peer):
         super().__init__(tables, project)
         self.schema = MappingSchema(dialect="bigquery")
         for name, columns in tables.items():
-            catalog, db, table = name.split(".")
+            catalog, db, table = name.rsplit(".", 2)
             types = {f"`{column['name']}`": column["type"] or "UNKNOWN" for column in columns}
             self.schema.add_table(exp.table_(table, db, catalog, quoted=True), types, match_depth=False)
 
