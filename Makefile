@@ -36,6 +36,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.sync
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.history
 	$(BIN)/python -m dataform_catalog_tests.benchmarks.backfill
+	$(BIN)/python -m dataform_catalog_tests.benchmarks.sensor
 
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -13,3 +13,7 @@ dataform:
 bigquery:
   # Illustrative schemas, read in place of the BigQuery API. Remove this line to read the real ones.
   tablesFile: dataform_catalog/example/tables.json
+
+capabilities:
+  # Stores how each column is computed, with every literal as `?`.
+  formulas: masked
