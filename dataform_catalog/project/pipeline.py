@@ -91,8 +91,7 @@ class Pipeline:
         }
 
     @property
-    def faulty_environments(self) -> set[str]:
-        """Those with files that do not compile."""
+    def environments_with_errors(self) -> set[str]:
         return {environment.name for environment in self.snapshot.environments if environment.errors}
 
     @property

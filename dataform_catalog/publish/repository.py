@@ -32,6 +32,7 @@ from dataform_catalog.publish.layers.dataform_system import plan_dataform_system
 from dataform_catalog.publish.layers.entities import plan_entities
 from dataform_catalog.publish.layers.fields import StoredFields, plan_fields
 from dataform_catalog.publish.layers.flows import plan_flows
+from dataform_catalog.publish.layers.handover import plan_handover
 from dataform_catalog.publish.layers.project_systems import plan_project_systems
 from dataform_catalog.publish.layers.quality_checks import plan_quality_checks
 from dataform_catalog.publish.layers.routines import plan_routines
@@ -109,7 +110,10 @@ class RepositorySync:
                 subjects = self._subjects(owners := self._owners())
                 outcome.collisions = find_collisions(subjects)
                 outcome.warnings += claim_warnings(subjects, self.pipeline.repository, owners)
-                return plan_entities(project, guard, stored.systems(), subjects)
+                plan = plan_entities(project, guard, stored.systems(), subjects)
+                if capabilities.process_layer and capabilities.lineage:
+                    plan_handover(plan, subjects, stored.repository_entity)
+                return plan
             case Layer.FIELDS:
                 subjects = self._subjects(self._owners())
                 plan = plan_fields(project, guard, subjects, self._fields())

@@ -15,7 +15,7 @@ from dataform_catalog.catalog.systems import SystemMap, find_dataform_system
 from dataform_catalog.config import Config
 from dataform_catalog.lineage.result import Schema
 from dataform_catalog.names import MAX_NAME_LENGTH, RepositoryName, TableName, fold
-from dataform_catalog.project.pipeline import process_schema
+from dataform_catalog.project.pipeline import process_schema, repository_entity
 from dataform_catalog.publish.layers.fields import StoredFields, stored_schema
 
 
@@ -74,6 +74,10 @@ class Stored:
     def suites(self, repository: RepositoryName) -> dict[str, list[Check]]:
         prefix = f"{repository.scope}:"[: MAX_NAME_LENGTH - 20]  # A cut code ends in its hash.
         return {suite.code: self.catalog.checks(suite.code) for suite in self.catalog.suites(prefix)}
+
+    def repository_entity(self, repository: RepositoryName) -> Entity | None:
+        key = self.systems().key(repository_entity(repository))
+        return self.entities([key]).get(key)
 
     def process_entities(self, repository: RepositoryName) -> list[Entity]:
         return self.catalog.entities_of(self.systems().dataform_system, process_schema(repository))

@@ -170,19 +170,61 @@ def test_a_repository_whose_reads_are_not_cataloged_is_never_all_clear(world):
 
 
 def test_a_first_sync_that_never_came_to_its_flows_is_never_all_clear(world):
-    def gaps():
-        return [
-            gap["code"] for gap in json.loads(world.run("impact", "acme.d.people", "--json").stdout)["gaps"]
-        ]
-
     world.configure(capabilities={"inferColumns": True})
     world.release(PEOPLE, table("d.t", "select email from d.people"))
     world.blindata.ignored = {"flows": ["toPhysicalEntity"]}
     assert world.sync(may_fail=True)["status"] == "failed"
-    assert gaps() == ["FLOWS_NOT_CATALOGED"]
+    assert gap_codes(world) == ["FLOWS_NOT_CATALOGED"]
     world.blindata.ignored = {}
     world.sync()
-    assert gaps() == []
+    assert gap_codes(world) == []
+
+
+def gap_codes(world, key="gaps"):
+    return [gap["code"] for gap in json.loads(world.run("impact", "acme.d.people", "--json").stdout)[key]]
+
+
+@pytest.mark.parametrize("process_layer", [True, False])
+@pytest.mark.parametrize(
+    ("later", "route"),
+    [
+        ([table("d.t", "select id, email from d.people")], "flows"),
+        ([table("d.t", "select email from d.people")], "flows"),
+        ([table("d.t", "select id from d.people"), assertion("d.c", "select email from d.people")], "checks"),
+    ],
+    ids=["more flows", "as many flows", "a check"],
+)
+def test_a_later_sync_that_fails_halfway_is_never_all_clear(world, later, route, process_layer):
+    world.configure(capabilities={"inferColumns": True, "processLayer": process_layer})
+    world.release(PEOPLE, table("d.t", "select id from d.people"))
+    world.sync()
+    world.release(PEOPLE, *later)
+    world.blindata.fail(503, lambda call: call.method != "GET" and route in call.path.lower())
+    assert world.sync(may_fail=True)["status"] == "failed"
+    assert "FLOWS_NOT_CATALOGED" in gap_codes(world)
+    world.blindata.faults.clear()
+    world.settle()
+    assert "FLOWS_NOT_CATALOGED" not in gap_codes(world)
+
+
+def test_a_flow_or_a_list_of_reads_that_someone_removed_is_a_gap(world):
+    world.configure(capabilities={"inferColumns": True})
+    world.release(PEOPLE, table("d.t", "select email from d.people"), operation("d.out", EXPORT))
+    world.sync()
+    world.blindata.remove("flows", world.blindata.all("flows")[-1])
+    world.edit("entities", "d.out", additionalProperties=[])
+    assert gap_codes(world) == ["FLOWS_NOT_CATALOGED"]
+    assert gap_codes(world, "gapsElsewhere") == ["READS_NOT_CATALOGED"]
+
+
+def test_an_environment_that_was_never_read_is_a_gap_unless_it_is_left_out(world):
+    world.release(PEOPLE)
+    world.dataform.release(resource_name("shop"), "dev")
+    world.settle()
+    assert gap_codes(world, "gapsElsewhere") == ["NO_ENVIRONMENT"]
+    world.configure(dataform={"environments": {"exclude": ["dev"]}})
+    world.settle()
+    assert gap_codes(world, "gapsElsewhere") == []
 
 
 def test_a_bare_star_over_unknown_columns_is_a_gap(disk):
@@ -218,6 +260,43 @@ def test_the_loser_of_a_collision_keeps_its_gaps_on_its_repository(disk):
     disk.sync()
     assert disk.impact(EMAIL).gaps == {("DATA_EXPORTED", "t")}
     assert "dataformLineageGaps" not in disk.export().properties("d.t")
+
+
+@pytest.mark.parametrize("loser", [table("d.t", postOps=[EXPORT]), table("d.t", disabled=True)])
+def test_the_gaps_of_a_collision_are_the_same_whichever_repository_syncs_first(new_world, loser):
+    exports = []
+    for order in ("ab", "ba"):
+        world = new_world(embedded=True)
+        world.tables("d.t", "d.people", id="INT64", email="STRING", age="INT64")
+        world.release(PEOPLE, loser, operation("d.out", EXPORT), repository="a")
+        world.release(table("d.t"), repository="b")
+        for repository in order:
+            world.sync(repository)
+        exports.append(world.export())
+        assert world.sync()["changes"] == []
+    assert exports[0] == exports[1]
+
+
+def test_the_gaps_of_a_deleted_repository_go_from_a_table_that_another_now_builds(world):
+    world.tables("d.t", "d.people", id="INT64", email="STRING", age="INT64")
+    world.release(PEOPLE, table("d.t", postOps=[EXPORT]), repository="old")
+    world.sync()
+    world.dataform.delete_repository(resource_name("old"))
+    world.release(PEOPLE, table("d.t"), repository="new")
+    world.settle()
+    assert gap_codes(world) == gap_codes(world, "gapsElsewhere") == []
+
+
+def test_without_the_process_layer_a_table_that_another_repository_wins_is_a_gap_until_the_next_sync(disk):
+    disk.capabilities["processLayer"] = False
+    disk.release(PEOPLE, table("d.t", postOps=[EXPORT]), repository="a")
+    disk.sync()
+    disk.release(table("d.t"), repository="b")
+    disk.sync("--repository", "b")
+    assert [gap["code"] for gap in disk.impact(EMAIL)["gapsElsewhere"]] == ["READS_NOT_CATALOGED"]
+    disk.sync()
+    found = disk.impact(EMAIL)
+    assert (found.gaps, found["gapsElsewhere"]) == ({("DATA_EXPORTED", "t")}, [])
 
 
 @pytest.mark.parametrize(("people", "project"), [("d_dev.people", "acme"), ("d.people", "lab")])
@@ -265,16 +344,15 @@ def test_an_environment_that_is_not_read_whole_keeps_its_gaps(disk):
     disk.release(PEOPLE, environment="dev", errors=["definitions/out.sqlx"])
     disk.sync()
     found = disk.impact(EMAIL)
-    assert (found.actions, found.gaps) == (["look", "out"], {("DATA_EXPORTED", "out")})
+    assert found.actions == ["look", "out"]
+    assert found.gaps == {("DATA_EXPORTED", "out"), ("COMPILATION_ERRORS", "shop")}
 
 
-def test_a_project_that_has_never_compiled_is_never_all_clear(disk):
-    disk.release(PEOPLE, errors=["definitions/reader.sqlx"])
-    disk.sync()
-    assert disk.impact(EMAIL).gaps == {("COMPILATION_ERRORS", "shop")}
-    disk.release(PEOPLE)
-    disk.sync()
-    assert disk.impact(EMAIL).gaps == set()
+def test_a_project_is_never_all_clear_while_some_of_its_files_do_not_compile(disk):
+    for errors in (["definitions/reader.sqlx"], [], ["definitions/new.sqlx"]):
+        disk.release(PEOPLE, errors=errors)
+        disk.sync()
+        assert disk.impact(EMAIL).gaps == ({("COMPILATION_ERRORS", "shop")} if errors else set())
 
 
 def test_lineage_that_is_switched_off_is_never_all_clear(disk):

@@ -95,12 +95,12 @@ def actions_of(project: Project) -> Iterator[Action]:
     )
 
 
-def in_environments(records: Iterable[Action]) -> list[Action]:
+def merge_environments(records: Iterable[Action]) -> list[Action]:
     """Records that differ only in their environments become one. A bare one adds nothing to a fuller one."""
     environments: defaultdict[Action, set[str]] = defaultdict(set)
     for record in records:
         environments[replace(record, environments=())].update(record.environments)
-    for record in [record for record in environments if not record.is_bare]:
+    for record in [record for record in environments if record.has_more_than_flows]:
         bare = Action(record.id, record.kind, record.entity, record.is_process, record.file)
         if bare in environments:
             environments[bare] -= environments[record]

@@ -19,6 +19,7 @@ from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
 from dataform_catalog.names import TableName, digest, fold
+from dataform_catalog.project.graph.checksums import Checksum
 from dataform_catalog.project.graph.gaps import gap
 from dataform_catalog.project.graph.records import Action, Evidence, Field, FlowFacts, Node, OwnLink, Table
 from dataform_catalog.project.pipeline import PROCESS_TYPES
@@ -243,32 +244,39 @@ def decode_own_action(name: str, entity: Entity) -> Action | None:
     )
 
 
+def short_key(key: EntityKey) -> str:
+    """How an index names an entity. Its System is left out, since a steward may rename that."""
+    return digest(f"{key.schema}.{key.name}")[:8]
+
+
 class Index(_Format):
-    """The entities whose gaps and reads a repository stands by."""
+    """What a repository's last sync found. `stored_actions.py` says why it is kept."""
 
     scope: str
     entities: dict[str, frozenset[str]]
-    """Their marks, by environment. Names would make it several times as long."""
-    faulty: frozenset[str] = frozenset()
-    """The environments that have never compiled without errors. Any other keeps what it last had."""
+    """By environment, the short keys of the entities whose gaps and reads are current."""
+    checksums: dict[str, Checksum] = {}
+    """By environment."""
+    environments_with_errors: frozenset[str] = frozenset()
     has_unknown_actions: bool = False
-    """Whether some of its actions were left out as not supported."""
-    has_flows: bool = False
-    """Entities are written before flows, so this tells of a first sync that never came to them."""
+    """Whether some actions were left out as not supported."""
+    has_unknown_environment: bool = False
+    """Whether one that the configuration selects has never been read."""
 
-    @staticmethod
-    def mark(key: EntityKey) -> str:
-        return digest(f"{key.schema}.{key.name}")[:8]  # Not its System, which a steward may rename.
-
-    def lists(self, key: EntityKey, *environments: str) -> bool:
-        mark = self.mark(key)
-        return any(mark in self.entities.get(name, ()) for name in environments or self.entities)
+    def lists(self, key: EntityKey, environment: str | None = None) -> bool:
+        """In that environment, or else in any."""
+        short, environments = short_key(key), [environment] if environment else self.entities
+        return any(short in self.entities.get(name, ()) for name in environments)
 
     @field_serializer("entities")
     def _sorted_entities(self, entities: dict[str, frozenset[str]]) -> dict[str, list[str]]:
         return {name: sorted(entities[name]) for name in sorted(entities)}
 
-    @field_serializer("faulty")
+    @field_serializer("checksums")
+    def _sorted_checksums(self, checksums: dict[str, Checksum]) -> dict[str, list[int]]:
+        return {name: list(checksums[name]) for name in sorted(checksums)}
+
+    @field_serializer("environments_with_errors")
     def _sorted_names(self, names: frozenset[str]) -> list[str]:
         return sorted(names)
 

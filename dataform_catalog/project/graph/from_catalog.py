@@ -14,6 +14,7 @@ from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import InputError
 from dataform_catalog.names import fold
 from dataform_catalog.project.columns import lowered
+from dataform_catalog.project.graph.checksums import checksums_of_catalog
 from dataform_catalog.project.graph.encoding import decode_field, decode_flow, decode_table
 from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import SYSTEM, Check, Flow, Node, Table
@@ -45,13 +46,14 @@ def load_graph(catalog: Catalog, config: Config, formulas: FormulaSetting = "ful
     actions = StoredActions(entities, names, config)
     stored_flows = catalog.flows()
     flows = list(_flows(stored_flows, tables, names, actions))
+    action_ids = {flow.action for flow in flows} | {check.action for check in checks}
     return Graph(
         tables.values(),
         actions.current(),
         checks,
         flows,
         [
-            *actions.gaps({flow.action for flow in flows}, {check.action for check in checks}),
+            *actions.repository_gaps(action_ids, checksums_of_catalog(stored_flows, checks)),
             *_unreadable(tables),
             *_too_long(tables, stored_flows, names),
         ],

@@ -9,7 +9,7 @@ from dataform_catalog.project.assertions import Assertion, checks_of
 from dataform_catalog.project.columns import Documentation, documentation, formulas, type_text
 from dataform_catalog.project.graph.action_facts import actions_of, fields_tested
 from dataform_catalog.project.graph.facts import flows_of, merged
-from dataform_catalog.project.graph.gaps import of_repository
+from dataform_catalog.project.graph.gaps import repository_gap
 from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import Check, Field, Flow, FlowFacts, Node, Table
 from dataform_catalog.project.model import Project, TableFacts
@@ -43,10 +43,10 @@ def graph_of(project: Project) -> Graph:
 
 
 def _gaps(pipeline: Pipeline) -> Iterator[Diagnostic]:
-    if pipeline.faulty_environments:
-        yield of_repository(Code.COMPILATION_ERRORS, pipeline.repository.scope)
+    if pipeline.environments_with_errors:
+        yield repository_gap(Code.COMPILATION_ERRORS, pipeline.repository.scope)
     if pipeline.has_unknown_actions:
-        yield of_repository(Code.ACTION_NOT_SUPPORTED, pipeline.repository.scope)
+        yield repository_gap(Code.ACTION_NOT_SUPPORTED, pipeline.repository.scope)
 
 
 def _table(

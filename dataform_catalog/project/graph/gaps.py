@@ -5,6 +5,7 @@ from dataclasses import replace
 from dataform_catalog.config import Capabilities
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import TableName
+from dataform_catalog.project.graph.table_names import repository_id
 
 MEANINGS: dict[Code, tuple[str, str]] = {
     Code.SQL_NOT_ANALYZED: (
@@ -57,15 +58,15 @@ MEANINGS: dict[Code, tuple[str, str]] = {
         "Switch on capabilities.processLayer, and sync.",
     ),
     Code.READS_NOT_CATALOGED: (
-        "It was last synced by an earlier release or without lineage, so not all that it reads is known.",
+        "The catalog does not hold all that it reads, as after a sync by an earlier release.",
         "Sync it.",
     ),
     Code.FLOWS_NOT_CATALOGED: (
-        "It has lineage, but none of its flows is in the catalog.",
+        "The catalog lacks some of the flows or checks that its last sync found.",
         "Sync it, and read the report if that fails.",
     ),
     Code.NO_ENVIRONMENT: (
-        "None of its environments has been read, so its actions are not known.",
+        "It has no environment, or one that was never read, so not all its actions are known.",
         "The report of a sync says why.",
     ),
     Code.ACTION_NOT_SUPPORTED: (
@@ -80,15 +81,13 @@ def gap(code: Code, table: TableName | None = None) -> Diagnostic:
     return Diagnostic(code, *MEANINGS.get(code, _OTHER), table=table)
 
 
-def of_repository(code: Code, scope: str) -> Diagnostic:
-    return replace(gap(code), subject=scope.rpartition("/")[2])
+def repository_gap(code: Code, scope: str) -> Diagnostic:
+    return replace(gap(code), subject=repository_id(scope))
 
 
-def of_settings(capabilities: Capabilities) -> list[Diagnostic]:
+def capability_gaps(capabilities: Capabilities) -> list[Diagnostic]:
+    if capabilities.lineage:
+        return []
     message = "Lineage is switched off, so any action may read and write more than is shown."
     remedy = "Switch on capabilities.lineage, and sync."
-    return (
-        []
-        if capabilities.lineage
-        else [Diagnostic(Code.SQL_NOT_ANALYZED, message, remedy, subject="every action")]
-    )
+    return [Diagnostic(Code.SQL_NOT_ANALYZED, message, remedy, subject="every action")]

@@ -9,8 +9,8 @@ from dataform_catalog.config import Capabilities
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import fold
-from dataform_catalog.project.graph.action_facts import in_environments
-from dataform_catalog.project.graph.gaps import gap, of_settings
+from dataform_catalog.project.graph.action_facts import merge_environments
+from dataform_catalog.project.graph.gaps import capability_gaps, gap
 from dataform_catalog.project.graph.linking import Linker
 from dataform_catalog.project.graph.records import Action, Check, Field, Flow, Link, Node, Table
 from dataform_catalog.project.graph.wildcards import Wildcards
@@ -49,7 +49,7 @@ class Graph:
         self.checks = [wildcards.widen(check) for check in sorted(checks, key=lambda check: check.code)]
         self.actions: dict[str, list[Action]] = {}
         """By id. An action has several records when its table or its reads differ by environment."""
-        self.gaps = [*of_settings(capabilities), *gaps]
+        self.gaps = [*capability_gaps(capabilities), *gaps]
         """An action's lies `at` its inputs, and has its table or process entity as the subject."""
         self.downstream: defaultdict[Node, list[Link]] = defaultdict(list)
         """By table or top-level column. `follow` knows nested fields too."""
@@ -61,7 +61,7 @@ class Graph:
         for check in self.checks:
             for name in check.tested.keys() & self.tables.keys():
                 self.tables[name].checks.append(check)
-        for action in in_environments(actions):
+        for action in merge_environments(actions):
             self._add_action(action, _implied_gaps(action, capabilities), process_system)
         linker = Linker(
             self.tables, self.actions, wildcards, self.node, self.spell, capabilities.column_lineage

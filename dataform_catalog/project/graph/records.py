@@ -170,9 +170,8 @@ class Action:
     own_links: tuple[OwnLink, ...] = ()
 
     @property
-    def is_bare(self) -> bool:
-        """Whether its flows tell all that it does."""
-        return not any((self.gaps, self.reads, self.creates, self.uses, self.routine_inputs, self.own_links))
+    def has_more_than_flows(self) -> bool:
+        return any((self.gaps, self.reads, self.creates, self.uses, self.routine_inputs, self.own_links))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,118 +1,163 @@
 """Which of the gaps and reads in a catalog still hold.
 
 An entity outlives its action, and nobody writes to it afterwards. So each repository keeps an index of the
-entities whose gaps and reads it still stands by, on its own entity or, failing that, on one of its tables.
+entities whose gaps and reads are current, on its own entity or, without the process layer, on one of its
+tables. The index also tells what the last sync could not read, and what it set out to write.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.config import Config
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import SCOPE_PREFIX
-from dataform_catalog.project.graph.encoding import Index, decode_actions, decode_index, decode_own_action
-from dataform_catalog.project.graph.gaps import gap, of_repository
+from dataform_catalog.project.graph.checksums import Checksum
+from dataform_catalog.project.graph.encoding import (
+    Index,
+    decode_actions,
+    decode_index,
+    decode_own_action,
+    short_key,
+)
+from dataform_catalog.project.graph.gaps import gap, repository_gap
 from dataform_catalog.project.graph.records import Action
-from dataform_catalog.project.graph.table_names import TableNames, split_action_id
+from dataform_catalog.project.graph.table_names import TableNames, repository_id, scope_of
 from dataform_catalog.project.pipeline import REPOSITORY_TYPE
+
+
+class _StoredIndex(NamedTuple):
+    holder: Entity
+    content: Index
+
+    @property
+    def is_on_table(self) -> bool:
+        return self.holder.type != REPOSITORY_TYPE
+
+    def is_older_than(self, other: "_StoredIndex") -> bool:
+        """An index on a table lists all its repository's tables, and the other's no longer has this one."""
+        return self.content.lists(other.holder.key) and not other.content.lists(self.holder.key)
 
 
 class StoredActions:
     def __init__(self, entities: list[Entity], names: TableNames, config: Config) -> None:
         self._entities = sorted(entities, key=lambda entity: entity.key)
+        self._actions = {entity.key: decode_actions(entity.properties) for entity in entities}
         self._names = names
         self._config = config
-        self._with_entity = {
+        self._scopes_with_entity = {
             repository.scope
             for entity in entities
             if entity.type == REPOSITORY_TYPE
             for repository in properties.repositories(entity.properties, properties.REPOSITORY)
         }
-        found: defaultdict[str, list[tuple[Entity, Index]]] = defaultdict(list)
+        self._owned: defaultdict[str, set[str]] = defaultdict(set)
+        """By scope, the short keys of a repository's entities."""
+        self._holding: defaultdict[str, set[str]] = defaultdict(set)
+        """By scope, the short keys of the entities that hold a repository's gaps and reads."""
+        found: defaultdict[str, list[_StoredIndex]] = defaultdict(list)
         for entity in self._entities:
+            if action_id := entity.properties.get(properties.ACTION_ID):
+                self._owned[scope_of(action_id)].add(short_key(entity.key))
+            for action in self._actions[entity.key] or ():
+                self._holding[scope_of(action.id)].add(short_key(entity.key))
             if index := decode_index(entity.properties):
-                found[index.scope].append((entity, index))
+                found[index.scope].append(_StoredIndex(entity, index))
         self._indexes = {scope: self._newest(indexes) for scope, indexes in found.items()}
 
     def current(self) -> Iterator[Action]:
         for entity in self._entities:
-            listed = decode_actions(entity.properties)
-            for action in listed or ():
-                if environments := self._standing(entity, action):
+            stored = self._actions[entity.key]
+            for action in stored or ():
+                if environments := self._current_environments(entity, action):
                     yield replace(action, environments=environments)
             if own := decode_own_action(self._names.of(entity.key), entity):
-                yield (
-                    own
-                    if listed is None and self._is_only_word(entity, own)
-                    else replace(own, gaps=(), inputs=())
-                )
+                needs_codes = stored is None and self._may_be_current(entity, own)
+                yield own if needs_codes else replace(own, gaps=(), inputs=())
 
-    def gaps(self, of_flows: Set[str], of_checks: Set[str]) -> Iterator[Diagnostic]:
-        """Those of whole repositories, given the action ids that flows and checks name."""
-        without_flows = self._with_entity - {split_action_id(id_)[0] for id_ in of_flows}
+    def repository_gaps(
+        self, action_ids: Iterable[str], checksums: Mapping[tuple[str, str], Checksum]
+    ) -> Iterator[Diagnostic]:
+        """`action_ids` and `checksums` are those of the catalog's flows and checks."""
+        scopes_in_use = {scope_of(id_) for id_ in action_ids if id_.startswith(SCOPE_PREFIX)}
         for scope, indexes in sorted(self._indexes.items()):
-            if any(index.faulty for _, index in indexes):
-                yield of_repository(Code.COMPILATION_ERRORS, scope)
-            if any(index.has_unknown_actions for _, index in indexes):
-                yield of_repository(Code.ACTION_NOT_SUPPORTED, scope)
-            if scope in without_flows and any(index.has_flows for _, index in indexes):
-                yield of_repository(Code.FLOWS_NOT_CATALOGED, scope)
-            if not any(index.entities for _, index in indexes):
-                yield of_repository(Code.NO_ENVIRONMENT, scope)
+            codes = {code for one in indexes for code in _codes_of_last_sync(one.content)}
+            # The cleanup removes the flows of a repository that is gone, but no index from a table.
+            is_present = scope in self._scopes_with_entity or scope in scopes_in_use
+            if is_present and all(_lacks_flows(one.content, checksums) for one in indexes):
+                codes.add(Code.FLOWS_NOT_CATALOGED)
+            if all(map(self._has_lost_reads, indexes)):
+                codes.add(Code.READS_NOT_CATALOGED)
+            yield from (repository_gap(code, scope) for code in sorted(codes))
         if self._config.capabilities.lineage:
-            for scope in sorted(self._with_entity - self._indexes.keys()):
-                yield of_repository(Code.READS_NOT_CATALOGED, scope)
-        if not (self._config.capabilities.process_layer and self._with_entity):
-            yield from self._uncataloged_operations(of_flows | of_checks)
-
-    def _uncataloged_operations(self, action_ids: Iterable[str]) -> Iterator[Diagnostic]:
-        placed = {
-            scope for scope, ((entity, _), *_) in self._indexes.items() if entity.type != REPOSITORY_TYPE
-        }
-        scopes = {split_action_id(id_)[0] for id_ in action_ids if id_.startswith(SCOPE_PREFIX)}
-        for entity in self._entities:
-            for name in (properties.REPOSITORY, properties.DECLARED_BY):
-                scopes.update(one.scope for one in properties.repositories(entity.properties, name))
-        ids = {scope.rpartition("/")[2] for scope in scopes}
-        unplaced = {scope.rpartition("/")[2] for scope in scopes - placed}
-        if not self._config.capabilities.process_layer:
-            # A repository of operations alone leaves no mark in the catalog.
-            unplaced |= {one.name.rpartition("/")[2] for one in self._config.dataform.local} - ids
-            unplaced |= {f"any repository of {project}" for project in self._config.dataform.projects}
-        if unplaced:
-            yield replace(gap(Code.OPERATIONS_NOT_CATALOGED), subject=properties.join(unplaced))
+            for scope in sorted(self._scopes_with_entity - self._indexes.keys()):
+                yield repository_gap(Code.READS_NOT_CATALOGED, scope)
+        if not (self._config.capabilities.process_layer and self._scopes_with_entity):
+            yield from self._uncataloged_operations(scopes_in_use)
 
     def is_indexed(self, action_id: str, environments: Collection[str]) -> bool:
         """Whether these environments of the action's repository have been synced since the first release."""
-        indexes = self._indexes.get(split_action_id(action_id)[0], ())
+        indexes = self._indexes.get(scope_of(action_id), ())
         return bool(environments) and all(
-            any(name in one.entities for _, one in indexes) for name in environments
+            any(name in one.content.entities for one in indexes) for name in environments
         )
 
-    def _newest(self, indexes: list[tuple[Entity, Index]]) -> list[tuple[Entity, Index]]:
-        """An index on a table lists all its repository's, so it tells that an earlier one's is gone."""
-        wanted = self._config.capabilities.process_layer
-        indexes = [one for one in indexes if (one[0].type == REPOSITORY_TYPE) == wanted] or indexes
-        newest = [
-            (entity, index)
-            for entity, index in indexes
-            if not any(index.lists(other.key) and not its.lists(entity.key) for other, its in indexes)
-        ]
-        return newest or indexes
+    def _newest(self, indexes: list[_StoredIndex]) -> list[_StoredIndex]:
+        """A repository leaves an index behind when its first table goes, or the process layer is switched."""
+        process_layer = self._config.capabilities.process_layer
+        indexes = [one for one in indexes if one.is_on_table != process_layer] or indexes
+        return [one for one in indexes if not any(map(one.is_older_than, indexes))] or indexes
 
-    def _standing(self, entity: Entity, action: Action) -> tuple[str, ...]:
-        """The environments in which the repository still stands by what this entity says of the action."""
-        scope = split_action_id(action.id)[0]
+    def _current_environments(self, entity: Entity, action: Action) -> tuple[str, ...]:
+        """Those in which what this entity says of the action still holds."""
+        scope = scope_of(action.id)
         if scope not in self._indexes:
-            return action.environments if scope in self._with_entity else ()
-        indexes = [index for _, index in self._indexes[scope]]
+            return action.environments if scope in self._scopes_with_entity else ()
+        indexes = [one.content for one in self._indexes[scope]]
         return tuple(
-            name for name in action.environments if any(one.lists(entity.key, name) for one in indexes)
+            name for name in action.environments if any(index.lists(entity.key, name) for index in indexes)
         )
 
-    def _is_only_word(self, entity: Entity, action: Action) -> bool:
-        """Whether the bare codes of the first release are all that is known of the action's gaps."""
-        return not self.is_indexed(action.id, action.environments) or bool(self._standing(entity, action))
+    def _may_be_current(self, entity: Entity, action: Action) -> bool:
+        is_indexed = self.is_indexed(action.id, action.environments)
+        return not is_indexed or bool(self._current_environments(entity, action))
+
+    def _has_lost_reads(self, index: _StoredIndex) -> bool:
+        """Whether an entity that it lists was never written, or was since edited or won by another."""
+        scope = index.content.scope
+        held = self._holding[scope] | self._owned[scope] if index.is_on_table else self._holding[scope]
+        return any(keys - held for keys in index.content.entities.values())
+
+    def _uncataloged_operations(self, scopes_in_use: set[str]) -> Iterator[Diagnostic]:
+        scopes = set(scopes_in_use)
+        for entity in self._entities:
+            for name in (properties.REPOSITORY, properties.DECLARED_BY):
+                scopes.update(one.scope for one in properties.repositories(entity.properties, name))
+        with_table = {scope for scope, indexes in self._indexes.items() if indexes[0].is_on_table}
+        uncataloged = set(map(repository_id, scopes - with_table))
+        if not self._config.capabilities.process_layer:
+            # A repository of operations alone leaves nothing in the catalog.
+            configured = {repository_id(one.name) for one in self._config.dataform.local}
+            uncataloged |= configured - set(map(repository_id, scopes))
+            uncataloged |= {f"any repository of {project}" for project in self._config.dataform.projects}
+        if uncataloged:
+            yield replace(gap(Code.OPERATIONS_NOT_CATALOGED), subject=properties.join(uncataloged))
+
+
+def _codes_of_last_sync(index: Index) -> Iterator[Code]:
+    if index.environments_with_errors:
+        yield Code.COMPILATION_ERRORS
+    if index.has_unknown_actions:
+        yield Code.ACTION_NOT_SUPPORTED
+    if index.has_unknown_environment or not index.entities:
+        yield Code.NO_ENVIRONMENT
+
+
+def _lacks_flows(index: Index, stored: Mapping[tuple[str, str], Checksum]) -> bool:
+    return any(
+        stored.get((index.scope, environment), Checksum()).lacks_some_of(found)
+        for environment, found in index.checksums.items()
+    )

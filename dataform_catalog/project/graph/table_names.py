@@ -13,6 +13,15 @@ def split_action_id(action: str) -> tuple[str, str]:
     return f"{start}{slash}{end}", target
 
 
+def scope_of(action_id: str) -> str:
+    return split_action_id(action_id)[0]
+
+
+def repository_id(name: str) -> str:
+    """The last part of a scope or resource name."""
+    return name.rpartition("/")[2]
+
+
 class TableNames:
     def __init__(self, systems: SystemMap, entities: list[Entity]) -> None:
         self._systems = systems
