@@ -1,16 +1,19 @@
 """Whether a catalog holds the flows and checks that a sync found.
 
-A sync stores their checksum before it writes them. So a sync that stops halfway is found out by whoever
-reads the catalog, and one that ends well needs no further write to say so.
+A sync stores their checksums before it writes them. So a sync that stops halfway is found out by whoever
+reads the catalog, and one that ends well needs no further write to say so. Left out are the flows of
+notebooks and those whose evidence is not SQL, which a sync keeps without finding them again.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 from zlib import crc32
 
 from dataform_catalog.catalog import objects, properties
 from dataform_catalog.catalog.objects import End
+from dataform_catalog.config import Capabilities
+from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import fold
 from dataform_catalog.project.assertions import checks_of
@@ -20,8 +23,6 @@ from dataform_catalog.project.model import Project
 
 
 class Checksum(NamedTuple):
-    """Of one environment's enabled checks, and its flows whose evidence is SQL."""
-
     size: int = 0
     total: int = 0
 
@@ -30,35 +31,73 @@ class Checksum(NamedTuple):
         return self.size < found.size or (self.size == found.size and self.total != found.total)
 
 
-def checksums_of_project(project: Project) -> dict[str, Checksum]:
-    """By environment."""
-    hashes: defaultdict[str, set[int]] = defaultdict(set)
+class Checksums(NamedTuple):
+    """Of one environment."""
+
+    table_flows: Checksum = Checksum()
+    column_flows: Checksum = Checksum()
+    checks: Checksum = Checksum()
+
+    def lack_some_of(self, found: "Checksums") -> bool:
+        return any(map(Checksum.lacks_some_of, self, found))
+
+    def keeping(self, stored: "Checksums", capabilities: Capabilities) -> "Checksums":
+        """What a switched-off capability leaves out stays in the catalog, and so does its checksum."""
+        return Checksums(
+            self.table_flows,
+            self.column_flows if capabilities.column_lineage else stored.column_flows,
+            self.checks if capabilities.quality_checks else stored.checks,
+        )
+
+
+class _Hashes:
+    def __init__(self) -> None:
+        self._table_flows: set[int] = set()
+        self._column_flows: set[int] = set()
+        self._checks: set[int] = set()
+
+    def add_flow(self, action_id: str, source: End, target: End) -> None:
+        """Without Systems, since a steward may rename one. So tables that may be one entity are skipped."""
+        if (source.schema, source.name) != (target.schema, target.name):
+            hashes = self._column_flows if target.field else self._table_flows
+            hashes.add(_hash(action_id, *source[1:], *target[1:]))
+
+    def add_check(self, code: str) -> None:
+        self._checks.add(_hash(code))
+
+    def checksums(self) -> Checksums:
+        kinds = self._table_flows, self._column_flows, self._checks
+        return Checksums(*(Checksum(len(hashes), sum(hashes) % 2**32) for hashes in kinds))
+
+
+def checksums_of_project(project: Project) -> dict[str, Checksums]:
+    """By environment, for those that have actions."""
+    found = {one.name: _Hashes() for one in project.pipeline.snapshot.environments if one.actions}
     for instance, lineage in project.lineage.items():
-        if instance.moves_data:
-            hashes[instance.environment.name].update(_flow_hashes(instance.id, _ends(lineage.trace)))
+        if instance.moves_data and instance.action.kind is not Kind.NOTEBOOK:
+            for source, target in _ends(lineage.trace):
+                found[instance.environment.name].add_flow(instance.id, source, target)
     if project.pipeline.config.capabilities.quality_checks:
         for code, (_, assertion) in checks_of(project).items():
             if not assertion.instance.action.disabled:
-                hashes[assertion.instance.environment.name].add(_hash(code))
-    return {environment: _checksum(members) for environment, members in hashes.items() if members}
+                found[assertion.instance.environment.name].add_check(code)
+    return {environment: hashes.checksums() for environment, hashes in found.items()}
 
 
 def checksums_of_catalog(
-    flows: Iterable[objects.Flow], checks: Iterable[Check]
-) -> dict[tuple[str, str], Checksum]:
+    flows: Iterable[objects.Flow], checks: Iterable[Check], notebook_ids: Container[str]
+) -> dict[tuple[str, str], Checksums]:
     """By a repository's scope and environment."""
-    hashes: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+    stored: defaultdict[tuple[str, str], _Hashes] = defaultdict(_Hashes)
     for flow in flows:
-        if flow.properties.get(properties.EVIDENCE) == Evidence.SQL.name:
-            action_id = flow.properties.get(properties.ACTION_ID, "")
+        action_id = flow.properties.get(properties.ACTION_ID, "")
+        if flow.properties.get(properties.EVIDENCE) == Evidence.SQL.name and action_id not in notebook_ids:
             for environment in properties.split(flow.properties, properties.ENVIRONMENTS):
-                hashes[scope_of(action_id), environment].update(
-                    _flow_hashes(action_id, [(flow.source, flow.target)])
-                )
+                stored[scope_of(action_id), environment].add_flow(action_id, flow.source, flow.target)
     for check in checks:
         if check.is_live and check.environment:
-            hashes[scope_of(check.action), check.environment].add(_hash(check.code))
-    return {key: _checksum(members) for key, members in hashes.items()}
+            stored[scope_of(check.action), check.environment].add_check(check.code)
+    return {key: hashes.checksums() for key, hashes in stored.items()}
 
 
 def _ends(trace: Trace) -> Iterator[tuple[End, End]]:
@@ -68,16 +107,5 @@ def _ends(trace: Trace) -> Iterator[tuple[End, End]]:
         yield End(*source.table, source.name), End(*target.table, target.name)
 
 
-def _flow_hashes(action_id: str, ends: Iterable[tuple[End, End]]) -> Iterator[int]:
-    """Systems are left out: a steward may rename one, and two projects that share one get no flow."""
-    for source, target in ends:
-        if (source.schema, source.name) != (target.schema, target.name):
-            yield _hash(action_id, *source[1:], *target[1:])
-
-
 def _hash(*names: str | None) -> int:
     return crc32(fold(".".join(filter(None, names))).encode(errors="replace"))
-
-
-def _checksum(hashes: set[int]) -> Checksum:
-    return Checksum(len(hashes), sum(hashes) % 2**32)

@@ -19,7 +19,7 @@ from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
 from dataform_catalog.names import TableName, digest, fold
-from dataform_catalog.project.graph.checksums import Checksum
+from dataform_catalog.project.graph.checksums import Checksums
 from dataform_catalog.project.graph.gaps import gap
 from dataform_catalog.project.graph.records import Action, Evidence, Field, FlowFacts, Node, OwnLink, Table
 from dataform_catalog.project.pipeline import PROCESS_TYPES
@@ -255,7 +255,7 @@ class Index(_Format):
     scope: str
     entities: dict[str, frozenset[str]]
     """By environment, the short keys of the entities whose gaps and reads are current."""
-    checksums: dict[str, Checksum] = {}
+    checksums: dict[str, Checksums] = {}
     """By environment."""
     environments_with_errors: frozenset[str] = frozenset()
     has_unknown_actions: bool = False
@@ -273,8 +273,8 @@ class Index(_Format):
         return {name: sorted(entities[name]) for name in sorted(entities)}
 
     @field_serializer("checksums")
-    def _sorted_checksums(self, checksums: dict[str, Checksum]) -> dict[str, list[int]]:
-        return {name: list(checksums[name]) for name in sorted(checksums)}
+    def _sorted_checksums(self, checksums: dict[str, Checksums]) -> dict[str, Checksums]:
+        return dict(sorted(checksums.items()))
 
     @field_serializer("environments_with_errors")
     def _sorted_names(self, names: frozenset[str]) -> list[str]:

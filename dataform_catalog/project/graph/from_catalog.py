@@ -10,6 +10,7 @@ from dataform_catalog.catalog.objects import UNREADABLE, End, Entity, Properties
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.catalog.systems import SystemMap, find_dataform_system
 from dataform_catalog.config import Config, FormulaSetting
+from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import InputError
 from dataform_catalog.names import fold
@@ -46,14 +47,16 @@ def load_graph(catalog: Catalog, config: Config, formulas: FormulaSetting = "ful
     actions = StoredActions(entities, names, config)
     stored_flows = catalog.flows()
     flows = list(_flows(stored_flows, tables, names, actions))
+    current = list(actions.current())
+    notebook_ids = {action.id for action in current if action.kind is Kind.NOTEBOOK}
     action_ids = {flow.action for flow in flows} | {check.action for check in checks}
     return Graph(
         tables.values(),
-        actions.current(),
+        current,
         checks,
         flows,
         [
-            *actions.repository_gaps(action_ids, checksums_of_catalog(stored_flows, checks)),
+            *actions.repository_gaps(action_ids, checksums_of_catalog(stored_flows, checks, notebook_ids)),
             *_unreadable(tables),
             *_too_long(tables, stored_flows, names),
         ],

@@ -15,7 +15,7 @@ from dataform_catalog.catalog.objects import Entity
 from dataform_catalog.config import Config
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.names import SCOPE_PREFIX
-from dataform_catalog.project.graph.checksums import Checksum
+from dataform_catalog.project.graph.checksums import Checksums
 from dataform_catalog.project.graph.encoding import (
     Index,
     decode_actions,
@@ -79,15 +79,14 @@ class StoredActions:
                 yield own if needs_codes else replace(own, gaps=(), inputs=())
 
     def repository_gaps(
-        self, action_ids: Iterable[str], checksums: Mapping[tuple[str, str], Checksum]
+        self, action_ids: Iterable[str], checksums: Mapping[tuple[str, str], Checksums]
     ) -> Iterator[Diagnostic]:
         """`action_ids` and `checksums` are those of the catalog's flows and checks."""
-        scopes_in_use = {scope_of(id_) for id_ in action_ids if id_.startswith(SCOPE_PREFIX)}
+        # The cleanup removes the flows of a repository that is gone, but no index from a table.
+        present = self._scopes_with_entity | {scope for scope, _ in checksums}
         for scope, indexes in sorted(self._indexes.items()):
             codes = {code for one in indexes for code in _codes_of_last_sync(one.content)}
-            # The cleanup removes the flows of a repository that is gone, but no index from a table.
-            is_present = scope in self._scopes_with_entity or scope in scopes_in_use
-            if is_present and all(_lacks_flows(one.content, checksums) for one in indexes):
+            if scope in present and all(_lacks_flows(one.content, checksums) for one in indexes):
                 codes.add(Code.FLOWS_NOT_CATALOGED)
             if all(map(self._has_lost_reads, indexes)):
                 codes.add(Code.READS_NOT_CATALOGED)
@@ -96,7 +95,7 @@ class StoredActions:
             for scope in sorted(self._scopes_with_entity - self._indexes.keys()):
                 yield repository_gap(Code.READS_NOT_CATALOGED, scope)
         if not (self._config.capabilities.process_layer and self._scopes_with_entity):
-            yield from self._uncataloged_operations(scopes_in_use)
+            yield from self._uncataloged_operations(action_ids)
 
     def is_indexed(self, action_id: str, environments: Collection[str]) -> bool:
         """Whether these environments of the action's repository have been synced since the first release."""
@@ -131,8 +130,8 @@ class StoredActions:
         held = self._holding[scope] | self._owned[scope] if index.is_on_table else self._holding[scope]
         return any(keys - held for keys in index.content.entities.values())
 
-    def _uncataloged_operations(self, scopes_in_use: set[str]) -> Iterator[Diagnostic]:
-        scopes = set(scopes_in_use)
+    def _uncataloged_operations(self, action_ids: Iterable[str]) -> Iterator[Diagnostic]:
+        scopes = {scope_of(id_) for id_ in action_ids if id_.startswith(SCOPE_PREFIX)}
         for entity in self._entities:
             for name in (properties.REPOSITORY, properties.DECLARED_BY):
                 scopes.update(one.scope for one in properties.repositories(entity.properties, name))
@@ -156,8 +155,8 @@ def _codes_of_last_sync(index: Index) -> Iterator[Code]:
         yield Code.NO_ENVIRONMENT
 
 
-def _lacks_flows(index: Index, stored: Mapping[tuple[str, str], Checksum]) -> bool:
+def _lacks_flows(index: Index, stored: Mapping[tuple[str, str], Checksums]) -> bool:
     return any(
-        stored.get((index.scope, environment), Checksum()).lacks_some_of(found)
+        stored.get((index.scope, environment), Checksums()).lack_some_of(found)
         for environment, found in index.checksums.items()
     )

@@ -14,7 +14,7 @@ from dataform_catalog.catalog.properties import Updates, join
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.project.graph import Action
 from dataform_catalog.project.graph.action_facts import actions_of, entity_name, merge_environments
-from dataform_catalog.project.graph.checksums import Checksum, checksums_of_project
+from dataform_catalog.project.graph.checksums import Checksums, checksums_of_project
 from dataform_catalog.project.graph.encoding import (
     Index,
     decode_actions,
@@ -104,24 +104,28 @@ class GapsAndReads:
         pipeline, entities = self._pipeline, self._listed_entities(main)
         read = {environment.name for environment in pipeline.snapshot.environments}
         with_errors, has_unknown_actions = pipeline.environments_with_errors, pipeline.has_unknown_actions
-        checksums: dict[str, Checksum] = {}
         for stored in self._stored_indexes():
             for name in self._guard.keeping(stored.entities):
                 entities[name] |= stored.entities[name]
                 has_unknown_actions |= stored.has_unknown_actions
-                if name in stored.checksums:
-                    checksums[name] = stored.checksums[name]
             with_errors |= self._guard.keeping(stored.environments_with_errors) - read
         never_read = pipeline.snapshot.unread - entities.keys()
         return Index(
             version=1,
             scope=self._scope,
             entities={name: frozenset(keys) for name, keys in entities.items()},
-            checksums=checksums | checksums_of_project(self._project),
+            checksums=self._checksums(),
             environments_with_errors=frozenset(with_errors),
             has_unknown_actions=has_unknown_actions,
             has_unknown_environment=any(map(pipeline.config.dataform.environments.selects, never_read)),
         )
+
+    def _checksums(self) -> dict[str, Checksums]:
+        stored = {name: one for index in self._stored_indexes() for name, one in index.checksums.items()}
+        checksums = {name: stored[name] for name in self._guard.keeping(stored)}
+        for name, found in checksums_of_project(self._project).items():
+            checksums[name] = found.keeping(stored.get(name, Checksums()), self._capabilities)
+        return checksums
 
     def _listed_entities(self, main: Subject) -> defaultdict[str, set[str]]:
         """By environment: those that hold gaps or reads and, for an index on a table, all that are owned."""
