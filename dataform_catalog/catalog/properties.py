@@ -39,7 +39,7 @@ FILE_PATH = "dataformFilePath"
 FILTERS = "dataformFilters"
 FORMER_REPOSITORIES = "dataformFormerRepositories"
 FORMULA = "dataformFormula"
-FORMULAS = "dataformFormulaSetting"
+FORMULA_SETTING = "dataformFormulaSetting"
 GAPS = "dataformLineageGaps"
 GAP_INPUTS = "dataformLineageGapInputs"
 GAPS_AND_READS = "dataformGapsAndReads"
@@ -84,6 +84,10 @@ def repositories(properties: Properties, name: str) -> Iterator[RepositoryName]:
     for resource_name in split(properties, name):
         with suppress(ValueError):  # Stewards can edit properties.
             yield RepositoryName.parse(resource_name)
+
+
+def has_action_of(properties: Properties, repository: RepositoryName) -> bool:
+    return properties.get(ACTION_ID, "").startswith(f"{repository.scope}:")
 
 
 def field_order(field: Field) -> tuple[float, float, str]:

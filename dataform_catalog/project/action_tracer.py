@@ -1,4 +1,4 @@
-"""Hands an action's code to the tracer, and keeps each trace while its lookups would answer alike."""
+"""Hands an action's code to the tracer. A trace is reused until a table or routine that it used changes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,6 +1,6 @@
 """From a pipeline to its analysis: lineage that joins only what exists, with a gap for the rest."""
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 from dataform_catalog.bigquery.metadata import MetadataSource, Reason
@@ -11,7 +11,7 @@ from dataform_catalog.names import ColumnName, TableName, fold
 from dataform_catalog.project.action_tracer import ActionTracer, TraceCache
 from dataform_catalog.project.history import HistorySource, add_history
 from dataform_catalog.project.model import ActionLineage, Coverage, Project
-from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role
+from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, is_skipped_notebook
 from dataform_catalog.project.routines import KnownRoutines
 from dataform_catalog.project.shards import on_wildcards
 from dataform_catalog.project.tables import KnownTables, StoredSchemas
@@ -129,38 +129,44 @@ def _is_filled(table: TableName, trace: Trace) -> bool:
     return any(edge.target == table for edge in trace.table_edges)
 
 
-def gap_warnings(project: Project, *, of_assertions: bool) -> list[Diagnostic]:
-    return [
-        replace(
-            gap,
-            message=f"{instance.action.file_path or instance.action.target}: {gap.message}",
-            subject=instance.id,
-            action=instance.id,
-            file=instance.action.file_path,
-            span=None,
-            target=None,
-            table=None,
-        )
-        for instance, lineage in project.lineage.items()
-        for gap in (*lineage.trace.gaps, *(lineage.history.warnings if lineage.history else ()))
-        if (
-            not instance.moves_data and gap.code not in UNKNOWN_COLUMNS
-            if of_assertions
-            else instance.moves_data
-        )
-    ]
+def gap_warnings(project: Project, *, of_assertions: bool) -> Iterator[Diagnostic]:
+    """The gaps of either the assertions or the actions that move data, as a sync reports them."""
+    for instance, lineage in project.lineage.items():
+        if instance.moves_data == of_assertions:
+            continue
+        for gap in (*lineage.trace.gaps, *(lineage.history.warnings if lineage.history else ())):
+            if not (of_assertions and gap.code in UNKNOWN_COLUMNS):
+                yield _as_warning(gap, instance)
+
+
+def _as_warning(gap: Diagnostic, instance: ActionInstance) -> Diagnostic:
+    action = instance.action
+    return replace(
+        gap,
+        message=f"{action.file_path or action.target}: {gap.message}",
+        subject=instance.id,
+        action=instance.id,
+        file=action.file_path,
+        span=None,
+        target=None,
+        table=None,
+    )
 
 
 def coverage(project: Project) -> Coverage:
     """An action counts once, by its worst environment."""
     capabilities = project.pipeline.config.capabilities
-    grades: dict[str, int] = {}
+    if not capabilities.lineage:
+        return Coverage()
+    counted, with_gaps, not_analyzed = set(), set(), set()
     for instance, lineage in project.lineage.items():
-        is_skipped = instance.action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage
-        if capabilities.lineage and instance.moves_data and not instance.action.disabled and not is_skipped:
-            trace = lineage.trace
-            has_flows = trace.table_edges or (lineage.history and lineage.history.trace.table_edges)
-            unread = not has_flows and any(gap.code in UNREAD_CODE for gap in trace.gaps)
-            grades[instance.id] = max(grades.get(instance.id, 0), 2 if unread else 1 if trace.gaps else 0)
-    counts = Counter(grades.values())
-    return Coverage(complete=counts[0], partial=counts[1], not_analyzed=counts[2])
+        action, trace = instance.action, lineage.trace
+        if not instance.moves_data or action.disabled or is_skipped_notebook(action.kind, capabilities):
+            continue
+        counted.add(instance.id)
+        if trace.gaps:
+            with_gaps.add(instance.id)
+        has_flows = trace.table_edges or (lineage.history and lineage.history.trace.table_edges)
+        if not has_flows and any(gap.code in UNREAD_CODE for gap in trace.gaps):
+            not_analyzed.add(instance.id)
+    return Coverage(len(counted - with_gaps), len(with_gaps - not_analyzed), len(not_analyzed))

@@ -1,7 +1,7 @@
 """All that is known of one repository: its actions, its tables, and what each action reads and writes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -22,8 +22,8 @@ class TableFacts:
     """From BigQuery, else from an earlier record of BigQuery's, else inferred."""
     inferred: bool = False
     """Whether its columns are taken from the SQL. Those that only their use shows never make it complete."""
-    given: Schema = UNKNOWN
-    """The columns that the SQL which writes it gives it, whatever BigQuery has."""
+    written: Schema = UNKNOWN
+    """The columns that SQL writes to it, whatever BigQuery has."""
 
     @property
     def metadata(self) -> TableMetadata | None:
@@ -44,12 +44,12 @@ class TableFacts:
 
 @dataclass(slots=True)
 class History:
-    """What an action's runs in the window did."""
+    """What an action's recent runs did."""
 
     trace: Trace
     """Its gaps say which flows it could lack, and are never shown."""
     warnings: tuple[Diagnostic, ...] = ()
-    """Why the window was not read whole."""
+    """Why some of those runs could not be read."""
 
 
 @dataclass(slots=True)
@@ -119,9 +119,10 @@ class Project:
         }
 
     def given(self, table: TableName) -> Schema:
-        """Its columns, less those that only their use shows."""
-        facts = self.tables.get(table)
-        return UNKNOWN if facts is None else facts.given if facts.inferred else facts.schema
+        """Its columns from BigQuery or from the SQL that writes it, not those that only readers name."""
+        if (facts := self.tables.get(table)) is None:
+            return UNKNOWN
+        return facts.written if facts.inferred else facts.schema
 
     def tables_read(self, instance: ActionInstance) -> dict[TableName, TableName]:
         """Each with the name that it is read by, which may be a wildcard."""
@@ -145,27 +146,37 @@ class Project:
     @cached_property
     def nested(self) -> frozenset[ColumnName]:
         """The columns that hold fields, as a type or some SQL shows, and so their copies too."""
-        nested: set[ColumnName] = set()
         traces = [lineage.trace for lineage in self.lineage.values()]
         traces += [lineage.history.trace for lineage in self.lineage.values() if lineage.history]
-        for trace in traces:
-            nested.update(trace.types, (name.column for name in trace.field_reads if len(name.path) > 1))
-            for edge in trace.column_edges:
-                for path in trace.paths[edge]:
-                    if path.source or path.target:
-                        nested.update(end for end, below in zip(edge, path[:2], strict=True) if below)
-        copies: defaultdict[ColumnName, list[ColumnName]] = defaultdict(list)
-        for trace in traces if nested else ():
-            for edge in trace.column_edges:
-                if any(path.copies and not (path.source or path.target) for path in trace.paths[edge]):
-                    copies[edge.source].append(edge.target)
-                    copies[edge.target].append(edge.source)
-        pending = list(nested)
-        while pending:
-            unseen = [copy for copy in copies.pop(pending.pop(), ()) if copy not in nested]
-            nested.update(unseen)
-            pending += unseen
-        return frozenset(nested)
+        nested = {column for trace in traces for column in _columns_with_fields(trace)}
+        return frozenset(_with_copies(nested, traces) if nested else ())
+
+
+def _columns_with_fields(trace: Trace) -> Iterator[ColumnName]:
+    yield from trace.types
+    yield from (name.column for name in trace.field_reads if len(name.path) > 1)
+    for edge in trace.column_edges:
+        for path in trace.paths[edge]:
+            if path.source:
+                yield edge.source
+            if path.target:
+                yield edge.target
+
+
+def _with_copies(columns: set[ColumnName], traces: list[Trace]) -> set[ColumnName]:
+    """With every column that is a whole copy of one of them, or that one of them is a whole copy of."""
+    copies: defaultdict[ColumnName, list[ColumnName]] = defaultdict(list)
+    for trace in traces:
+        for edge in trace.column_edges:
+            if any(path.copies and not (path.source or path.target) for path in trace.paths[edge]):
+                copies[edge.source].append(edge.target)
+                copies[edge.target].append(edge.source)
+    found, pending = set(columns), list(columns)
+    while pending:
+        unseen = [copy for copy in copies.pop(pending.pop(), ()) if copy not in found]
+        found.update(unseen)
+        pending += unseen
+    return found
 
 
 def matched_by(wildcard: TableName, tables: Iterable[TableName]) -> list[TableName]:

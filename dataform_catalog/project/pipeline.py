@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from dataform_catalog.config import Config
+from dataform_catalog.config import Capabilities, Config
 from dataform_catalog.dataform.snapshot import Action, Environment, Kind, Snapshot
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage import definitions
@@ -64,6 +64,10 @@ class ActionInstance:
     def models(self) -> list[TableName]:
         """The models and property graphs that it creates."""
         return [one.name for one in self.definitions if one.name and one.type not in ROUTINE_TYPES]
+
+
+def is_skipped_notebook(kind: Kind, capabilities: Capabilities) -> bool:
+    return kind is Kind.NOTEBOOK and not capabilities.notebook_lineage
 
 
 def repository_entity(repository: RepositoryName) -> TableName:
@@ -186,5 +190,6 @@ def inputs_first(
             stack.append((unseen, inputs(unseen)))
         else:
             stack.pop()
-            ordered += [instance] if instance else []
+            if instance:
+                ordered.append(instance)
     return ordered

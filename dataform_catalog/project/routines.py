@@ -28,7 +28,7 @@ class KnownRoutines:
         return self._read.get(name)
 
     def load_called(self) -> bool:
-        """Whether there were any."""
+        """Reads the routines that were looked up since the last time. Tells if there were any."""
         called, self._called = self._called, set()
         for name, answer in self._metadata.routines(sorted(called)).items() if called else ():
             self._read[name] = answer.statement if isinstance(answer, RoutineMetadata) else None

@@ -1,4 +1,4 @@
-"""A shard that was traced with its own columns is, in the end, its wildcard."""
+"""Moves the lineage of a shard that was traced with its own columns onto its wildcard's entity."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -11,13 +11,13 @@ _Name = TypeVar("_Name", ColumnName, FieldName)
 
 
 def on_wildcards(trace: Trace, known: KnownTables) -> Trace:
-    shards = known.odd_shards.keys() & {*trace.reads, *trace.writes}
+    shards = known.differing_shards.keys() & {*trace.reads, *trace.writes}
     if not shards:
         return trace
-    columns = {shard: known.facts[known.odd_shards[shard]].column_names for shard in shards}
+    columns = {shard: known.facts[known.differing_shards[shard]].column_names for shard in shards}
 
     def table(name: TableName) -> TableName:
-        return known.odd_shards.get(name, name)
+        return known.differing_shards.get(name, name)
 
     def moved(name: _Name) -> _Name:
         return name._replace(table=table(name.table))

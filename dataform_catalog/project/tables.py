@@ -11,7 +11,7 @@ from dataform_catalog.project.pipeline import Pipeline
 from dataform_catalog.sql.types import Column, parse_type
 
 StoredSchemas = Callable[[Collection[TableName]], Mapping[TableName, Schema]]
-"""An earlier word on tables that BigQuery did not give. Those that it leaves out may be inferred."""
+"""Gives the stored columns of tables that BigQuery did not give. Those that it leaves out may be inferred."""
 
 
 class KnownTables:
@@ -19,14 +19,14 @@ class KnownTables:
 
     def __init__(self, pipeline: Pipeline, metadata: MetadataSource, stored: StoredSchemas) -> None:
         self.facts: dict[TableName, TableFacts] = {}
-        self.odd_shards: dict[TableName, TableName] = {}
-        """Shards whose columns are not their wildcard's, each with it. They are traced as themselves."""
+        self.differing_shards: dict[TableName, TableName] = {}
+        """Each shard whose columns differ from its wildcard's, with that wildcard. It is traced as itself."""
         self._pipeline = pipeline
         self._metadata = metadata
         self._stored = stored
         self._mentioned: set[TableName] = set()
         self._unread_shards: dict[TableName, TableFacts] = {}
-        self._shards: dict[TableName, Schema | None] = {}
+        self._shard_schemas: dict[TableName, Schema | None] = {}
         self._matches: dict[TableName, list[TableName]] = {}
         self._wildcards = sorted(
             (name for name in pipeline.tables if name.is_wildcard), key=lambda name: -len(name.name)
@@ -34,8 +34,8 @@ class KnownTables:
         self._load(pipeline.tables)
 
     def look_up(self, name: TableName) -> tuple[TableName, Schema]:
-        if name in self.odd_shards:
-            return name, self._shards[name] or UNKNOWN
+        if name in self.differing_shards:
+            return name, self._shard_schemas[name] or UNKNOWN
         table, schema = self.peek(name)
         if table not in self.facts:
             self._mentioned.add(table)
@@ -70,20 +70,20 @@ class KnownTables:
         return self._matches.get(name, [])
 
     def load_mentioned(self) -> bool:
-        """Whether there were any."""
+        """Reads the tables and shards that were looked up since the last time. Tells if there were any."""
         mentioned, self._mentioned = self._mentioned, set()
         shards, self._unread_shards = self._unread_shards, {}
         if mentioned:
             self._load(mentioned)
         for shard, answer in self._metadata.tables(sorted(shards)).items() if shards else ():
-            self._shards[shard] = _schema(answer) if isinstance(answer, TableMetadata) else None
-            if self._shards[shard] not in (None, shards[shard].schema):
-                self.odd_shards[shard] = shards[shard].name
+            self._shard_schemas[shard] = _schema(answer) if isinstance(answer, TableMetadata) else None
+            if self._shard_schemas[shard] not in (None, shards[shard].schema):
+                self.differing_shards[shard] = shards[shard].name
         return bool(mentioned or shards)
 
     def _note_shard(self, name: TableName, wildcard: TableFacts) -> None:
         sample = wildcard.metadata.sample_shard if wildcard.metadata else None
-        if sample not in (None, name.name) and not name.is_wildcard and name not in self._shards:
+        if sample not in (None, name.name) and not name.is_wildcard and name not in self._shard_schemas:
             self._unread_shards[name] = wildcard
 
     def _load(self, names: Collection[TableName]) -> None:

@@ -10,7 +10,13 @@ from dataform_catalog.names import TableName
 from dataform_catalog.project.action_tracer import ActionTracer
 from dataform_catalog.project.inference import Inference
 from dataform_catalog.project.model import ActionLineage
-from dataform_catalog.project.pipeline import ActionInstance, Pipeline, Role, inputs_first
+from dataform_catalog.project.pipeline import (
+    ActionInstance,
+    Pipeline,
+    Role,
+    inputs_first,
+    is_skipped_notebook,
+)
 from dataform_catalog.project.tables import KnownTables
 
 # Two or three rounds settle all but tables that feed each other, and long chains of routines in BigQuery.
@@ -48,7 +54,7 @@ class Tracing:
         capabilities = self._pipeline.config.capabilities
         if not instance.moves_data:
             return instance.action.kind is Kind.ASSERTION
-        if instance.action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage:
+        if is_skipped_notebook(instance.action.kind, capabilities):
             return False
         return not instance.action.disabled and (capabilities.lineage or capabilities.infer_columns)
 

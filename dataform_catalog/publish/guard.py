@@ -116,7 +116,7 @@ def is_written_by(stored: Flow | Entity, repository: RepositoryName) -> bool:
     """What another job or a person wrote is never removed, even in our scope or System."""
     if isinstance(stored, Entity):
         return stored.properties.get(properties.REPOSITORY) == str(repository)
-    return stored.properties.get(properties.ACTION_ID, "").startswith(f"{repository.scope}:")
+    return properties.has_action_of(stored.properties, repository)
 
 
 def is_switched_off(flow: Flow, config: Config, dataform_system: str) -> bool:

@@ -149,7 +149,7 @@ def _environments(
     repository: RepositoryName, guard: Guard, instances: tuple[ActionInstance, ...], stored: Entity | None
 ) -> frozenset[str]:
     values = stored.properties if stored else {}
-    is_from_here = values.get(properties.ACTION_ID, "").startswith(f"{repository.scope}:")
+    is_from_here = properties.has_action_of(values, repository)
     building, declaring = (
         guard.keeping(properties.split(values, name)) if is_from_here else set()
         for name in (properties.ENVIRONMENTS, properties.DECLARED_IN)

@@ -11,7 +11,7 @@ from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
 from dataform_catalog.names import TableName
 from dataform_catalog.project.graph import encoding
-from dataform_catalog.project.graph.facts import outermost
+from dataform_catalog.project.graph.flow_facts import outermost
 from dataform_catalog.project.graph.gaps import gap
 from dataform_catalog.project.graph.records import Action, Evidence, FlowFacts, Node, OwnLink
 

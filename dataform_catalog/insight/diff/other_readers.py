@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.diff.breaks import READS, TESTS, Name, Reader
-from dataform_catalog.insight.impact.advance import Walker
+from dataform_catalog.insight.impact.walker import Walker
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.graph import Graph, Node
 from dataform_catalog.project.graph.table_names import split_action_id
@@ -29,7 +29,7 @@ class OtherReaders:
             return
         for link in self._graph.follow(node):
             yield from self._reader(link.action, link.target.table, READS, self._graph.file_of(link.action))
-        for check in self._walker.advance(node).checks:
+        for check in self._walker.move(node).checks:
             yield from self._reader(check.action, check.name, TESTS, check.file)
 
     def gaps(self, names: list[Name]) -> list[Diagnostic]:
@@ -38,7 +38,7 @@ class OtherReaders:
         for name in names:
             table = name.table if isinstance(name, FieldName) else name
             if node := self._node(name) or self._node(table):
-                found += self._walker.advance(node).gaps
+                found += self._walker.move(node).gaps
         own = self._own_scope.rpartition("/")[2]
         return [
             gap

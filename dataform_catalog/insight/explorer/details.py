@@ -15,7 +15,7 @@ Json = dict[str, Any]
 _SHOWN_OTHERWISE = {
     properties.COMPUTED_BY,
     properties.FORMULA,
-    properties.FORMULAS,
+    properties.FORMULA_SETTING,
     properties.GAP_INPUTS,
     properties.GAPS_AND_READS,
     properties.GAPS_AND_READS_INDEX,

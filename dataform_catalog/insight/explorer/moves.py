@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.explorer.numbering import Numbering
-from dataform_catalog.insight.impact.advance import Walker, carries_value
 from dataform_catalog.insight.impact.manner import manner_of
 from dataform_catalog.insight.impact.walk import shards_of
+from dataform_catalog.insight.impact.walker import Walker, carries_value
 from dataform_catalog.project.graph import Graph, Link, Node
 
 DIRECTIONS = {"up": True, "down": False}
@@ -76,7 +76,7 @@ class Moves:
         }
 
     def _move(self, walker: Walker, place: Node) -> tuple[int, ...]:
-        steps, gaps, checks = walker.advance(place)
+        steps, gaps, checks = walker.move(place)
         encounter = self.encounters((self.number_gaps(gaps), self._checks.all(one.code for one in checks)))
         return encounter, *map(self._step, steps)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from dataform_catalog.diagnostics import Diagnostic
-from dataform_catalog.insight.impact.advance import Walker, carries_value
+from dataform_catalog.insight.impact.walker import Walker, carries_value
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Check, Graph, Link, Node
 
@@ -49,11 +49,13 @@ def find_impact(
     for pending in (wholes, columns):
         seen = set(pending)
         for node in pending:
-            steps, found, checks = walker.advance(node)
+            steps, found, checks = walker.move(node)
             if not (node.column and node.whole in impact.steps):  # Else its whole table has met them.
                 gaps.update(dict.fromkeys(found))
                 impact.checks[node] = checks
-            impact.steps[node] = steps = list(filter(carries_value, steps)) if values_only else steps
+            if values_only:
+                steps = list(filter(carries_value, steps))
+            impact.steps[node] = steps
             for step in steps:
                 if step.leads_on and (far := step.far(upstream)) not in seen:
                     seen.add(far)

@@ -17,7 +17,7 @@ from openlineage.client.facet_v2 import (
 from dataform_catalog.catalog import properties
 from dataform_catalog.config import FormulaSetting
 from dataform_catalog.insight.openlineage.jobs import Job
-from dataform_catalog.project.columns import lowered
+from dataform_catalog.project.formulas import lowered
 from dataform_catalog.project.graph import Field, Graph, LinkKind, Node, Table
 from dataform_catalog.sql.types import Type, parse_type
 

@@ -9,7 +9,7 @@ from dataform_catalog.diagnostics import UNREAD_CODE, Code
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.assertions import Assertion, find_assertions, linkable_columns
-from dataform_catalog.project.graph.facts import by_table, dotted, outermost, traces_by_evidence
+from dataform_catalog.project.graph.flow_facts import by_table, dotted, outermost, traces_by_evidence
 from dataform_catalog.project.graph.gaps import gap
 from dataform_catalog.project.graph.records import ANY_COLUMN, Action, Node, OwnLink
 from dataform_catalog.project.model import ActionLineage, Project
@@ -41,8 +41,9 @@ def action_of(project: Project, instance: ActionInstance) -> Action:
     gaps = {gap(one.code, one.table) for one in trace.gaps}
     if lineage.bodies and Code.SQL_NOT_ANALYZED in _codes(lineage.bodies):
         gaps.add(gap(Code.SQL_NOT_ANALYZED))
-    # Unread code with no known input is on every way, and knowing some inputs must not narrow that.
+    # Unread code with no known input could touch any table. Its routines' inputs must not narrow that.
     is_anywhere = not inputs and not UNREAD_CODE.isdisjoint(_codes(trace))
+    written = set(trace.writes) if trace.models else trace.writes.keys() - {entity}
     return replace(
         record,
         gaps=tuple(sorted(gaps, key=lambda one: (one.code, str(one.table)))),
@@ -50,7 +51,7 @@ def action_of(project: Project, instance: ActionInstance) -> Action:
         reads=_reads_without_flows(instance, lineage),
         creates=_names(instance.models),
         uses=_names(trace.models),
-        writes=_names(trace.writes if trace.models else trace.writes.keys() - {entity} if gaps else ()),
+        writes=_names(written) if gaps or trace.models else (),
         routine_inputs=() if is_anywhere else _names(project.read_by_routines(instance)),
         own_links=_own_links(trace) if capabilities.column_lineage else (),
     )
@@ -96,7 +97,7 @@ def actions_of(project: Project) -> Iterator[Action]:
 
 
 def merge_environments(records: Iterable[Action]) -> list[Action]:
-    """Records that differ only in their environments become one. A bare one adds nothing to a fuller one."""
+    """Records that differ only in their environments become one. A fuller record replaces an empty one."""
     environments: defaultdict[Action, set[str]] = defaultdict(set)
     for record in records:
         environments[replace(record, environments=())].update(record.environments)
@@ -111,26 +112,26 @@ def merge_environments(records: Iterable[Action]) -> list[Action]:
 
 
 def _reads_without_flows(instance: ActionInstance, lineage: ActionLineage) -> tuple[Node, ...]:
-    reads = [read for _, trace in traces_by_evidence(lineage) for read in _untold(instance, trace)]
+    reads = [read for _, trace in traces_by_evidence(lineage) for read in _reads_of(instance, trace)]
     if bodies := lineage.bodies:
-        # A name that a body cannot place may be any column.
-        unsure = bodies.reads.keys() if Code.UNRESOLVED_COLUMN in _codes(bodies) else ()
-        reads += [*_untold(instance, replace(bodies, table_edges=set())), *map(_any_column, unsure)]
+        reads += _reads_of(instance, replace(bodies, table_edges=set()))  # A body gives no flows.
+        if Code.UNRESOLVED_COLUMN in _codes(bodies):
+            reads += map(_any_column, bodies.reads)
     return _nodes(by_table(reads))
 
 
-def _untold(instance: ActionInstance, trace: Trace) -> Iterator[FieldName]:
-    """What it reads that its flows do not tell. An empty path stands for the table."""
+def _reads_of(instance: ActionInstance, trace: Trace) -> Iterator[FieldName]:
+    """The reads of one trace that its flows do not show. An empty path stands for the table."""
     codes = _codes(trace)
     # A flow lists what is read of its source, but cannot tell that a model or an export gets it too.
-    leaves = instance.models or Code.DATA_EXPORTED in codes
-    told = set() if leaves else {edge.source for edge in trace.table_edges}
-    yield from (FieldName(table, ()) for table in trace.reads.keys() - told)
-    yield from (name for name in trace.field_reads if name.table not in told)
+    has_other_output = instance.models or Code.DATA_EXPORTED in codes
+    in_flows = set() if has_other_output else {edge.source for edge in trace.table_edges}
+    yield from (FieldName(table, ()) for table in trace.reads.keys() - in_flows)
+    yield from (name for name in trace.field_reads if name.table not in in_flows)
     yield from trace.required
     # Nor can it tell of a star that only filters. One that fills columns has a gap already.
     has_gap = Code.COLUMNS_UNAVAILABLE in codes or instance.action.kind is Kind.NOTEBOOK
-    yield from map(_any_column, trace.starred - told if has_gap else trace.starred)
+    yield from map(_any_column, trace.starred - in_flows if has_gap else trace.starred)
 
 
 def _any_column(table: TableName) -> FieldName:
@@ -138,7 +139,7 @@ def _any_column(table: TableName) -> FieldName:
 
 
 def _own_links(trace: Trace) -> tuple[OwnLink, ...]:
-    """One for each pair of fields. A way that carries the value wins, and then the greatest."""
+    """One for each pair of fields. A direct edge wins, and then the strongest transformation."""
     edges = sorted(
         trace.own_edges, key=lambda one: (not one.indirect, one.transformation, one.indirect or "")
     )

@@ -25,8 +25,9 @@ from dataform_catalog.project.graph.records import Action, Evidence, Field, Flow
 from dataform_catalog.project.pipeline import PROCESS_TYPES
 
 WHOLE_COPY = "*"
-"""The short form of `dataformFieldPaths`."""
-_LEAF_FOR_LEAF = ".*"
+"""`dataformFieldPaths` of a column that is copied whole, leaf for leaf."""
+_COPY_SUFFIX = ".*"
+"""After both ends of a path whose leaves each feed only their namesake."""
 
 
 class _Stored(BaseModel):
@@ -44,7 +45,7 @@ class _Format(_Stored):
 _F = TypeVar("_F", bound=_Format)
 
 
-def _read(format_: type[_F], stored: Properties, name: str) -> _F | None:
+def _parse(format_: type[_F], stored: Properties, name: str) -> _F | None:
     try:
         return format_.model_validate_json(stored[name]) if name in stored else None
     except ValidationError:
@@ -107,7 +108,7 @@ def _encode_paths(facts: FlowFacts, source: str, target: str) -> str:
         return WHOLE_COPY
     rows = []
     for path in facts.paths:
-        star = _LEAF_FOR_LEAF if path.copies else ""
+        star = _COPY_SUFFIX if path.copies else ""
         ends = ".".join((source, *path.source)) + star, ".".join((target, *path.target)) + star
         rows.append((*ends, path.transformation.name, *filter(None, [path.indirect])))
     return _Paths.model_construct(version=1, paths=sorted(rows)).text
@@ -116,14 +117,14 @@ def _encode_paths(facts: FlowFacts, source: str, target: str) -> str:
 def _decode_paths(stored: Properties, facts: FlowFacts) -> frozenset[FieldPath]:
     if stored[properties.FIELD_PATHS] == WHOLE_COPY:
         return _whole_copy(facts)
-    listed = _read(_Paths, stored, properties.FIELD_PATHS)
+    listed = _parse(_Paths, stored, properties.FIELD_PATHS)
     if listed is None or any(row[2] not in Transformation.__members__ for row in listed.paths):
         return frozenset()
     return frozenset(
         FieldPath(
-            tuple(row[0].removesuffix(_LEAF_FOR_LEAF).split(".")[1:]),
-            tuple(row[1].removesuffix(_LEAF_FOR_LEAF).split(".")[1:]),
-            row[0].endswith(_LEAF_FOR_LEAF),
+            tuple(row[0].removesuffix(_COPY_SUFFIX).split(".")[1:]),
+            tuple(row[1].removesuffix(_COPY_SUFFIX).split(".")[1:]),
+            row[0].endswith(_COPY_SUFFIX),
             Transformation[row[2]],
             row[3] if len(row) == 4 else None,
         )
@@ -151,7 +152,7 @@ def encode_tags(column: str, tags: Iterable[PolicyTag]) -> Updates:
 def decode_tags(stored: Properties) -> tuple[PolicyTag, ...]:
     """A tag whose place is not stored is the whole column's."""
     names = split(stored, properties.POLICY_TAGS)
-    listed = _read(_Tags, stored, properties.POLICY_TAG_FIELDS)
+    listed = _parse(_Tags, stored, properties.POLICY_TAG_FIELDS)
     placed = [
         PolicyTag(tuple(field.split(".")[1:]), name)
         for field, tags in (listed.fields.items() if listed else ())
@@ -186,7 +187,7 @@ class _Actions(_Format):
     actions: list[_Action]
 
 
-_AS_THEY_ARE = _Action.model_fields.keys() - {"gaps", "reads", "own_links"}
+_PLAIN_ATTRIBUTES = _Action.model_fields.keys() - {"gaps", "reads", "own_links"}
 
 
 def encode_actions(actions: list[Action]) -> Updates:
@@ -200,14 +201,14 @@ def encode_actions(actions: list[Action]) -> Updates:
             table: [link[1:] for link in links]
             for table, links in groupby(action.own_links, key=lambda link: link.table)
         }
-        others = {name: getattr(action, name) for name in _AS_THEY_ARE}
+        others = {name: getattr(action, name) for name in _PLAIN_ATTRIBUTES}
         records.append(_Action(gaps=gaps, reads=reads, own_links=own_links, **others))
     return {properties.GAPS_AND_READS: _Actions(version=1, actions=records).text if records else None}
 
 
 def decode_actions(stored: Properties) -> list[Action] | None:
     """None when they are not stored, or cannot be read."""
-    listed = _read(_Actions, stored, properties.GAPS_AND_READS)
+    listed = _parse(_Actions, stored, properties.GAPS_AND_READS)
     if listed is None:
         return None
     return [
@@ -217,7 +218,7 @@ def decode_actions(stored: Properties) -> list[Action] | None:
                 Node.of(table, name) for table, names in record.reads.items() for name in names or [""]
             ),
             own_links=tuple(OwnLink(table, *row) for table, rows in record.own_links.items() for row in rows),
-            **{name: getattr(record, name) for name in _AS_THEY_ARE},
+            **{name: getattr(record, name) for name in _PLAIN_ATTRIBUTES},
         )
         for record in listed.actions
     ]
@@ -282,7 +283,7 @@ class Index(_Format):
 
 
 def decode_index(stored: Properties) -> Index | None:
-    return _read(Index, stored, properties.GAPS_AND_READS_INDEX)
+    return _parse(Index, stored, properties.GAPS_AND_READS_INDEX)
 
 
 def decode_table(name: str, entity: Entity) -> Table:

@@ -14,7 +14,7 @@ from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import InputError
 from dataform_catalog.names import fold
-from dataform_catalog.project.columns import lowered
+from dataform_catalog.project.formulas import lowered
 from dataform_catalog.project.graph.checksums import checksums_of_catalog
 from dataform_catalog.project.graph.encoding import decode_field, decode_flow, decode_table
 from dataform_catalog.project.graph.graph import Graph
@@ -135,5 +135,5 @@ def _flows(
         action = flow.properties.get(properties.ACTION_ID, "")
         facts = decode_flow(flow.properties)
         is_refused = properties.FIELD_PATHS in oversize.refused(flow.properties)
-        is_exact = actions.is_indexed(action, facts.environments) and not is_refused
-        yield Flow(action, node(flow.source), node(flow.target), facts, is_exact)
+        lists_all_paths = actions.is_indexed(action, facts.environments) and not is_refused
+        yield Flow(action, node(flow.source), node(flow.target), facts, lists_all_paths)

@@ -6,12 +6,14 @@ from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.lineage.result import TableEdge
 from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.assertions import Assertion, checks_of
-from dataform_catalog.project.columns import Documentation, documentation, formulas, type_text
+from dataform_catalog.project.documentation import Documentation, documentation
+from dataform_catalog.project.formulas import formulas
 from dataform_catalog.project.graph.action_facts import actions_of, fields_tested
-from dataform_catalog.project.graph.facts import flows_of, merged
+from dataform_catalog.project.graph.flow_facts import flows_of, merge_facts
 from dataform_catalog.project.graph.gaps import repository_gap
 from dataform_catalog.project.graph.graph import Graph
 from dataform_catalog.project.graph.records import Check, Field, Flow, FlowFacts, Node, Table
+from dataform_catalog.project.inference import inferred_type_text
 from dataform_catalog.project.model import Project, TableFacts
 from dataform_catalog.project.pipeline import DEFAULT_TYPES, PROCESS_TYPES, ActionInstance, Pipeline, Role
 
@@ -79,7 +81,7 @@ def _fields(facts: TableFacts, docs: dict[str, Documentation], computed: dict[st
         column, doc = read.get(fold(name)), docs.get(fold(name)) or Documentation(name)
         yield Field(
             name,
-            column.type if column else type_text(type_),
+            column.type if column else inferred_type_text(type_),
             doc.description or (column.description if column else None),
             not facts.has_typed_columns,
             computed.get(fold(name)),
@@ -119,7 +121,7 @@ def _flows(project: Project) -> Iterator[Flow]:
             else:
                 source, target = (Node(str(column.table), column.name) for column in edge)
             key = instance.id, source, target
-            found[key] = merged(found[key], facts) if key in found else facts
+            found[key] = merge_facts(found[key], facts) if key in found else facts
     return (Flow(*key, facts) for key, facts in found.items())
 
 

@@ -23,7 +23,7 @@ from dataform_catalog.project.nesting import (
     paths_in,
     starts_of,
 )
-from dataform_catalog.project.pipeline import PROCESS_TYPES
+from dataform_catalog.project.pipeline import PROCESS_TYPES, is_skipped_notebook
 from dataform_catalog.sql.types import parse_type
 
 _ByPath = dict[Path, list[Link]]
@@ -50,7 +50,7 @@ class Graph:
         self.actions: dict[str, list[Action]] = {}
         """By id. An action has several records when its table or its reads differ by environment."""
         self.gaps = [*capability_gaps(capabilities), *gaps]
-        """An action's lies `at` its inputs, and has its table or process entity as the subject."""
+        """The subject of an action's gap is its table or process entity, and `at` lists its inputs."""
         self.downstream: defaultdict[Node, list[Link]] = defaultdict(list)
         """By table or top-level column. `follow` knows nested fields too."""
         self.upstream: defaultdict[Node, list[Link]] = defaultdict(list)
@@ -100,7 +100,7 @@ class Graph:
         return self.tables[node.table].fields[fold(node.column)]
 
     def node(self, table: str, column: str, path: Path = ()) -> Node:
-        """In its one spelling. A column that an action is known to read gets a field, if it has none."""
+        """The column or field as this graph spells it. A column that the table lacks is added to it."""
         fields = self.tables[table].fields
         if (folded := fold(column)) not in fields:
             fields[folded] = Field(column)
@@ -113,14 +113,14 @@ class Graph:
         return Node(table, fields[folded].name, path)
 
     def leaves(self, node: Node) -> list[Node]:
-        """Those that a column or field holds. Where its type is not known, itself."""
+        """The leaves that a column or field holds. Where its type is not known, itself."""
         _, type_ = descend(parse_type(self.field(node).type), node.path)
         paths = paths_in(type_, node.path, leaves_only=True)
         return [Node(node.table, node.column, path) for path in paths] or [node]
 
     def nested(self, column: Node, name: str | None = None) -> list[Path]:
         """A column's fields, or those of one name, sorted: its type's, and those that SQL names."""
-        type_, named = parse_type(self.field(column).type), self._named.get(column, set())
+        type_, named = parse_type(self.field(column).type), self._fields_named_in_sql.get(column, set())
         if name is None:
             return sorted({*paths_in(type_), *named})
         named = {path for path in named if fold(path[-1]) == fold(name)}
@@ -152,7 +152,7 @@ class Graph:
         return self._by_path[column, upstream]
 
     @cached_property
-    def _named(self) -> dict[Node, set[Path]]:
+    def _fields_named_in_sql(self) -> dict[Node, set[Path]]:
         """The fields that SQL names and no type of BigQuery's has. Both ends of a copy share them."""
         named: dict[Node, set[Path]] = {}
         pending = [end for link in self.links for end in (link.source, link.target) if end.path]
@@ -176,7 +176,7 @@ class Graph:
 
 def _implied_gaps(action: Action, capabilities: Capabilities) -> Iterator[Diagnostic]:
     """Those that follow from a capability being off, which a sync does not warn of."""
-    if action.kind is Kind.NOTEBOOK and not capabilities.notebook_lineage:
+    if is_skipped_notebook(action.kind, capabilities):
         yield gap(Code.NOTEBOOK_NOT_ANALYZED)
     if action.routine_inputs:
         yield gap(Code.ROUTINE_NOT_ANALYZED)

@@ -43,24 +43,21 @@ class Linker:
         self._spell = spell
         self._column_lineage = column_lineage
         self._wildcards = wildcards
-        self._open = {name for name, table in tables.items() if self._may_have_more_columns(table)}
+        self._incomplete = {name for name, table in tables.items() if self._may_have_more_columns(table)}
 
     def links(self, flows: Iterable[Flow]) -> Iterator[Link]:
         pairs: defaultdict[tuple[str, str, str], list[Flow]] = defaultdict(list)
         for flow in flows:
             pairs[flow.source.table, flow.target.table, flow.action].append(flow)
         actions = [action for id_ in sorted(self._actions) for action in self._actions[id_]]
-        for link in chain(
-            *(
-                self._of_pair(Link(Node(pair[0]), Node(pair[1]), pair[2]), pairs[pair])
-                for pair in sorted(pairs)
-            ),
-            *map(self._of_reads, actions),
-            *map(self._within_tables, actions),
-        ):
+        of_flows = (
+            self._of_pair(Link(Node(source), Node(target), action), between)
+            for (source, target, action), between in sorted(pairs.items())
+        )
+        for link in chain(*of_flows, *map(self._of_reads, actions), *map(self._within_tables, actions)):
             yield link
             for table in self._wildcards.read_through(link.source.table):
-                yield from self._from_instead(table, link)
+                yield from self._through_wildcard(table, link)
 
     def _of_pair(self, pair: Link, flows: list[Flow]) -> Iterator[Link]:
         """What one action does between two tables: a table link, its column links, and its other reads."""
@@ -70,30 +67,34 @@ class Linker:
         )
         carried = {link.source for link in columns}
         used = (self._node(*Node.of(pair.source.table, name)) for name in sorted(facts.used))
-        others = [
+        only_read = [
             node
             for node in used
             if not any(node._replace(path=start) in carried for start in starts_of(node.path))
         ]
-        is_opaque = self._hides_columns(pair.action)
-        may_carry = is_opaque or self._has_gap(pair.action, _HIDE_WHERE_VALUES_GO)
-        kinds = [Transformation[link.column_how] for link in columns if link.how]
-        is_traced = bool(facts.used) or facts.evidence in (Evidence.SQL, Evidence.RUNTIME)
-        only_indirect = not may_carry and all(link.indirect for link in columns)
         if pair.source != pair.target:
-            yield pair._replace(
-                indirect=columns[0].indirect if columns and only_indirect else None,
-                how=max(kinds).name if kinds else FILTER if others and not columns and not may_carry else "",
-                hides_columns=not columns and (is_opaque or not is_traced),
-                flow=facts,
-            )
+            yield self._table_link(pair._replace(flow=facts), columns, has_filters=bool(only_read))
         yield from (link for link in columns if link.source != link.target)
-        may_carry = may_carry or self._has_gap(pair.action, {Code.DATA_EXPORTED})
-        for node in others:
+        may_carry = self._may_carry_untraced(pair.action) or self._has_gap(pair.action, {Code.DATA_EXPORTED})
+        for node in only_read:
             yield Link(node, pair.target, pair.action, FILTER, LinkKind.READ, may_carry=may_carry, flow=facts)
 
+    def _table_link(self, link: Link, columns: list[Link], *, has_filters: bool) -> Link:
+        """It sums up the links between the two tables' columns."""
+        is_whole = not self._may_carry_untraced(link.action)
+        if columns:
+            strongest = max((Transformation[one.how] for one in columns if one.how), default=None)
+            is_indirect = is_whole and all(one.indirect for one in columns)
+            how = "" if strongest is None else strongest.name
+            return link._replace(how=how, indirect=columns[0].indirect if is_indirect else None)
+        is_traced = bool(link.flow.used) or link.flow.evidence in (Evidence.SQL, Evidence.RUNTIME)
+        return link._replace(
+            how=FILTER if has_filters and is_whole else "",
+            hides_columns=self._has_only_table_flows(link.action) or not is_traced,
+        )
+
     def _of_column_flow(self, flow: Flow) -> Iterator[Link]:
-        action, source, target, facts, is_exact = flow
+        action, source, target, facts, lists_all_paths = flow
         for path in facts.paths:
             yield Link(
                 self._node(source.table, source.column, path.source),
@@ -116,7 +117,7 @@ class Linker:
                 action,
                 "" if facts.transformation is None else facts.transformation.name,
                 indirect=facts.indirect,
-                copies=is_exact and is_untyped and facts.transformation is Transformation.IDENTITY,
+                copies=lists_all_paths and is_untyped and facts.transformation is Transformation.IDENTITY,
                 flow=facts,
             )
 
@@ -124,13 +125,10 @@ class Linker:
         """A read that trains a model leads on to the model. Any other ends at the action."""
         facts = FlowFacts(Evidence.SQL, frozenset(action.environments))
         read = Link(Node(""), Node(action.entity), action.id, FILTER, LinkKind.READ, flow=facts)
-        passed = read._replace(how="", kind=LinkKind.FLOW, hides_columns=True)
+        through_model = read._replace(how="", kind=LinkKind.FLOW, hides_columns=True)
         models = [self._model(name) for name in action.creates]
-        may_carry = (
-            bool(models)
-            or self._hides_columns(action.id)
-            or self._has_gap(action.id, {Code.DATA_EXPORTED, *_HIDE_WHERE_VALUES_GO})
-        )
+        is_exported = self._has_gap(action.id, {Code.DATA_EXPORTED})
+        may_carry = bool(models) or is_exported or self._may_carry_untraced(action.id)
         columns: defaultdict[str, list[Node]] = defaultdict(list)
         for node in action.reads:
             name = self._spell(node.table)
@@ -142,14 +140,16 @@ class Linker:
             whole = read._replace(
                 source=Node(table), may_carry=may_carry, hides_columns=len(named) < len(nodes)
             )
-            for link in [passed._replace(source=Node(table), target=model) for model in models] or [whole]:
+            for link in [through_model._replace(source=Node(table), target=model) for model in models] or [
+                whole
+            ]:
                 yield link
                 for node in named:
                     yield read._replace(source=node, target=link.target, may_carry=may_carry)
         written = [Node(name) for name in map(self._spell, action.writes) if name in self._tables]
         for used in map(self._model, action.uses):
             targets = [target for target in (*written, *models) if target != used]
-            yield from (passed._replace(source=used, target=target) for target in targets)
+            yield from (through_model._replace(source=used, target=target) for target in targets)
             if not targets:
                 yield read._replace(source=used)
 
@@ -160,14 +160,14 @@ class Linker:
                 source, target = (self._node(*Node.of(table, name)) for name in (own.source, own.target))
                 yield Link(source, target, action.id, own.how, indirect=own.indirect, flow=facts)
 
-    def _from_instead(self, name: str, link: Link) -> Iterator[Link]:
-        """A table that is known to lack one of a wildcard's columns gives NULL for it."""
+    def _through_wildcard(self, name: str, link: Link) -> Iterator[Link]:
+        """A wildcard's link, from a table that it reads, unless that is known to lack the column."""
         source, table = link.source, self._tables[name]
         if name == link.target.table and link.kind is LinkKind.FLOW:
             return
         if not source.column:
             yield link._replace(source=Node(name))
-        elif fold(source.column) in table.fields or name in self._open:
+        elif fold(source.column) in table.fields or name in self._incomplete:
             yield link._replace(source=self._node(name, source.column, source.path))
 
     def _model(self, name: str) -> Node:
@@ -185,7 +185,11 @@ class Linker:
     def _has_gap(self, action: str, codes: Iterable[Code]) -> bool:
         return any(gap.code in codes for record in self._actions.get(action, ()) for gap in record.gaps)
 
-    def _hides_columns(self, action: str) -> bool:
+    def _may_carry_untraced(self, action: str) -> bool:
+        """Whether a column that it reads could reach its output with no column flow to show it."""
+        return self._has_only_table_flows(action) or self._has_gap(action, _HIDE_WHERE_VALUES_GO)
+
+    def _has_only_table_flows(self, action: str) -> bool:
         """What passes through a notebook's DataFrame has a table flow alone."""
         is_notebook = any(record.kind is Kind.NOTEBOOK for record in self._actions.get(action, ()))
         return is_notebook or not self._column_lineage

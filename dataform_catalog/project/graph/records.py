@@ -18,7 +18,7 @@ ANY_COLUMN = "*"
 """In a read: a star over columns that are not known."""
 
 SYSTEM, MODEL = "SYSTEM", "MODEL"
-"""The types of two things that no entity stands for: the end of another job's flow, and a model or graph."""
+"""Types of tables that are no entity: a bare System in another job's flow, and a model or property graph."""
 
 
 class Node(NamedTuple):
@@ -81,8 +81,8 @@ class Flow(NamedTuple):
     source: Node
     target: Node
     facts: FlowFacts
-    is_exact: bool = True
-    """Whether it would have paths if its SQL named a nested field. One of the first release has none."""
+    lists_all_paths: bool = True
+    """False if its paths may be missing: the first release stored none, and a catalog may refuse them."""
 
 
 class LinkKind(Enum):
@@ -113,6 +113,7 @@ class Link(NamedTuple):
     """Those of the flow that it comes from: its evidence, its environments and so on."""
 
     def near(self, upstream: bool) -> Node:
+        """The end that a walk in this direction comes from. `far` is the other."""
         return self.target if upstream else self.source
 
     def far(self, upstream: bool) -> Node:
@@ -145,28 +146,28 @@ class OwnLink(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Action:
-    """An action, in those environments where all this is the same."""
+    """An action's gaps and reads. It has several records if they differ between environments."""
 
     id: str
     kind: Kind
     entity: str
-    """Its table, or its process entity. Until a graph has it, the latter lacks its System's name."""
+    """Its table or its process entity. A `Graph` puts the System's name before the latter."""
     is_process: bool = False
     file: str | None = None
     environments: tuple[str, ...] = ()
     gaps: tuple[Diagnostic, ...] = ()
     inputs: tuple[str, ...] = ()
-    """With gaps: the tables that it reads or depends on."""
+    """The tables that it reads or depends on. Kept only if it has gaps, to place them."""
     reads: tuple[Node, ...] = ()
     """What it reads that no flow tells of."""
     creates: tuple[str, ...] = ()
-    """Models and property graphs, which pass table lineage on."""
+    """The models and property graphs that it creates. They pass table lineage on."""
     uses: tuple[str, ...] = ()
-    """Likewise."""
+    """The models and property graphs that it reads."""
     writes: tuple[str, ...] = ()
-    """With `uses` or gaps: the tables that it writes."""
+    """The tables that it writes. Kept only if it has gaps or uses a model."""
     routine_inputs: tuple[str, ...] = ()
-    """The tables read by the project's routines that it calls, while those are not entered."""
+    """The tables read by the project's routines that it calls, when `routineLineage` is off."""
     own_links: tuple[OwnLink, ...] = ()
 
     @property

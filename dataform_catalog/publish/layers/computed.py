@@ -5,17 +5,18 @@ from typing import get_args
 
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import Field
-from dataform_catalog.catalog.properties import Updates, with_properties
+from dataform_catalog.catalog.properties import Updates, has_action_of, with_properties
 from dataform_catalog.catalog.protocol import Catalog
 from dataform_catalog.config import FormulaSetting
 from dataform_catalog.names import fold
-from dataform_catalog.project.columns import formulas, lowered, type_text
+from dataform_catalog.project.formulas import formulas, lowered
+from dataform_catalog.project.inference import inferred_type_text
 from dataform_catalog.project.model import Project
 from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.plan import Plan
 from dataform_catalog.publish.subjects import OURS, Case, Subject, main_entity
 
-_NOTHING = dict.fromkeys((properties.FORMULA, properties.INFERRED_POSITION, properties.INFERRED_TYPE))
+_COMPUTED = (properties.FORMULA, properties.INFERRED_POSITION, properties.INFERRED_TYPE)
 _SETTINGS: tuple[str, ...] = get_args(FormulaSetting)
 
 
@@ -30,9 +31,8 @@ class Computed:
             table for one in project.lineage.values() if one.trace.gaps for table in one.trace.writes
         }
         for history in filter(None, (one.history for one in project.lineage.values())):
-            self._written_with_gaps.update(
-                history.trace.writes if history.warnings or history.trace.gaps else ()
-            )
+            if history.warnings or history.trace.gaps:
+                self._written_with_gaps.update(history.trace.writes)
 
     def of_table(self, subject: Subject) -> dict[str, dict[str, str | None]]:
         """By folded column."""
@@ -41,17 +41,19 @@ class Computed:
         found: dict[str, dict[str, str | None]] = {}
         for name, formula in self._formulas.get(subject.name, {}).items():
             found[name] = {properties.FORMULA: formula}
-        schema = subject.facts.schema if subject.facts.schema.complete else subject.facts.given
-        for position, (name, type_) in enumerate(schema.columns if subject.is_inferred else (), start=1):
+        if not subject.is_inferred:
+            return found
+        schema = subject.facts.schema if subject.facts.schema.complete else subject.facts.written
+        for position, (name, type_) in enumerate(schema.columns, start=1):
             inferred = {
                 properties.INFERRED_POSITION: str(position),
-                properties.INFERRED_TYPE: type_text(type_),
+                properties.INFERRED_TYPE: inferred_type_text(type_),
             }
             found.setdefault(fold(name), {}).update(inferred)
         return found
 
     def apply(self, field: Field, subject: Subject, found: Updates | None) -> Field:
-        if not found and field.properties.keys().isdisjoint(_NOTHING):
+        if not found and field.properties.keys().isdisjoint(_COMPUTED):
             return field
         writer = field.properties.get(properties.COMPUTED_BY)
         if subject.case is Case.OWNED:
@@ -60,10 +62,8 @@ class Computed:
             writer = self._scope  # Where scripts of several repositories fill a table, the last one wins.
         elif writer != self._scope and subject.case is not Case.WINNER_UNREAD:
             return field
-        stays = (
-            {name: field.properties.get(name) for name in _NOTHING} if self._may_lack(subject) else _NOTHING
-        )
-        updates = {**stays, **(found or {})}
+        kept = field.properties if self._may_have_missed(subject) else {}
+        updates = {**{name: kept.get(name) for name in _COMPUTED}, **(found or {})}
         if field.type:
             updates |= {properties.INFERRED_POSITION: None, properties.INFERRED_TYPE: None}
         if properties.FORMULA not in (found or {}):
@@ -72,8 +72,8 @@ class Computed:
             field, updates | {properties.COMPUTED_BY: writer if any(updates.values()) else None}
         )
 
-    def _may_lack(self, subject: Subject) -> bool:
-        """Whether this read may have missed what is stored."""
+    def _may_have_missed(self, subject: Subject) -> bool:
+        """Whether a stored value that this read did not find may still hold."""
         if not self._capabilities.lineage or subject.case not in (Case.OWNED, Case.MENTIONED):
             return True
         if subject.winner and subject.is_built:
@@ -86,8 +86,10 @@ def highest_setting(subjects: Iterable[Subject], project: Project) -> str:
     """The most that any of the repository's stored formulas may show. Its main entity remembers it."""
     pipeline = project.pipeline
     stored = (one.stored for one in subjects if one.stored and one.case in OURS)
-    marks = {entity.properties.get(properties.FORMULAS, "") for entity in stored}
-    return max(marks.intersection(_SETTINGS) | {pipeline.config.capabilities.formulas}, key=_SETTINGS.index)
+    settings = {entity.properties.get(properties.FORMULA_SETTING, "") for entity in stored}
+    return max(
+        settings.intersection(_SETTINGS) | {pipeline.config.capabilities.formulas}, key=_SETTINGS.index
+    )
 
 
 def plan_lowering(plan: Plan, project: Project, subjects: list[Subject], catalog: Catalog) -> None:
@@ -101,7 +103,7 @@ def plan_lowering(plan: Plan, project: Project, subjects: list[Subject], catalog
         entity.key
         for system in catalog.systems()
         for entity in catalog.entities_of(system.name)
-        if entity.properties.get(properties.ACTION_ID, "").startswith(f"{scope}:")
+        if has_action_of(entity.properties, project.pipeline.repository)
     }
     unwritten = {
         key for key in former | cases.keys() if cases.get(key) in (None, Case.UNREADABLE_DECLARATION)
@@ -110,5 +112,5 @@ def plan_lowering(plan: Plan, project: Project, subjects: list[Subject], catalog
         is_ours = field.key.entity in former or field.properties.get(properties.COMPUTED_BY) == scope
         if is_ours and (formula := field.properties.get(properties.FORMULA)):
             plan.put(field, with_properties(field, {properties.FORMULA: lowered(formula, setting)}))
-    done = with_properties(main.stored, {properties.FORMULAS: None if setting == "none" else setting})
+    done = with_properties(main.stored, {properties.FORMULA_SETTING: None if setting == "none" else setting})
     plan.put(main.stored, done, stage=2)

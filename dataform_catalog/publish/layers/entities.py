@@ -56,7 +56,7 @@ class _Entities:
             return entity
         formulas = self._formulas if subject is self._main and self._formulas != "none" else None
         return with_properties(
-            entity, {**self._gaps_and_reads.updates(subject), properties.FORMULAS: formulas}
+            entity, {**self._gaps_and_reads.updates(subject), properties.FORMULA_SETTING: formulas}
         )
 
     def _by_case(self, subject: Subject) -> Entity:

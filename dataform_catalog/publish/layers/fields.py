@@ -10,8 +10,7 @@ from dataform_catalog.catalog.properties import with_properties
 from dataform_catalog.catalog.protocol import Change
 from dataform_catalog.lineage.result import UNKNOWN, Schema
 from dataform_catalog.names import fold
-from dataform_catalog.project.columns import Documentation, documentation
-from dataform_catalog.project.documentation import stale_documentation
+from dataform_catalog.project.documentation import Documentation, documentation, stale_documentation
 from dataform_catalog.project.graph.encoding import encode_tags
 from dataform_catalog.project.model import Project, TableFacts
 from dataform_catalog.project.pipeline import Pipeline

@@ -8,15 +8,14 @@ from typing import NamedTuple
 from dataform_catalog.catalog import properties
 from dataform_catalog.catalog.objects import End, Flow
 from dataform_catalog.catalog.properties import join, with_properties
-from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.lineage.result import TableEdge
 from dataform_catalog.names import ColumnName, TableName, environment_order, fold, shorten
 from dataform_catalog.project.graph.encoding import decode_flow, encode_flow
-from dataform_catalog.project.graph.facts import flows_of, merged, outermost
+from dataform_catalog.project.graph.flow_facts import flows_of, merge_facts, outermost
 from dataform_catalog.project.graph.records import Evidence, FlowFacts
 from dataform_catalog.project.model import Project
-from dataform_catalog.project.pipeline import ActionInstance
+from dataform_catalog.project.pipeline import ActionInstance, is_skipped_notebook
 from dataform_catalog.publish.guard import Guard, could_hide, held_mark, is_switched_off, is_written_by
 from dataform_catalog.publish.layers.cataloged import Cataloged
 from dataform_catalog.publish.plan import Plan
@@ -66,16 +65,7 @@ class _Flows:
                 identity = _Identity(flow.properties[properties.ACTION_ID], flow.source, flow.target)
                 copies[identity].append(flow)
         stored = {identity: flows[-1] for identity, flows in copies.items()}
-        kept = {
-            identity: environments
-            for identity, flow in stored.items()
-            if (environments := self._kept_environments(identity, flow))
-        }
-        for identity, environments in list(kept.items()):
-            if identity.target.field and identity.of_tables in stored:
-                kept.setdefault(identity.of_tables, set()).update(
-                    environments - self._found_in(identity.of_tables)
-                )
+        kept = self._kept(stored)
         stale = {identity for identity in stored.keys() - self._found.keys() if not kept.get(identity)}
         may_remove = self._guard.allows_share(self._plan, "flows", stale=len(stale), stored=stored.values())
 
@@ -93,6 +83,19 @@ class _Flows:
                 self._plan.put(before, desired, _WRITE_COLUMNS if is_column else _WRITE_TABLES)
         return self._plan
 
+    def _kept(self, stored: dict[_Identity, Flow]) -> dict[_Identity, set[str]]:
+        """The environments that flows keep without being found there. A column flow keeps its table flow."""
+        kept = {
+            identity: environments
+            for identity, flow in stored.items()
+            if (environments := self._kept_environments(identity, flow))
+        }
+        for identity, environments in list(kept.items()):
+            if identity.target.field and identity.of_tables in stored:
+                unfound = environments - self._found_in(identity.of_tables)
+                kept.setdefault(identity.of_tables, set()).update(unfound)
+        return kept
+
     def _collect(self, instance: ActionInstance) -> None:
         for edge, facts in flows_of(self._project, instance):
             if isinstance(edge, TableEdge):
@@ -104,7 +107,7 @@ class _Flows:
             if source and target and source[:3] != target[:3]:
                 identity = _Identity(instance.id, source, target)
                 self._found[identity] = (
-                    merged(self._found[identity], facts) if identity in self._found else facts
+                    merge_facts(self._found[identity], facts) if identity in self._found else facts
                 )
 
     def _table_end(self, table: TableName) -> End | None:
@@ -149,7 +152,7 @@ class _Flows:
         instance = self._instances.get((identity.action_id, environment))
         if instance is None or instance.action.disabled:
             return False
-        if instance.action.kind is Kind.NOTEBOOK and not self._pipeline.config.capabilities.notebook_lineage:
+        if is_skipped_notebook(instance.action.kind, self._pipeline.config.capabilities):
             return identity.target.system != self._cataloged.systems.dataform_system
         lineage = self._project.lineage[instance]
         gaps = lineage.trace.gaps
@@ -180,27 +183,28 @@ class _Flows:
         found = self._found.get(identity)
         if found is None:
             return updates | {properties.ENVIRONMENTS: join(kept)}
-        if flow.properties and (kept or self._may_say_more(identity, found, flow)):
-            found = _beside_stored(found, decode_flow(flow.properties), kept)
+        if flow.properties and (kept or self._may_read_more(identity, found, flow)):
+            found = _added_to_stored(found, decode_flow(flow.properties), kept)
         if identity.source.field and identity.target.field and not found.paths:
             return updates | self._encode(found, "", "")  # Most column flows say the same.
         return updates | encode_flow(found, identity.source.field, identity.target.field)
 
-    def _may_say_more(self, identity: _Identity, found: FlowFacts, flow: Flow) -> bool:
+    def _may_read_more(self, identity: _Identity, found: FlowFacts, flow: Flow) -> bool:
         """Whether the action may read more through this flow than was found."""
         if not self._guard.may_drop(*found.environments):
             return True
-        if found.evidence is Evidence.SQL and identity.action_id not in self._with_gaps:
-            return False
-        evidence = found.evidence if found.evidence is Evidence.SQL else decode_flow(flow.properties).evidence
-        if found.evidence is not Evidence.SQL and evidence is not Evidence.RUNTIME:
+        evidence = found.evidence
+        if evidence is Evidence.SQL:
+            if identity.action_id not in self._with_gaps:
+                return False
+        elif (evidence := decode_flow(flow.properties).evidence) is not Evidence.RUNTIME:
             return True
         any_column = identity._replace(target=identity.target._replace(field="*"))
         return any(self._is_hidden(any_column, name, evidence) for name in found.environments)
 
 
-def _beside_stored(found: FlowFacts, stored: FlowFacts, kept: set[str]) -> FlowFacts:
-    """What a read that may have missed something makes of a flow: it only adds."""
+def _added_to_stored(found: FlowFacts, stored: FlowFacts, kept: set[str]) -> FlowFacts:
+    """A read that may have missed something only adds to what is stored."""
     environments = found.environments | kept
     is_outranked = (stored.evidence or 0) > (found.evidence or 0)
     winner = stored if is_outranked or min(environments, key=environment_order) in kept else found

@@ -24,6 +24,7 @@ from dataform_catalog.project.graph.encoding import (
 )
 from dataform_catalog.project.graph.table_names import scope_of
 from dataform_catalog.project.model import Project
+from dataform_catalog.project.pipeline import is_skipped_notebook
 from dataform_catalog.publish.guard import Guard
 from dataform_catalog.publish.subjects import OURS, Case, Subject, main_entity
 
@@ -94,7 +95,7 @@ class GapsAndReads:
         """What is stored of environments that this read may have missed some of."""
         read = {(action.id, name) for action in found for name in action.environments}
         for action in self._stored_actions:
-            is_skipped = action.kind is Kind.NOTEBOOK and not self._capabilities.notebook_lineage
+            is_skipped = is_skipped_notebook(action.kind, self._capabilities)
             unread = action.environments if is_skipped else self._guard.keeping(action.environments)
             kept = [name for name in unread if (action.id, name) not in read]
             if kept and scope_of(action.id) == self._scope:

@@ -11,8 +11,8 @@ from dataform_catalog.project.model import ActionLineage, Project
 from dataform_catalog.project.nesting import descend, is_leaf
 from dataform_catalog.project.pipeline import ActionInstance
 
-_shared = lru_cache(maxsize=256)(FlowFacts)
-"""Most column flows say the same."""
+_shared_facts = lru_cache(maxsize=256)(FlowFacts)
+"""Most column flows have the same facts, so one object serves many."""
 
 
 def flows_of(
@@ -26,15 +26,18 @@ def flows_of(
         for name, how in trace.filters:
             filters[name.table].add((dotted(name), how))
         for edge in sorted(trace.table_edges):
-            facts = FlowFacts(evidence, environments, edge in trace.conditional)
-            yield (
-                edge,
-                facts._replace(used=outermost(used[edge.source]), filters=frozenset(filters[edge.source])),
+            facts = FlowFacts(
+                evidence,
+                environments,
+                conditional=edge in trace.conditional,
+                used=outermost(used[edge.source]),
+                filters=frozenset(filters[edge.source]),
             )
+            yield edge, facts
         for column_edge in sorted(trace.column_edges):
             paths = trace.paths[column_edge]
             indirect = [path.indirect for path in paths if path.indirect]
-            facts = _shared(
+            facts = _shared_facts(
                 evidence,
                 environments,
                 column_edge in trace.conditional,
@@ -49,7 +52,7 @@ def flows_of(
 
 
 def _paths(trace: Trace, edge: ColumnEdge) -> frozenset[FieldPath]:
-    """A leaf has no leaves to copy."""
+    """`copies` is about nested fields, so it is cleared where either end is known to have none."""
 
     def is_of_leaf(path: FieldPath) -> bool:
         ends = zip(edge, (path.source, path.target), strict=True)
@@ -63,7 +66,7 @@ def traces_by_evidence(lineage: ActionLineage) -> list[tuple[Evidence, Trace]]:
     return [(Evidence.SQL, lineage.trace), *ran]
 
 
-def merged(first: FlowFacts, other: FlowFacts) -> FlowFacts:
+def merge_facts(first: FlowFacts, other: FlowFacts) -> FlowFacts:
     """One flow that was found twice. The more precise evidence gives its values, else the first."""
     best = other if (other.evidence or 0) > (first.evidence or 0) else first
     return best._replace(
@@ -76,7 +79,7 @@ def merged(first: FlowFacts, other: FlowFacts) -> FlowFacts:
 
 
 def outermost(fields: Iterable[str]) -> frozenset[str]:
-    """Dotted names, less those that lie in another of them."""
+    """Dotted names, without those that lie within another: `a` and `a.b` give `a`."""
     kept: list[str] = []
     for name in sorted(fields, key=lambda name: (fold(name).split("."), name)):
         if not (kept and f"{fold(name)}.".startswith(f"{fold(kept[-1])}.")):
