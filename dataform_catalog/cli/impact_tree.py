@@ -14,7 +14,7 @@ from dataform_catalog.insight.impact.manner import Manner, manner_of
 from dataform_catalog.insight.impact.walk import Impact
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Evidence, Link, Node
-from dataform_catalog.project.graph.table_names import split_action_id
+from dataform_catalog.project.graph.table_names import scope_of, split_action_id
 from dataform_catalog.project.keys import key_columns
 from dataform_catalog.project.pipeline import PROCESS_TYPES
 from dataform_catalog.wording import counted
@@ -64,7 +64,7 @@ class _Tree:
     def __init__(self, impact: Impact) -> None:
         self._impact = impact
         self._graph = impact.graph
-        self._is_one_repository = len({split_action_id(id_)[0] for id_ in impact.graph.actions}) == 1
+        self._is_one_repository = len({scope_of(id_) for id_ in impact.graph.actions}) == 1
         self._opened: set[Node] = set()
         self._explained: set[Node] = set()
         self._reached = impact.reached
@@ -99,7 +99,7 @@ class _Tree:
                     note = "  (continued below)"
                     self._roots.appendleft(node)
                 else:
-                    pending += self._open(node, deeper, split_action_id(step.action)[0])
+                    pending += self._open(node, deeper, scope_of(step.action))
             yield branch + text(*self._describe(item, parent, scope), (note, "dim"))
             yield from self._formula(node, deeper)
 
@@ -110,7 +110,7 @@ class _Tree:
         """The lines under a node, last first."""
         self._opened.add(node)
         table = self._graph.tables[node.table]
-        scope = scope or split_action_id(table.action)[0]
+        scope = scope or scope_of(table.action)
         items: list[_Line | Text] = []
         if not node.column and (fed := [one.column for one in table.columns if one in self._fed]):
             items.append(text(("columns: ", "dim"), ", ".join(fed)))

@@ -119,6 +119,12 @@ def test_a_field_that_moves_into_or_out_of_a_struct_is_copied_and_its_column_is_
     assert {step["how"] for step in disk.impact("acme.raw.users")["steps"]} == {"TRANSFORMATION"}
 
 
+def test_a_table_that_only_takes_a_field_out_of_a_struct_is_transformed_as_its_column_is(disk):
+    disk.release(table("d.t", "select contact.email from raw.users"))
+    disk.sync()
+    assert {step["how"] for step in disk.impact("acme.raw.users")["steps"]} == {"TRANSFORMATION"}
+
+
 def test_a_step_joins_columns_and_lists_its_fields(disk):
     disk.release(STAGED)
     disk.sync()

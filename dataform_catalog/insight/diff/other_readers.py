@@ -8,7 +8,7 @@ from dataform_catalog.insight.diff.breaks import READS, TESTS, Name, Reader
 from dataform_catalog.insight.impact.walker import Walker
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.graph import Graph, Node
-from dataform_catalog.project.graph.table_names import split_action_id
+from dataform_catalog.project.graph.table_names import scope_of, split_action_id
 from dataform_catalog.project.pipeline import ActionInstance
 
 
@@ -18,7 +18,7 @@ class OtherReaders:
     def __init__(self, graph: Graph, builders: dict[TableName, ActionInstance], scope: str) -> None:
         self._graph, self._walker = graph, Walker(graph)
         built = [graph.tables[name] for name in {graph.spell(str(t)) for t in builders} & graph.tables.keys()]
-        owners = Counter(split_action_id(table.action)[0] for table in built if table.repository)
+        owners = Counter(scope_of(table.action) for table in built if table.repository)
         self.knows_the_project = bool(built)
         # A folder's name says nothing of its repository, which is the one that builds most of its tables.
         self._own_scope = max(sorted(owners), key=owners.__getitem__, default=scope)

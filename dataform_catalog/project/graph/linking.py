@@ -83,7 +83,7 @@ class Linker:
         """It sums up the links between the two tables' columns."""
         is_whole = not self._may_carry_untraced(link.action)
         if columns:
-            strongest = max((Transformation[one.how] for one in columns if one.how), default=None)
+            strongest = max((Transformation[one.column_how] for one in columns if one.how), default=None)
             is_indirect = is_whole and all(one.indirect for one in columns)
             how = "" if strongest is None else strongest.name
             return link._replace(how=how, indirect=columns[0].indirect if is_indirect else None)
@@ -140,9 +140,8 @@ class Linker:
             whole = read._replace(
                 source=Node(table), may_carry=may_carry, hides_columns=len(named) < len(nodes)
             )
-            for link in [through_model._replace(source=Node(table), target=model) for model in models] or [
-                whole
-            ]:
+            to_models = [through_model._replace(source=Node(table), target=model) for model in models]
+            for link in to_models or [whole]:
                 yield link
                 for node in named:
                     yield read._replace(source=node, target=link.target, may_carry=may_carry)
