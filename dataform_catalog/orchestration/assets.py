@@ -14,12 +14,13 @@ from dagster import (
     multi_asset,
 )
 
+from dataform_catalog.config import Config
 from dataform_catalog.dataform.snapshot import Listing
 from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog.insight.openlineage.after_sync import Sender
 from dataform_catalog.names import RepositoryName
-from dataform_catalog.orchestration.checks import CHECKS, evaluate_everywhere
-from dataform_catalog.orchestration.fail_on import assets_in_run
+from dataform_catalog.orchestration.checks import CHECKS, evaluate_everywhere, record_status
+from dataform_catalog.orchestration.fail_on import assets_in_run, assets_to_repeat
 from dataform_catalog.orchestration.keys import (
     CLAIMS,
     GONE_REPOSITORIES,
@@ -68,7 +69,10 @@ _NEEDS: dict[str, tuple[Layer, ...]] = {
 }
 
 
-def build_assets(keys: Keys, patience: Patience) -> list[AssetsDefinition | AssetSpec]:
+def build_assets(config: Config, patience: Patience) -> list[AssetsDefinition | AssetSpec]:
+    keys = Keys(config.dagster.name)
+    # With sync.failOn, the last step may repeat the shared layers.
+    pooled = {*SHARED_LAYERS, Layer.CLEANUP} if config.sync.fail_on else set(SHARED_LAYERS)
     # Each call has had its own retries by then, and the sensor comes back later.
     retries = RetryPolicy(max_retries=2, delay=8 * patience.backoff, backoff=Backoff.EXPONENTIAL)
     asset = partial(_asset, keys, retry_policy=retries)
@@ -78,7 +82,7 @@ def build_assets(keys: Keys, patience: Patience) -> list[AssetsDefinition | Asse
             partial(_write_and_check, layer),
             deps=[before, *_NEEDS.get(layer, ())],
             partitions_def=keys.partitions,
-            pool=keys.pool if layer in SHARED_LAYERS else None,
+            pool=keys.pool if layer in pooled else None,
             check_specs=[check.spec(keys) for check in CHECKS if check.layer is layer],
         )
         for before, layer in zip(SYNC_ASSETS, Layer, strict=False)
@@ -118,7 +122,7 @@ def _begin(step: Step) -> RepositorySync:
     if not context.has_partition_key:
         raise InputError("A run syncs one repository. Choose a partition, or launch a backfill for several.")
     sync = step.run.sync(context.partition_key)
-    if step.asset == assets_in_run(context, step.run.keys)[0]:
+    if step.asset == assets_in_run(context, step.run)[0]:
         step.warnings += sync.pipeline.snapshot.warnings
         tag_with_commits(context.instance, context.run.run_id, sync.pipeline.snapshot)
     return sync
@@ -131,19 +135,22 @@ def _read(step: Step) -> None:
 def _write_and_check(layer: Layer, step: Step) -> None:
     context, run = step.context, step.run
     if step.materializes:
+        for asset in assets_to_repeat(context, run):
+            Step(asset, context, run).repeat(_read if asset == SNAPSHOT else partial(_rewrite, Layer(asset)))
         _write(layer, step)
     selected = {key.name for key in context.selected_asset_check_keys}
     checks = [check for check in CHECKS if check.name in selected]
     if context.has_partition_key:
         step.checks = [check.evaluate(run, context.partition_key) for check in checks]
     else:
-        step.checks = evaluate_everywhere(checks, run, context.instance)
+        step.checks = evaluate_everywhere(checks, run, context)
 
 
 def _write(layer: Layer, step: Step) -> None:
-    sync, keys = _begin(step), step.run.keys
-    if layer == next((asset for asset in assets_in_run(step.context, keys) if asset in SHARED_LAYERS), None):
-        step.warnings += pool_warnings(step.context.instance, keys.pool)
+    sync = _begin(step)
+    shared = [asset for asset in assets_in_run(step.context, step.run) if asset in SHARED_LAYERS]
+    if shared[:1] == [layer]:
+        step.warnings += pool_warnings(step.context.instance, step.run.keys.pool)
     try:
         sync.run(layer)
     finally:
@@ -151,6 +158,14 @@ def _write(layer: Layer, step: Step) -> None:
         step.warnings += sync.outcomes[layer].warnings
     if layer is Layer.FLOWS:
         step.warnings += Sender().send(sync.project)
+
+
+def _rewrite(layer: Layer, step: Step) -> None:
+    _write(layer, step)
+    key = step.context.partition_key
+    for check in CHECKS:
+        if check.layer is layer:
+            record_status(step.context, check.evaluate(step.run, key), key)
 
 
 def _discover(step: Step) -> None:

@@ -9,7 +9,7 @@ from dagster import (
     AssetCheckResult,
     AssetCheckSeverity,
     AssetCheckSpec,
-    DagsterInstance,
+    AssetExecutionContext,
     MetadataValue,
     PreviewWarning,
 )
@@ -56,10 +56,10 @@ class AssetCheck:
 
 
 def evaluate_everywhere(
-    checks: Sequence[AssetCheck], run: RunState, instance: DagsterInstance
+    checks: Sequence[AssetCheck], run: RunState, context: AssetExecutionContext
 ) -> list[AssetCheckResult]:
     """For the UI's "Execute all", whose run has no partition. Each repository gets a status of its own."""
-    partitions = instance.get_dynamic_partitions(run.keys.partition_set)
+    partitions = context.instance.get_dynamic_partitions(run.keys.partition_set)
     if not partitions:
         raise InputError("There is no repository to check yet. Materialize `repositories` first.")
     results: dict[AssetCheck, dict[str, AssetCheckResult]] = {check: {} for check in checks}
@@ -71,24 +71,31 @@ def evaluate_everywhere(
         run.forget_repository()
         for check, result in zip(checks, own, strict=True):
             results[check][key] = result
-    return [_record(check, results[check], run.keys, instance) for check in checks]
+    return [_record(check, results[check], run.keys, context) for check in checks]
+
+
+def record_status(context: AssetExecutionContext, result: AssetCheckResult, partition_key: str) -> None:
+    """For a check that is not its step's own, or not of its run's partition."""
+    assert result.asset_key and result.check_name
+    # As this run's event: Dagster stores a runless status only once for each partition.
+    context.log_event(
+        AssetCheckEvaluation(
+            result.asset_key,
+            result.check_name,
+            result.passed,
+            result.metadata,
+            severity=result.severity,
+            partition=partition_key,
+        )
+    )
 
 
 def _record(
-    check: AssetCheck, results: dict[str, AssetCheckResult], keys: Keys, instance: DagsterInstance
+    check: AssetCheck, results: dict[str, AssetCheckResult], keys: Keys, context: AssetExecutionContext
 ) -> AssetCheckResult:
     # Failures go last, since the UI shows the latest status as the check's.
     for key, result in sorted(results.items(), key=lambda item: not item[1].passed):
-        instance.report_runless_asset_event(
-            AssetCheckEvaluation(
-                keys.asset(check.layer),
-                check.name,
-                result.passed,
-                result.metadata,
-                severity=result.severity,
-                partition=key,
-            )
-        )
+        record_status(context, result, key)
     failed = [key for key, result in results.items() if not result.passed]
     return check.result(keys, not failed, {"failed": MetadataValue.json(failed[:SAMPLES])})
 

@@ -9,7 +9,7 @@ from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.orchestration.keys import SYNC_ASSETS, Keys
 from dataform_catalog.orchestration.metadata import WARNING_CODES, Metadata, describe_first
 from dataform_catalog.orchestration.run_state import RunState
-from dataform_catalog.publish.outcome import failure_for
+from dataform_catalog.publish.outcome import Layer, failure_for
 
 _FAILS_RUN = "fails_run"
 
@@ -33,8 +33,24 @@ def chosen_failure(context: AssetExecutionContext, run: RunState, asset: str, ow
     return "\n".join([*reasons, *inherited]) or None
 
 
-def assets_in_run(context: AssetExecutionContext, keys: Keys) -> list[str]:
-    """Those of a sync, in their order. A run that resumes another has fewer than its job."""
+def assets_in_run(context: AssetExecutionContext, run: RunState) -> list[str]:
+    """Those of a sync that this run materializes, in their order."""
+    return [*assets_to_repeat(context, run), *_assets_with_steps(context, run.keys)]
+
+
+def assets_to_repeat(context: AssetExecutionContext, run: RunState) -> list[str]:
+    """What the last step does first, when it is all that "Re-execute from failure" has launched.
+
+    The warning was an earlier step's, and only doing that again shows that it is mended.
+    """
+    if not run.config.sync.fail_on or _assets_with_steps(context, run.keys) != [Layer.CLEANUP]:
+        return []
+    done = _done_before(context, run)
+    return [asset for asset in SYNC_ASSETS if asset in done and asset != Layer.CLEANUP]
+
+
+def _assets_with_steps(context: AssetExecutionContext, keys: Keys) -> list[str]:
+    """A run that resumes another has fewer than its job."""
     selected, steps = context.job_def.asset_layer.selected_asset_keys, context.run.step_keys_to_execute
     return [
         asset
@@ -44,17 +60,22 @@ def assets_in_run(context: AssetExecutionContext, keys: Keys) -> list[str]:
 
 
 def _is_awaited(context: AssetExecutionContext, keys: Keys, asset: str) -> bool:
-    children = (context.job_def.asset_layer.get(keys.asset(other)) for other in assets_in_run(context, keys))
+    others = map(keys.asset, _assets_with_steps(context, keys))
+    children = map(context.job_def.asset_layer.get, others)
     return any(keys.asset(asset) in child.parent_keys for child in children)
 
 
 def _not_repeated(context: AssetExecutionContext, run: RunState) -> dict[str, AssetMaterialization]:
     """What a re-execution takes over from the runs before it, warnings and all."""
+    repeated = assets_in_run(context, run)
+    return {asset: event for asset, event in _done_before(context, run).items() if asset not in repeated}
+
+
+def _done_before(context: AssetExecutionContext, run: RunState) -> dict[str, AssetMaterialization]:
     latest: dict[str, AssetMaterialization] = {}
     for run_id in _ancestors(context):
         latest = run.materializations(run_id) | latest
-    repeated = assets_in_run(context, run.keys)
-    return {asset: event for asset, event in latest.items() if asset not in repeated}
+    return latest
 
 
 def _ancestors(context: AssetExecutionContext) -> Iterator[str]:

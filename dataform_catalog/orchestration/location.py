@@ -30,7 +30,7 @@ def build_definitions(
     jobs = build_jobs(keys)
     resources = {**build_services(config), RUN_RESOURCE: build_run_state(config, patience)}
     return Definitions(
-        assets=build_assets(keys, patience),
+        assets=build_assets(config, patience),
         jobs=list(jobs.values()),
         sensors=[build_sensor(config, patience, jobs)],
         schedules=build_schedules(config, patience, jobs),

@@ -3,7 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from dagster import AssetCheckResult, AssetExecutionContext, AssetObservation, Failure, MaterializeResult
+from dagster import (
+    AssetCheckResult,
+    AssetExecutionContext,
+    AssetMaterialization,
+    AssetObservation,
+    Failure,
+    MaterializeResult,
+)
 
 from dataform_catalog.diagnostics import Code, Diagnostic
 from dataform_catalog.errors import OutageError, SyncError
@@ -13,6 +20,8 @@ from dataform_catalog.orchestration.run_state import RunState
 from dataform_catalog.wording import printable_lines
 
 Events = Iterator[MaterializeResult[None] | AssetObservation | AssetCheckResult]
+
+_NO_WARNINGS: Metadata = {"warning_count": 0}
 
 
 @dataclass
@@ -44,19 +53,30 @@ class Step:
             if self.materializes:
                 yield self._failed(f"An unexpected {type(defect).__name__}. The run's log has more.", {})
             raise
-        metadata = (
-            self.metadata
-            | report_warnings(self.warnings, self.context.log)
-            | report_replaced(self.run.take_replaced(), self.context.log)
-            | self._way_back()
-            | describe_chosen_warnings(self.warnings, self.run.config)
-        )
+        metadata = self._report()
         error = error or chosen_failure(self.context, self.run, self.asset, metadata)
         if self.materializes:
             yield self._failed(error, metadata) if error else self._succeeded(metadata)
         yield from self.checks
         if error:
             raise Failure(error, allow_retries=may_pass)
+
+    def repeat(self, work: Callable[["Step"], None]) -> None:
+        """Within another asset's step, which fails if this work does."""
+        work(self)
+        key, metadata = self.run.keys.asset(self.asset), _NO_WARNINGS | self._report()
+        self.context.log_event(
+            AssetMaterialization(key, metadata=metadata, partition=self.context.partition_key)
+        )
+
+    def _report(self) -> Metadata:
+        return (
+            self.metadata
+            | report_warnings(self.warnings, self.context.log)
+            | report_replaced(self.run.take_replaced(), self.context.log)
+            | self._way_back()
+            | describe_chosen_warnings(self.warnings, self.run.config)
+        )
 
     def _way_back(self) -> Metadata:
         has_changed = any(self.metadata.get(count) for count in ("created", "updated", "removed"))
@@ -66,7 +86,7 @@ class Step:
 
     def _succeeded(self, metadata: Metadata) -> MaterializeResult[None]:
         key = self.run.keys.asset(self.asset)
-        return MaterializeResult(asset_key=key, metadata={"warning_count": 0} | metadata)
+        return MaterializeResult(asset_key=key, metadata=_NO_WARNINGS | metadata)
 
     def _failed(self, error: str, metadata: Metadata) -> AssetObservation:
         """A partition's page lays this over its last success, whose warning count must not show."""

@@ -205,7 +205,7 @@ def test_a_check_alone_writes_nothing(world, location):
     assert materialized(result) == world.blindata.writes == []
 
 
-def test_checks_without_a_partition_evaluate_every_repository(world, location):
+def test_checks_without_a_partition_evaluate_every_repository_each_time(world, location):
     shop(world)
     world.release(operation("ops.load", "call ops.fill()"), repository="gappy")
     world.release(table("mart.secret"), repository="refused")
@@ -215,7 +215,8 @@ def test_checks_without_a_partition_evaluate_every_repository(world, location):
     job = location.defs.resolve_implicit_global_asset_job_def().get_subset(
         asset_selection=set(), asset_check_selection={check}
     )
-    (overall,) = job.execute_in_process(instance=location.instance).get_asset_check_evaluations()
+    job.execute_in_process(instance=location.instance)
+    *_, overall = job.execute_in_process(instance=location.instance).get_asset_check_evaluations()
 
     assert (overall.passed, overall.metadata["failed"].value) == (False, ["acme.eu.gappy", "acme.eu.refused"])
     history = location.instance.event_log_storage.get_asset_check_execution_history(check, limit=10)
@@ -264,23 +265,33 @@ def sync_job():
     return build_definitions().resolve_job_def("sync_repository")
 
 
-def test_resuming_a_run_does_not_hide_a_chosen_warning(monkeypatch, world):
+def test_a_resumed_run_fails_until_its_chosen_warning_is_mended(monkeypatch, world):
     shop(world, table("mart.unbuilt")).configure(sync={"failOn": ["METADATA_UNAVAILABLE"]})
     monkeypatch.setenv("DATAFORM_CATALOG_CONFIG", str(world.write_config()))
     deploy(world.folder)
     with DagsterInstance.from_config(str(world.folder)) as instance:
         instance.add_dynamic_partitions("dataform_repositories", ["acme.eu.shop"])
 
-        def execute(after=None):
-            options = after and ReexecutionOptions.from_failure(after.run_id, instance)
+        def execute(options=None):
             tags = {"dagster/partition": "acme.eu.shop"}
             return execute_job(reconstructable(sync_job), instance, tags=tags, reexecution_options=options)
 
-        resumed_twice = execute(after=execute(after=execute()))
-    assert materialized(resumed_twice) == []
-    assert "METADATA_UNAVAILABLE (1)" in failures(resumed_twice)["cleanup"]
-    assert "mart.unbuilt: " in failures(resumed_twice)["cleanup"]
-    assert "re-execute all steps" in failures(resumed_twice)["cleanup"]
+        partly = execute(ReexecutionOptions(execute().run_id, ["quality_checks", "cleanup"]))
+        assert "METADATA_UNAVAILABLE (1)" in failures(partly)["cleanup"]
+        assert "re-execute all steps" in failures(partly)["cleanup"]
+
+        resumed = execute(ReexecutionOptions.from_failure(partly.run_id, instance))
+        assert "METADATA_UNAVAILABLE (1)" in failures(resumed)["cleanup"]
+        assert "mart.unbuilt: " in failures(resumed)["cleanup"]
+
+        world.tables("mart.unbuilt")
+        mended = execute(ReexecutionOptions.from_failure(resumed.run_id, instance))
+        readable = AssetCheckKey(AssetKey("entities"), "tables_readable")
+        assert instance.get_latest_asset_check_evaluation_record(readable).evaluation.passed
+    assert failures(mended) == {}
+    assert materialized(mended) == ["repository_snapshot", *LAYERS, "cleanup"]
+    assert world.sync()["changes"] == []
+    assert sync_job().asset_layer.get(AssetKey("cleanup")).pools == {"dataform_catalog"}
 
 
 def test_a_pool_without_a_limit_is_reported_once_and_no_value_is_stored(world, tmp_path):

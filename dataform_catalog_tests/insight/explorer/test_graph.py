@@ -127,6 +127,16 @@ def test_back_and_a_shared_link_keep_what_was_opened(visit, folder):
 
 
 @pytest.mark.parametrize("size", [WIDE, NARROW], ids=["wide", "narrow"])
+def test_back_returns_to_the_same_place_in_a_long_list(visit, folder, size):
+    page = visit(written(folder, large(tables=30, columns=2, hub=30)), "#table=p.d.t0&list=down", size)
+    last = page.locator(".stop h4 a").last
+    last.click()
+    expect(page.locator("h1")).not_to_have_text("t0")
+    page.go_back()
+    expect(last).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("size", [WIDE, NARROW], ids=["wide", "narrow"])
 def test_a_column_comes_into_view_from_the_list_and_by_arrow_key(visit, folder, size):
     page = visit(written(folder, large(tables=6, columns=80, hub=1)), "#table=p.d.t0&open=card:p.d.t0", size)
     page.locator(".columns").get_by_text("c77", exact=True).click()

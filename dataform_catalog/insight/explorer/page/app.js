@@ -20,6 +20,18 @@ function route() {
   }
 }
 
+// The browser would scroll before the page is drawn, so each step in its history keeps its own positions.
+const scrollers = () => [document.scrollingElement, ...main.querySelectorAll(".panel, .frame")];
+
+function saveScrolling() {
+  const positions = scrollers().map((element) => [element.scrollLeft, element.scrollTop]);
+  history.replaceState(positions, "");
+}
+
+function restoreScrolling() {
+  history.state?.forEach((position, index) => scrollers()[index]?.scrollTo(...position));
+}
+
 function onShortcut(event) {
   if (event.key === "/" && event.target !== input && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
@@ -35,6 +47,8 @@ function onShortcut(event) {
 history.scrollRestoration = "manual";
 document.getElementById("skip").addEventListener("click", () => main.focus());
 document.addEventListener("keydown", onShortcut);
+document.addEventListener("click", (event) => event.target.closest("a") && saveScrolling());
 addEventListener("hashchange", route);
+addEventListener("hashchange", restoreScrolling);
 addEventListener("viewchange", route);
 route();

@@ -71,7 +71,9 @@ function routeOf(from, to, lanes) {
     [x, y] = [nextX, nextY];
   };
   if (to.left < from.right) {
-    const above = Math.min(from.cardTop, to.cardTop) - CLEARANCE;
+    const crossed = lanes.filter(([card]) => card.right > to.left && card.left < from.right);
+    const tops = crossed.length > 1 ? crossed.map(([card]) => card.top) : [from.cardTop, to.cardTop];
+    const above = Math.min(...tops) - CLEARANCE;
     route += `C${x + LOOP} ${y} ${x + LOOP} ${above} ${x} ${above}H${to.left - ARROW}`;
     [x, y] = [to.left - ARROW, above];
     curveTo(x, to.middle, -LOOP);
