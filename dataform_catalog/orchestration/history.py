@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
+from itertools import islice
 
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunRecord, RunsFilter
 
@@ -20,6 +21,7 @@ _UNFINISHED = [
 ]
 _PAGE_SIZES = (1, 10, 100, 1000)
 """The newest run is nearly always the one that is looked for."""
+_RECENT_RUNS = 11
 _LONGEST_WAIT_AFTER_FAILURE = 3600.0
 _LONGEST_WAIT_FOR_SUBMISSION = 3600.0
 
@@ -58,6 +60,11 @@ class History:
     def of_repository(self, key: str) -> LastRuns:
         """Every run of the partition counts, whoever launched it."""
         return self._last_runs(key, RunsFilter(tags={_PARTITION_TAG: key}), _WHOLE_SYNC)
+
+    def recent_syncs(self, key: str) -> Iterator[DagsterRun]:
+        """The whole ones among the partition's last few runs, newest first."""
+        records = islice(self._newest_first(RunsFilter(tags={_PARTITION_TAG: key})), _RECENT_RUNS)
+        return (one.dagster_run for one in records if self._assets_of(one.dagster_run) >= _WHOLE_SYNC)
 
     def of_job(self, job: str) -> LastRuns:
         return self._last_runs(job, RunsFilter(job_name=self.keys.name(job)), set(ASSETS_OF_JOB[job]))

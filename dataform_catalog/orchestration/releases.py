@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import chain
 
 from dagster import DagsterInstance, RunRequest, RunsFilter
 
@@ -12,7 +13,8 @@ from dataform_catalog.dataform.repositories import Repositories
 from dataform_catalog.dataform.snapshot import Snapshot
 from dataform_catalog.errors import SyncError
 from dataform_catalog.names import RepositoryName, digest
-from dataform_catalog.orchestration.history import LastRuns
+from dataform_catalog.orchestration.history import History, LastRuns
+from dataform_catalog.orchestration.keys import SYNC_JOB
 from dataform_catalog.wording import printable
 
 Commits = Mapping[str, str | None]
@@ -62,16 +64,23 @@ def look_in_turns(
     return found
 
 
-def request_for_release(
-    instance: DagsterInstance, job: str, last: LastRuns, commits: Commits
-) -> RunRequest | None:
+def request_for_release(history: History, last: LastRuns, commits: Commits) -> RunRequest | None:
     """Only one for these commits, even if its run fails before it reads them."""
-    read = json.loads(last.whole.dagster_run.tags.get(_COMMITS_TAG, "{}")) if last.whole else {}
+    job, read = history.keys.name(SYNC_JOB), _last_read(history, last)
     if all(commit in (None, read.get(environment)) for environment, commit in commits.items()):
         return None
     release = digest(json.dumps([job, last.subject, commits], sort_keys=True))
-    if instance.get_runs_count(RunsFilter(tags={_RELEASE_TAG: release})):
+    if history.instance.get_runs_count(RunsFilter(tags={_RELEASE_TAG: release})):
         return None
     # Hundreds of repositories that are merely due may be in the queue.
     tags = {_RELEASE_TAG: release, "dagster/priority": "1"}
     return RunRequest(f"release:{release}", job_name=job, partition_key=last.subject, tags=tags)
+
+
+def _last_read(history: History, last: LastRuns) -> Commits:
+    """A sync that failed before it read anything, as in an outage, does not make the old commits new."""
+    newest = [last.whole.dagster_run] if last.whole else []
+    syncs = history.recent_syncs(last.subject) if last.failed else []
+    noted = (run.tags[_COMMITS_TAG] for run in chain(newest, syncs) if _COMMITS_TAG in run.tags)
+    commits: Commits = json.loads(next(noted, "{}"))
+    return commits

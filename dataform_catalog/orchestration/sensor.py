@@ -100,8 +100,7 @@ class _Tick:
         )
         if found:
             context.update_cursor(next(reversed(found)))
-        job = self._keys.name(SYNC_JOB)
-        requests = {key: request_for_release(context.instance, job, idle[key], found[key]) for key in found}
+        requests = {key: request_for_release(self._history, idle[key], found[key]) for key in found}
         return {key: request for key, request in requests.items() if request}
 
     def _discovery(self) -> Iterator[RunRequest]:

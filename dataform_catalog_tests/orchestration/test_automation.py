@@ -268,6 +268,22 @@ class TestOnRelease:
         world.release(table("mart.shop"), commit="mended")
         assert location.requested() == [key("shop")]
 
+    def test_a_sync_that_failed_before_it_read_is_no_release(self, location, synced):
+        for _ in range(2):
+            location.record_run("shop", DagsterRunStatus.FAILURE)
+        assert location.requested() == []
+
+    def test_two_catalogs_on_one_instance_each_follow_a_release(self, world, location):
+        world.release(table("mart.shop"), commit="beef")
+        for name in ("sales", "finance"):
+            world.configure(dagster={"name": name}, dataform={"repositories": {"include": ["shop"]}})
+            read = {"dataform_catalog/commits": '{"production": "c0ffee"}'}
+            location.record_run("shop", job=f"{name}_sync_repository", tags=read)
+            (request,) = location.tick().run_requests
+            assert request.job_name == f"{name}_sync_repository"
+            location.record_run("shop", DagsterRunStatus.FAILURE, job=request.job_name, tags=request.tags)
+            assert location.requested() == []
+
     def test_a_new_environment_counts_unless_it_is_filtered_out(self, world, location, synced):
         world.release(table("mart.shop"), environment="dev")
         assert location.requested() == [key("shop")]
