@@ -14,7 +14,7 @@ const ownName = (place) => (place.column ? place.name : place.label);
 
 function describedAs({ description, tags = [], onlyDocumented = {} }) {
   const fields = Object.entries(onlyDocumented).map((entry) => entry.join(": "));
-  return phrase([description, ...tags.map((tag) => `policy tag ${tag}`), ...fields], "\n");
+  return phrase([description, ...tags.map((tag) => `policy tag ${tag}`), ...fields], " · ");
 }
 
 // Places that hold every word: an exact name first, then a name's start, its middle, and the rest.
