@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from sqlite3 import Connection
 from sys import intern
 from types import NoneType
@@ -130,6 +130,7 @@ class _Decoder:
         self._kind = kind
         self._sound_types: set[tuple[type, ...]] = set()
         self._entity = cache(EntityKey)
+        self._end = lru_cache(maxsize=4096)(End)
         self._properties = cache(_load)
 
     def decode(self, row: Any) -> CatalogObject:
@@ -159,7 +160,7 @@ class _Decoder:
             return Field(key, row[4] and intern(row[4]), row[5], row[6], self._properties(row[7]))
         if kind is Flow:
             names = [name and intern(name) for name in row[1:10]]
-            source, target = End._make(names[1:5]), End._make(names[5:])
+            source, target = self._end(*names[1:5]), self._end(*names[5:])
             return Flow(row[0], names[0], source, target, row[10], self._properties(row[11]))
         if kind is System:
             return System(row[0], row[1], row[2], row[3], self._properties(row[4]))

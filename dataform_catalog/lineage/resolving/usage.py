@@ -47,7 +47,7 @@ class Usage:
         for role, values in self.filters.items():
             whole |= (found := sources(values))
             trace.filters.update([(end.name, role) for end in found if type(end) is Source])
-        reads = trace.reads = {table: set() for table in self._scans}
+        reads: dict[TableName, set[str]] = {table: set() for table in self._scans}
         names, above = set(), set()
         for end in whole | sources(self.named):
             if isinstance(end, OpenTable):
@@ -60,7 +60,9 @@ class Usage:
                 above.update([(table, path[:length]) for length in range(1, len(path))])
         if above:
             names -= above - {end.name for end in whole if isinstance(end, Source)}
-        trace.field_reads, trace.models, trace.required = names, self.models, self.required
+        # A project keeps these for each action, and a copy of a set takes half the room of one that grew.
+        trace.reads = {table: columns.copy() for table, columns in reads.items()}
+        trace.field_reads, trace.models, trace.required = names.copy(), self.models, self.required
         # An array decides the rows too. One that is taken apart does so through the fields that are used.
         for end in sources(self.unnested) if self.unnested else ():
             if isinstance(end, Source) and end.name in names:

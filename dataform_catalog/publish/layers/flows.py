@@ -59,23 +59,26 @@ class _Flows:
 
     def plan_against(self, stored_flows: list[Flow]) -> Plan:
         # A tenant can hold a flow several times. One copy stands for all, and they share its fate.
-        copies: defaultdict[_Identity, list[Flow]] = defaultdict(list)
+        stored: dict[_Identity, Flow] = {}
+        twins: defaultdict[_Identity, list[Flow]] = defaultdict(list)
         for flow in stored_flows:
             if is_written_by(flow, self._pipeline.repository):
                 identity = _Identity(flow.properties[properties.ACTION_ID], flow.source, flow.target)
-                copies[identity].append(flow)
-        stored = {identity: flows[-1] for identity, flows in copies.items()}
+                if identity in stored:
+                    twins[identity].append(stored[identity])
+                stored[identity] = flow
         kept = self._kept(stored)
-        stale = {identity for identity in stored.keys() - self._found.keys() if not kept.get(identity)}
+        stale = {identity for identity in stored if identity not in self._found and not kept.get(identity)}
         may_remove = self._guard.allows_share(self._plan, "flows", stale=len(stale), stored=stored.values())
 
         for identity in chain(stored, (found for found in self._found if found not in stored)):
             is_column = identity.target.field is not None
+            copies = [*twins.get(identity, ()), stored[identity]] if identity in stored else []
             if stale and identity in stale:
-                for flow in copies[identity] if may_remove else ():
+                for flow in copies if may_remove else ():
                     self._plan.remove(flow, _REMOVE_COLUMNS if is_column else _REMOVE_TABLES)
                 continue
-            for before in copies.get(identity) or (None,):
+            for before in copies or (None,):
                 flow = before or self._new(identity)
                 updates = self._updates(identity, flow, kept.get(identity, set()))
                 updates |= held_mark(before, is_held=not may_remove)
@@ -127,10 +130,11 @@ class _Flows:
         # Where the columns are unknown, another repository may add fields after this one has synced.
         is_known = used and self._project.tables[table].schema.columns
         stored = self._cataloged.fields_of(table) if is_known else {}
-        return frozenset(
+        spelled = frozenset(
             (stored[fold(column)].key.name if fold(column) in stored else column) + dot + below
             for column, dot, below in (name.partition(".") for name in used)
         )
+        return used if spelled == used else spelled  # Most are the same, and need not be held twice.
 
     def _found_in(self, identity: _Identity) -> frozenset[str]:
         found = self._found.get(identity)
