@@ -6,20 +6,22 @@ notebooks and those whose evidence is not SQL, which a sync keeps without findin
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 from zlib import crc32
 
 from dataform_catalog.catalog import objects, properties
-from dataform_catalog.catalog.objects import End
+from dataform_catalog.catalog.objects import EntityKey
 from dataform_catalog.config import Capabilities
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.lineage.result import Trace
-from dataform_catalog.names import fold
+from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.assertions import checks_of
 from dataform_catalog.project.graph.records import Check, Evidence
 from dataform_catalog.project.graph.table_names import scope_of
 from dataform_catalog.project.model import Project
+
+_Table = TableName | EntityKey
 
 
 class Checksum(NamedTuple):
@@ -56,11 +58,18 @@ class _Hashes:
         self._column_flows: set[int] = set()
         self._checks: set[int] = set()
 
-    def add_flow(self, action_id: str, source: End, target: End) -> None:
+    def add_flow(self, action_id: str, source: _Table, target: _Table, columns: str = "") -> None:
         """Without Systems, since a steward may rename one. So tables that may be one entity are skipped."""
-        if (source.schema, source.name) != (target.schema, target.name):
-            hashes = self._column_flows if target.field else self._table_flows
-            hashes.add(_hash(action_id, *source[1:], *target[1:]))
+        (_, source_schema, source_name), (_, target_schema, target_name) = source, target
+        if source_name != target_name or source_schema != target_schema:
+            text = f"{action_id} {source_schema}.{source_name} {target_schema}.{target_name} {columns}"
+            (self._column_flows if columns else self._table_flows).add(_hash(text))
+
+    def add_trace(self, action_id: str, trace: Trace) -> None:
+        for edge in trace.table_edges:
+            self.add_flow(action_id, edge.source, edge.target)
+        for source, target in trace.column_edges:
+            self.add_flow(action_id, source.table, target.table, f"{source.name} {target.name}")
 
     def add_check(self, code: str) -> None:
         self._checks.add(_hash(code))
@@ -75,8 +84,7 @@ def checksums_of_project(project: Project) -> dict[str, Checksums]:
     found = {one.name: _Hashes() for one in project.pipeline.snapshot.environments if one.actions}
     for instance, lineage in project.lineage.items():
         if instance.moves_data and instance.action.kind is not Kind.NOTEBOOK:
-            for source, target in _ends(lineage.trace):
-                found[instance.environment.name].add_flow(instance.id, source, target)
+            found[instance.environment.name].add_trace(instance.id, lineage.trace)
     if project.pipeline.config.capabilities.quality_checks:
         for code, (_, assertion) in checks_of(project).items():
             if not assertion.instance.action.disabled:
@@ -92,20 +100,16 @@ def checksums_of_catalog(
     for flow in flows:
         action_id = flow.properties.get(properties.ACTION_ID, "")
         if flow.properties.get(properties.EVIDENCE) == Evidence.SQL.name and action_id not in notebook_ids:
+            source, target = flow.source, flow.target
+            columns = f"{source.field} {target.field}" if target.field else ""
             for environment in properties.split(flow.properties, properties.ENVIRONMENTS):
-                stored[scope_of(action_id), environment].add_flow(action_id, flow.source, flow.target)
+                hashes = stored[scope_of(action_id), environment]
+                hashes.add_flow(action_id, source.entity, target.entity, columns)
     for check in checks:
         if check.is_live and check.environment:
             stored[scope_of(check.action), check.environment].add_check(check.code)
     return {key: hashes.checksums() for key, hashes in stored.items()}
 
 
-def _ends(trace: Trace) -> Iterator[tuple[End, End]]:
-    for edge in trace.table_edges:
-        yield End(*edge.source), End(*edge.target)
-    for source, target in trace.column_edges:
-        yield End(*source.table, source.name), End(*target.table, target.name)
-
-
-def _hash(*names: str | None) -> int:
-    return crc32(fold(".".join(filter(None, names))).encode(errors="replace"))
+def _hash(text: str) -> int:
+    return crc32(fold(text).encode(errors="replace"))
