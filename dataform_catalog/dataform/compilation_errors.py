@@ -13,6 +13,8 @@ _MAX_ERRORS_QUOTED = 3
 # Folders may hold spaces, so all is dropped up to the last separator before a quote or a colon.
 _LOCAL_FOLDER = re.compile(r"""(?<![\w:/.*])(?:[A-Za-z]:\\|/(?=\S))[^'"`:\n]*[/\\]""")
 _UNRESOLVED = re.compile(r'(?:Could not resolve|Action "[^"]+" depends on) "?(.+)')
+_AMBIGUOUS = re.compile(r"Ambiguous Action name: .* Did you mean one of: (?:[^,]*\.)?([^,.]+),")
+_DUPLICATE = ("Duplicate action name detected", "Duplicate canonical target detected")
 _PART = re.compile(r'"(database|schema|name)":\s*"([^"]+)"')
 
 
@@ -23,6 +25,8 @@ def compilation_error(file: str, message: str, target: TableName | None) -> Comp
         _LOCAL_FOLDER.sub("", excerpt(message)),
         target,
         _unresolved(message),
+        ambiguous=match[1] if (match := _AMBIGUOUS.match(message)) else None,
+        is_duplicate=target is not None and message.startswith(_DUPLICATE),
     )
 
 

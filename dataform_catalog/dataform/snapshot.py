@@ -105,6 +105,10 @@ class CompilationError:
     """Of the action at fault, when Dataform names one."""
     unresolved: Reference | None = None
     """A `ref()` to nothing leaves no dependency: only this, and a hole in the SQL."""
+    ambiguous: str | None = None
+    """The name in a `ref()` that several actions have."""
+    is_duplicate: bool = False
+    """Whether another action has the same target."""
 
 
 @dataclass(frozen=True, slots=True)

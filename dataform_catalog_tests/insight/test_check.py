@@ -11,6 +11,7 @@ from dataform_catalog_tests.graphs import (
     operation,
     row_conditions,
     table,
+    target,
     unique_key,
     view,
 )
@@ -66,6 +67,10 @@ def test_no_lineage_case_has_an_error(with_schemas):
         (after_a("d.b", "select * replace (id + 1) from d.a"), "SYNTAX_ERROR"),
         (after_a("d.b", "select any_value(struct(1 as x, 2 as x)).x from d.a"), "AMBIGUOUS_COLUMN"),
         (after_a("d.b", "select id from d.a, d.a x"), "AMBIGUOUS_COLUMN"),
+        (
+            after_a("d.b", "select _table_suffix as day from `s.x_*` join `s.y_*` using (id)"),
+            "AMBIGUOUS_COLUMN",
+        ),
         (after_a("d.b", "select id, amount + 1 from d.a"), "UNNAMED_COLUMN"),
         (after_a("d.b", "select *, id from d.a", view), "DUPLICATE_COLUMN"),
         (after_a("d.b", "select id, sum(amount) s from d.a"), "NOT_GROUPED"),
@@ -218,12 +223,48 @@ def test_bigquery_gives_the_sources_and_an_incremental_tables_columns(check, wor
     assert found == [("UNKNOWN_COLUMN", "d.c"), ("INCREMENTAL_MISMATCH", "d.log")]
 
 
-def test_a_file_that_does_not_compile_gives_one_error_and_no_sql_errors(run_check):
-    compiled = graph(table("d.b", "select id from "), errors=[*missing_ref("b", "z"), "definitions/z.sqlx"])
-    findings = json.loads(run_check(compiled, "--json").stdout)["findings"]
-    assert [(one["code"], one["file"]) for one in findings] == [
-        ("COMPILATION_ERRORS", "definitions/z.sqlx"),
-        ("COMPILATION_ERRORS", "definitions/b.sqlx"),
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select _table_suffix as day from `s.x_*` join `s.y_*` using (_table_suffix)",
+        "select x._table_suffix as day from `s.x_*` x, `s.y_*` y",
+        "select _table_suffix as day from `s.x_*`, (select 1 as k from `s.y_*` where _table_suffix > '')",
+        "select (select max(_table_suffix) from `s.z_*`) as day from `s.x_*` x, `s.y_*` y",
+    ],
+)
+def test_a_suffix_that_can_mean_only_one_wildcard_is_no_error(check, query):
+    assert check([table("d.b", query)]) == []
+
+
+@pytest.mark.parametrize(("missing", "files"), [("z", ["z"]), ("y", ["z", "b"])])
+def test_a_file_that_does_not_compile_gives_one_error_and_no_sql_errors(run_check, missing, files):
+    errors = [*missing_ref("b", missing), "definitions/z.sqlx"]
+    result = run_check(graph(table("d.b", "select id from "), errors=errors), "--json")
+    assert [(one["code"], one["file"]) for one in json.loads(result.stdout)["findings"]] == [
+        ("COMPILATION_ERRORS", f"definitions/{name}.sqlx") for name in files
+    ]
+
+
+def test_a_copied_file_is_one_error_in_each_copy_and_none_in_its_readers(run_check):
+    def ambiguous(name, *datasets):
+        listed = ", ".join(f"{dataset}.{name}" for dataset in datasets)
+        return [
+            {"fileName": file, "message": f"Ambiguous Action name: {ref}. Did you mean one of: {listed}."}
+            for file, ref in (("index.js", name), ("b.sqlx", json.dumps({"name": name})))
+        ]
+
+    duplicates = [
+        {"fileName": file, "message": f"Duplicate {what} detected.", "actionTarget": target(f"acme.d.{name}")}
+        for name in ("a", "a_assertions_rowConditions")
+        for file in ("a.sqlx", "old/a.sqlx")
+        for what in ("action name", "canonical target")
+    ]
+    errors = [*ambiguous("a", "d", "d"), *ambiguous("c", "d", "e"), *duplicates]
+    findings = json.loads(run_check(graph(A, errors=errors), "--json").stdout)["findings"]
+    assert sorted((one["file"], one["message"]) for one in findings) == [
+        ("a.sqlx", "acme.d.a is defined again in old/a.sqlx."),
+        ("b.sqlx", 'Ambiguous Action name: {"name": "c"}. Did you mean one of: d.c, e.c.'),
+        ("old/a.sqlx", "acme.d.a is defined again in a.sqlx."),
     ]
 
 

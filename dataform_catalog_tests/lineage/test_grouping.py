@@ -23,12 +23,17 @@ UNGROUPED = [
     ("select t, name from d.buyers, unnest(tags) t group by t", "name"),
     ("from d.orders |> aggregate sum(total) + id as t group by status", "id"),
     ("select a, b, count(*) n from d.unknown group by a", "b"),
+    ("select date(ts) d, extract(hour from ts) h from d.unknown group by d", "ts"),
+    ("select upper(status) s from d.orders group by 1 order by length(status)", "status"),
 ]
 GROUPED = [
     "select o.status, count(*) n from d.orders o group by status",
     "select upper(status) s, count(*) n from d.orders group by s having n > 1 order by s",
     "select 2 * (id + buyer) as x from d.orders group by id + buyer",
     "select substring(status, 1, 2) s from d.orders group by substr(status, 1, 2)",
+    "select date(ts) d, extract(year from date(u.ts)) y from d.unknown u group by d",
+    "select date(ts) d, rank() over w r from d.unknown group by d window w as (order by date(ts))",
+    "select date(ts) d, extract(hour from ts) h from d.unknown group by d, ts",
     "select status from d.orders group by cast(status as string)",
     "select home.city from d.buyers group by home",
     "select id, count(*) n from d.orders join d.buyers using (id) group by id",

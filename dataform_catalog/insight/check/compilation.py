@@ -1,9 +1,12 @@
 """What Dataform's own compiler found, and which actions it left whole."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 from dataform_catalog.dataform.snapshot import CompilationError, Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.names import TableName
 from dataform_catalog.project.model import Project
 from dataform_catalog.project.pipeline import ActionInstance
 
@@ -12,22 +15,50 @@ _ENTRY_POINT = "index.js"
 
 def compilation_findings(project: Project) -> Iterator[Diagnostic]:
     errors = project.compilation_errors
-    # Dataform reports a `ref()` to nothing twice, and blames its own entry point for one of the two.
-    placed = {error.unresolved.name for error in errors if error.unresolved and error.file != _ENTRY_POINT}
-    once: dict[object, CompilationError] = {}
+    files: defaultdict[TableName | None, list[str | None]] = defaultdict(list)
     for error in errors:
-        name = error.unresolved and error.unresolved.name
-        if not (error.file == _ENTRY_POINT and name in placed):
-            once.setdefault((error.file, name or error.message), error)
-    for error in once.values():
-        name = error.unresolved and ".".join(filter(None, error.unresolved))
+        if error.is_duplicate:
+            files[error.target].append(error.file)
+    for error in _causes(errors):
+        if error.unresolved:
+            name = ".".join(filter(None, error.unresolved))
+            message = f"It refers to `{name}`, which no action builds or declares."
+        elif error.is_duplicate:
+            other = next((file for file in files[error.target] if file != error.file), None)
+            message = f"{error.target} is defined again in {other or 'this file'}."
+        else:
+            message = f"{error.message}."
         yield Diagnostic(
             Code.COMPILATION_ERRORS,
-            f"It refers to `{name}`, which no action builds or declares." if name else f"{error.message}.",
+            message,
             subject=str(error.target or ""),
             file=error.file,
-            name=error.unresolved.name if error.unresolved else None,
+            name=_referred(error),
         )
+
+
+def _causes(errors: Sequence[CompilationError]) -> Iterable[CompilationError]:
+    """Each mistake once in each file that makes it."""
+    # A `ref()` fails through no fault of its own when its action is defined twice, or in a broken file.
+    explained = {error.target.name for error in errors if error.target and error.is_duplicate}
+    explained |= {
+        PurePosixPath(error.file).stem
+        for error in errors
+        if error.file and error.file.endswith(".sqlx") and not error.target and not _referred(error)
+    }
+    # Dataform reports a `ref()` that fails twice, and blames its own entry point for one of the two.
+    placed = {_referred(error) for error in errors if error.file != _ENTRY_POINT}
+    once: dict[object, CompilationError] = {}
+    for error in errors:
+        if not (name := _referred(error)):
+            once.setdefault((error.file, error.is_duplicate or error.message), error)
+        elif name not in explained and not (error.file == _ENTRY_POINT and name in placed):
+            once.setdefault((error.file, name), error)
+    return once.values()
+
+
+def _referred(error: CompilationError) -> str | None:
+    return error.unresolved.name if error.unresolved else error.ambiguous
 
 
 def whole_actions(project: Project) -> Iterator[ActionInstance]:

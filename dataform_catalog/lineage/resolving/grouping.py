@@ -25,6 +25,11 @@ RANGE_END RANGE_START SOUNDEX ST_AREA ST_ASGEOJSON ST_ASTEXT ST_CENTROID ST_CONT
 ST_GEOHASH ST_LENGTH ST_X ST_Y UNICODE"""
 _SCALAR_FAMILIES = "DATE FORMAT FROM_ GENERATE_ JSON_ LAX_ NET. PARSE_ REGEXP_ SAFE_ TIME TO_ UNIX_"
 _SCALARS, _SCALAR_PREFIXES = frozenset(_SCALAR_NAMES.split()), tuple(_SCALAR_FAMILIES.split())
+# Common in keys, and with no synonym, unlike SUBSTR or CONCAT.
+_OF_ONE_SPELLING = frozenset(
+    {"COALESCE", "DATE", "DATE_TRUNC", "DATETIME_TRUNC", "EXTRACT", "FORMAT_DATE", "FORMAT_TIMESTAMP"}
+    | {"IF", "IFNULL", "LOWER", "ROUND", "TIMESTAMP_TRUNC", "TRIM", "UPPER"}
+)
 
 
 class Reference(NamedTuple):
@@ -84,8 +89,8 @@ class _Grouping:
         if bare:
             yield from self._beyond(bare, map(_as_path, keys))
         if within:
-            # BigQuery matches a key such as DATE(ts) in many spellings, so it excuses any expression of `ts`.
-            yield from self._beyond(within, (node for node in s.walk(keys) if isinstance(node, s.Path)))
+            used = [*(expression for expression, _ in checked), *(select.windows or {}).values()]
+            yield from self._beyond(within, _excused(keys, used))
 
     def _keys(self, group: s.Grouping) -> list[s.Expression] | None:
         """With the items that ordinals and aliases stand for. None when a star makes that unsure."""
@@ -175,6 +180,16 @@ class _Grouping:
                 row = self._scope.ranges[whole.alias].bare.row()
                 return row is not None and (other.path[0] in row.index or bool(row.rests))
         return not reference.path or reference.path[: len(key.path)] == key.path
+
+
+def _excused(keys: list[s.Expression], used: list[s.Node]) -> Iterator[s.Path]:
+    """BigQuery matches a key in many spellings, so its columns may stand in any expression.
+
+    But nothing matches DATE(ts) where nothing that is `used` calls DATE.
+    """
+    uncalled = _OF_ONE_SPELLING - {node.name for node in s.walk(used) if isinstance(node, s.Call)}
+    matchable = [key for key in keys if not (isinstance(key, s.Call) and key.name in uncalled)]
+    return (node for node in s.walk(matchable) if isinstance(node, s.Path))
 
 
 def _as_path(expression: s.Expression) -> s.Path | None:

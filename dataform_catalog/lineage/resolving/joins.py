@@ -48,6 +48,7 @@ class Joins:
             ]
             scope.add(right.relation())
             scope.ranges.update(right.ranges)
+            scope.wildcards += right.wildcards
             if join.using:
                 scope.merge(join.using, [_merged(pair, join.side) for pair in sides])
                 keys = [value for pair in sides for value in pair]
@@ -97,6 +98,7 @@ class Joins:
             else:
                 relation = self._labels.tell_apart(self._table(source, outer), start, left)
                 scope.add(relation, alias)
+                scope.wildcards += source.parts[-1].endswith("*")
                 if not join.alias:
                     # BigQuery also takes the whole quoted path, as in `project.dataset.table`.column.
                     scope.ranges[source.parts[-1].lower()] = relation.value or relation.row

@@ -84,6 +84,8 @@ class Lookup:
         if found is AMBIGUOUS:
             return self._ambiguous(name, span, is_certain=not open_levels)
         if not found and key in PSEUDO_COLUMNS:
+            if key == "_table_suffix" and scope.wildcards > 1:
+                self._problems.ambiguous(name, span)
             return self._labels.label(CONSTANT, key, name, passes=key)
         if not found and key in self._variables.bindings:
             return self._variable_or_column(key, open_levels)

@@ -43,6 +43,7 @@ class Scope:
         "rests",
         "seen",
         "value",
+        "wildcards",
         "windows",
     )
 
@@ -57,6 +58,8 @@ class Scope:
         self.rests: list[Rest] = []
         self.value: Value | None = None
         """Set while it holds a single value table."""
+        self.wildcards = 0
+        """How many of its tables are wildcards, each with a _TABLE_SUFFIX of its own."""
         self.ctes: dict[str, Cte] | None = None
         self.windows: dict[str, Window] | None = None
         self.elements: list[tuple[Value, str | None]] = []
