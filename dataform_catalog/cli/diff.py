@@ -90,12 +90,13 @@ def _lines(report: DiffReport) -> Iterator[Text]:
     yield from _change_lines(report)
     yield from _logic_lines(report)
     yield from _plan_lines(diff.plan)
-    caveats = (
-        one for one in diff.caveats if one[:2] != ("new", Code.COMPILATION_ERRORS) or not report.blocking
-    )
-    yield from caveat_lines(
-        "What could hide a change", ((f"{one.code} in {_SIDES[one.side]}", *one[2:]) for one in caveats)
-    )
+    caveats = [
+        (f"{one.code} in {_SIDES[one.side]}", one.subject, one.message)
+        for one in diff.caveats
+        if not (report.blocking and one.side == "new" and one.code == Code.COMPILATION_ERRORS)
+    ]
+    caveats += [("Newly read from sources whose columns are not known", name, "") for name in diff.unchecked]
+    yield from caveat_lines("What could hide a change", caveats)
     yield from finding_lines(report.blocking, report.warnings)
     for name, readers in diff.breaks.items():
         yield text(("Break: ", "bold red"), (name, "bold"), " is removed, but")

@@ -75,6 +75,23 @@ def test_an_edit_that_changes_no_table_is_counted(run_diff):
     assert run_diff(old, new).stdout.endswith("was found, in 1 edited action.\n")
 
 
+def test_a_new_name_of_an_unknown_source_is_said_to_be_unchecked(diff, run_diff):
+    old, same, new = (
+        [A, reader("d.b", f"select {name} as n, (select max(a.id) from d.a) as top from raw.orders")]
+        for name in ("amount", "AMOUNT + 1", "amuont")
+    )
+    assert diff(old, same)["unchecked"] == []
+    assert diff(old, new)["unchecked"] == ["acme.raw.orders.amuont"]
+    for form in ([], ["--markdown"]):
+        assert "1 source column could not be checked." in run_diff(old, new, *form).stdout
+        assert "could not be checked" not in run_diff(old, same, *form).stdout
+
+
+def test_the_verdict_counts_full_refreshes(run_diff):
+    old, new = ([incremental("d.a", query)] for query in ("select 1 as id", "select 1 as id, 2 as n"))
+    assert "1 added, 1 to rerun, 1 to refresh fully." in run_diff(old, new).stdout
+
+
 def test_a_new_warning_blocks_with_fail_on(diff):
     old, new = [A], [A, table("d.b", "select id from d.a")]
     assert [finding["code"] for finding in diff(old, new)["findings"]] == ["MISSING_REF"]

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
+from dataform_catalog.insight.check.findings import unknown_sources
 from dataform_catalog.insight.diff.breaks import Name
 from dataform_catalog.insight.diff.other_readers import OtherReaders
 from dataform_catalog.insight.diff.removals import Removals
+from dataform_catalog.names import FieldName
 from dataform_catalog.project.model import Project
 
 NOT_COMPARED = "NOT_COMPARED"
@@ -50,6 +52,18 @@ def doubted_names(introduced: list[Diagnostic], told: list[Caveat]) -> list[Cave
     doubted = (one for one in introduced if one.code is Code.UNRESOLVED_COLUMN)
     caveats = (Caveat("new", one.code, one.file or one.subject, one.message) for one in doubted)
     return [caveat for caveat in caveats if caveat not in told]
+
+
+def unchecked_columns(old: Project, new: Project) -> list[str]:
+    """Those that only the new version reads, of sources that may not have them."""
+    sources = set(unknown_sources(new))
+
+    def read(project: Project) -> dict[FieldName, FieldName]:
+        names = (name for lineage in project.lineage.values() for name in lineage.trace.field_reads)
+        return {name.folded: name for name in names if name.table in sources}
+
+    before = read(old)
+    return sorted(str(name) for key, name in read(new).items() if key not in before)
 
 
 def catalog_caveats(others: OtherReaders, removed: list[Name]) -> Iterator[Caveat]:

@@ -10,7 +10,13 @@ from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.check.findings import check, mistake
 from dataform_catalog.insight.check.sources import Sources, pipeline_of
 from dataform_catalog.insight.diff.breaks import Name, Reader, readers_in_project
-from dataform_catalog.insight.diff.caveats import Caveat, catalog_caveats, doubted_names, project_caveats
+from dataform_catalog.insight.diff.caveats import (
+    Caveat,
+    catalog_caveats,
+    doubted_names,
+    project_caveats,
+    unchecked_columns,
+)
 from dataform_catalog.insight.diff.changes import find_changes
 from dataform_catalog.insight.diff.logic import LogicChange
 from dataform_catalog.insight.diff.other_readers import OtherReaders
@@ -41,6 +47,8 @@ class Diff:
     """What it says of both."""
     plan: RunPlan
     caveats: list[Caveat]
+    unchecked: list[str]
+    """Newly read columns of sources whose columns are not known."""
 
 
 def compare(
@@ -88,6 +96,7 @@ def compare(
         inherited=inherited,
         plan=plan_runs(old, new, changes, narrowed, {instance.entity for instance in moved.values()}),
         caveats=caveats,
+        unchecked=unchecked_columns(old, new),
     )
 
 

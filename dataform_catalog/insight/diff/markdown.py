@@ -45,6 +45,7 @@ def to_markdown(report: DiffReport) -> str:
         _folded(
             "Changed in lineage", [f"- {_code(name)}: {_code(how)}" for name, how in diff.changed.items()]
         ),
+        _folded("Source columns that could not be checked", [f"- {_code(name)}" for name in diff.unchecked]),
         _folded("What could hide a change", caveats, codes),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -42,6 +42,7 @@ class DiffReport:
             "removed": len(diff.removed),
             "changed": len({*diff.changed, *(str(change.node) for change in diff.logic)}),
             "to rerun": len(diff.plan.rerun),
+            "to refresh fully": len(diff.plan.full_refresh),
         }
         changes = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
         if not changes:
@@ -52,6 +53,8 @@ class DiffReport:
             sentences.append(
                 f"`check` shows {counted(self._earlier_errors, 'error')} that both versions have."
             )
+        if diff.unchecked:
+            sentences.append(f"{counted(len(diff.unchecked), 'source column')} could not be checked.")
         sides = {caveat.side for caveat in diff.caveats if caveat.code == Code.COMPILATION_ERRORS}
         if sides:
             one = sides.pop() if sides in ({"old"}, {"new"}) else None
@@ -123,6 +126,7 @@ class DiffReport:
             "protected": plan.protected,
             "repartitioned": plan.repartitioned,
             "commands": plan.commands,
+            "unchecked": diff.unchecked,
             "warnings": [caveat._asdict() for caveat in diff.caveats],
         }
 
