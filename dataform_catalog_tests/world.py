@@ -153,12 +153,6 @@ class Export(dict):
     def fields(self, name):
         return {field["name"]: field for field in self.entity(name)["fields"]}
 
-    def note_errors(self, repository, environment="production"):
-        """Makes the one change that a compilation with errors makes to a repository's entity."""
-        stored = self.properties(f"acme.{repository}")
-        index = json.loads(stored["dataformGapsAndReadsIndex"]) | {"environmentsWithErrors": [environment]}
-        stored["dataformGapsAndReadsIndex"] = json.dumps(index, separators=(",", ":"))
-
     def _flows(self, of_columns):
         return {
             " > ".join(

@@ -345,14 +345,17 @@ def test_an_environment_that_is_not_read_whole_keeps_its_gaps(disk):
     disk.sync()
     found = disk.impact(EMAIL)
     assert found.actions == ["look", "out"]
-    assert found.gaps == {("DATA_EXPORTED", "out"), ("COMPILATION_ERRORS", "shop")}
+    assert found.gaps == {("DATA_EXPORTED", "out")}
 
 
-def test_a_project_is_never_all_clear_while_some_of_its_files_do_not_compile(disk):
-    for errors in (["definitions/reader.sqlx"], [], ["definitions/new.sqlx"]):
-        disk.release(PEOPLE, errors=errors)
+def test_a_project_that_has_never_compiled_is_never_all_clear(disk):
+    for _ in range(2):
+        disk.release(PEOPLE, errors=["definitions/reader.sqlx"])
         disk.sync()
-        assert disk.impact(EMAIL).gaps == ({("COMPILATION_ERRORS", "shop")} if errors else set())
+        assert disk.impact(EMAIL).gaps == {("COMPILATION_ERRORS", "shop")}
+    disk.release(PEOPLE)
+    disk.sync()
+    assert disk.impact(EMAIL).gaps == set()
 
 
 def test_lineage_that_is_switched_off_is_never_all_clear(disk):

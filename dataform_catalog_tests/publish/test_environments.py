@@ -84,8 +84,6 @@ def test_an_environment_that_is_not_read_whole_keeps_its_place_and_the_values_it
     release_both(world)
     before = world.settle()
     miss(world)
-    if miss is break_compilation:
-        before.note_errors("shop")
     assert world.settle() == before
 
 

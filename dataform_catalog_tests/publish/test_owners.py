@@ -120,8 +120,6 @@ def test_an_owner_that_is_not_read_keeps_its_tables_and_declarations(world, miss
         )
     before = world.settle()
     miss(world)
-    if miss is break_the_compilation:
-        before.note_errors("b")
     assert world.settle(may_fail=True) == before
 
 

@@ -259,6 +259,7 @@ class Index(_Format):
     checksums: dict[str, Checksums] = {}
     """By environment."""
     environments_with_errors: frozenset[str] = frozenset()
+    """Those that no sync has seen compile without errors."""
     has_unknown_actions: bool = False
     """Whether some actions were left out as not supported."""
     has_unknown_environment: bool = False

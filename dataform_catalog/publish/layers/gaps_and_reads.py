@@ -103,13 +103,14 @@ class GapsAndReads:
 
     def _index(self, main: Subject) -> Index:
         pipeline, entities = self._pipeline, self._listed_entities(main)
-        read = {environment.name for environment in pipeline.snapshot.environments}
         with_errors, has_unknown_actions = pipeline.environments_with_errors, pipeline.has_unknown_actions
         for stored in self._stored_indexes():
             for name in self._guard.keeping(stored.entities):
                 entities[name] |= stored.entities[name]
                 has_unknown_actions |= stored.has_unknown_actions
-            with_errors |= self._guard.keeping(stored.environments_with_errors) - read
+            # One that compiled before keeps all that it had then.
+            with_errors = with_errors - stored.entities.keys()
+            with_errors |= self._guard.keeping(stored.environments_with_errors)
         never_read = pipeline.snapshot.unread - entities.keys()
         return Index(
             version=1,
@@ -125,7 +126,7 @@ class GapsAndReads:
         stored = {name: one for index in self._stored_indexes() for name, one in index.checksums.items()}
         checksums = {name: stored[name] for name in self._guard.keeping(stored)}
         for name, found in checksums_of_project(self._project).items():
-            checksums[name] = found.keeping(stored.get(name, Checksums()), self._capabilities)
+            checksums.setdefault(name, found.keeping(stored.get(name, Checksums()), self._capabilities))
         return checksums
 
     def _listed_entities(self, main: Subject) -> defaultdict[str, set[str]]:
