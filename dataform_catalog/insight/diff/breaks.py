@@ -144,31 +144,36 @@ class _Search:
         return is_lost and not mentions(instance.action, name.path[-1])
 
     def _is_captured(self, name: FieldName, earlier: ActionInstance, instance: ActionInstance) -> bool:
-        """A bare name whose column is gone seems to be an outer query's, or an unknown table's.
+        """Whether the SQL still names a removed column, which now seems to be another table's.
 
-        That is no break if it can now mean a column of a table that was just joined, or just gained it.
+        Once `a` loses `n`, `SELECT n FROM a, unknown` gives no error, since `unknown` could have it.
         """
         before, after = self._old.trace(earlier), self._new.trace(instance)
         key = fold(name.path[-1])
-        if name.table not in after.reads or any(
-            self._is_new_home(one, key, before, after) for one in after.reads
-        ):
+        has_moved = any(self._is_new_home(table, key, before, after) for table in after.reads)
+        if has_moved or name.table not in after.reads:
             return False
-        was, now = (
-            {one.folded for one in trace.field_reads if fold(one.path[0]) == key} for trace in (before, after)
-        )
-        is_elsewhere = bool(now - was) or _gained(Code.UNRESOLVED_COLUMN, before.gaps, after.gaps)
-        is_kept = name._replace(table=instance.entity).folded not in self._removals.fields
-        still_wants = is_elsewhere or (is_kept and is_unchanged(earlier.action, instance.action))
-        return names_unqualified(instance.action, key) if still_wants else asks_only_of(instance, name)
+        is_read_elsewhere = bool(_columns_named(key, after) - _columns_named(key, before))
+        is_undecided = _gained(Code.UNRESOLVED_COLUMN, before.gaps, after.gaps)
+        is_still_given = name._replace(table=instance.entity).folded not in self._removals.fields
+        is_same_query = is_still_given and is_unchanged(earlier.action, instance.action)
+        if is_read_elsewhere or is_undecided or is_same_query:
+            return names_unqualified(instance.action, key)
+        return asks_only_of(instance, name)
 
     def _is_new_home(self, table: TableName, key: str, before: Trace, after: Trace) -> bool:
+        """Whether the column may have moved to this table: one that was just joined, or just gained it."""
         if table not in before.reads:
             return not self._new.given(table).complete or key in map(fold, after.reads[table])
         had, has = (
             {fold(column.name) for column in one.given(table).columns} for one in (self._old, self._new)
         )
         return key in has - had
+
+
+def _columns_named(key: str, trace: Trace) -> set[FieldName]:
+    """Of those that it reads, in any table."""
+    return {name.folded for name in trace.field_reads if fold(name.path[0]) == key}
 
 
 def _gained(code: Code, before: list[Diagnostic], after: list[Diagnostic]) -> bool:

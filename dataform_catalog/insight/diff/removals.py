@@ -78,46 +78,62 @@ def _doubtful_files(old: Project, new: Project) -> set[str | None]:
 
 
 def _find_fields(old: Project, new: Project, removals: Removals) -> None:
-    read: defaultdict[TableName, list[tuple[str, ...]]] = defaultdict(list)
-    for name in (name for lineage in old.lineage.values() for name in lineage.trace.field_reads):
-        if len(name.path) > 1:  # Where a struct's type is not known, only its use shows its fields.
-            read[name.table].append(name.path)
+    tables = old.builders.keys() & new.builders.keys()
+    for name in _absent_fields(old, new, tables):
+        removals.fields.setdefault(name.folded, name)
     behind_a_star: dict[FieldName, FieldName] = {}
-    for table in old.builders.keys() & new.builders.keys():
-        had, has = old.tables[table].schema, new.given(table)
-        if had == has and has.complete:
-            continue
-        paths = [*leaves_of(had), *sorted(read[table])]
-        never_there = absences(had, paths)
-        for absence in absences(has, (path for path in paths if path not in never_there)).values():
-            name = FieldName(table, absence.path)
-            removals.fields.setdefault(name.folded, name)
-        still_given = {fold(column.name) for column in has.columns}
-        for name in (FieldName(table, (one.name,)) for one in had.columns if not has.complete):
-            if fold(name.path[0]) not in still_given:
-                (removals.fields if _was_beside_the_star(old, new, name) else behind_a_star)[name.folded] = (
-                    name
-                )
+    for name in _unseen_columns(old, new, tables):
+        if _was_beside_the_star(old, new, name):
+            removals.fields[name.folded] = name
+        else:
+            behind_a_star[name.folded] = name
     _follow_stars(old, new, removals, behind_a_star)
     for key, name in behind_a_star.items():
         if key not in removals.fields and _was_given(old, name):
             removals.unsure[name.table].append(name.path[0])
 
 
+def _absent_fields(old: Project, new: Project, tables: set[TableName]) -> Iterator[FieldName]:
+    """Those that the new version's schemas rule out."""
+    read: defaultdict[TableName, list[tuple[str, ...]]] = defaultdict(list)
+    for name in (name for lineage in old.lineage.values() for name in lineage.trace.field_reads):
+        if len(name.path) > 1:  # Where a struct's type is not known, only its use shows its fields.
+            read[name.table].append(name.path)
+    for table in tables:
+        had, has = old.tables[table].schema, new.given(table)
+        if had == has and has.complete:
+            continue
+        paths = [*leaves_of(had), *sorted(read[table])]
+        never_there = absences(had, paths)
+        for absence in absences(has, (path for path in paths if path not in never_there)).values():
+            yield FieldName(table, absence.path)
+
+
+def _unseen_columns(old: Project, new: Project, tables: set[TableName]) -> Iterator[FieldName]:
+    """Those that a table no longer lists, though its star over an unknown source may still hold them."""
+    for table in tables:
+        if not (has := new.given(table)).complete:
+            listed = {fold(column.name) for column in has.columns}
+            had = old.tables[table].schema.columns
+            yield from (FieldName(table, (name,)) for name, _ in had if fold(name) not in listed)
+
+
 def _was_given(old: Project, name: FieldName) -> bool:
+    """By its table's own SQL, and not just inferred from those who read it."""
     return any(fold(column.name) == fold(name.path[0]) for column in old.given(name.table).columns)
 
 
 def _was_beside_the_star(old: Project, new: Project, name: FieldName) -> bool:
-    """Then the star does not hold it, or the table would have had it twice."""
+    """As `n` in `SELECT *, 1 AS n`. The star cannot hold it, or the table would have had it twice."""
     old_instance, new_instance = old.builders[name.table], new.builders[name.table]
     before, after = old.trace(old_instance), new.trace(new_instance)
     key = fold(name.path[0])
+    stood_beside = _was_given(old, name) and not old.given(name.table).complete
+    has_no_new_source = _is_read(new, new_instance) and after.reads.keys() <= before.reads.keys()
     return (
-        _is_read(new, new_instance)
-        and _was_given(old, name)
-        and not old.given(name.table).complete
-        and after.reads.keys() <= before.reads.keys()
+        stood_beside
+        and has_no_new_source
+        # A name that was read from a source, or left out of the star, can be the source's own.
         and not any(key in map(fold, names) for names in before.reads.values())
         and key not in left_out_of_stars(old_instance.action)
     )
