@@ -89,7 +89,10 @@ class _Grouping:
         if bare:
             yield from self._beyond(bare, map(_as_path, keys))
         if within:
-            used = [*(expression for expression, _ in checked), *(select.windows or {}).values()]
+            used: list[s.Node] = [
+                *(expression for expression, _ in checked),
+                *(select.windows or {}).values(),
+            ]
             yield from self._beyond(within, _excused(keys, used))
 
     def _keys(self, group: s.Grouping) -> list[s.Expression] | None:
