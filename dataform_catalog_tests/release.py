@@ -12,9 +12,8 @@ ROOT = Path(__file__).parents[1]
 
 def unpack(folder):
     """Raises LookupError in a copy without that commit, such as a shallow clone."""
-    archive = subprocess.run(
-        ["git", "archive", "--format=zip", COMMIT, "dataform_catalog"], cwd=ROOT, capture_output=True
-    )
+    command = ["git", "archive", "--format=zip", COMMIT, "dataform_catalog", "catalog.yaml"]
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True)
     if archive.returncode:
         raise LookupError(f"Git has no commit {COMMIT} here. Run `git fetch --unshallow`.")
     zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code
-from dataform_catalog.lineage.result import Trace
+from dataform_catalog.lineage.result import UNKNOWN, Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.project.action_tracer import ActionTracer
 from dataform_catalog.project.inference import Inference
@@ -18,6 +18,7 @@ from dataform_catalog.project.pipeline import (
     is_skipped_notebook,
 )
 from dataform_catalog.project.tables import KnownTables
+from dataform_catalog.sql.types import Column
 
 # Two or three rounds settle all but tables that feed each other, and long chains of routines in BigQuery.
 _MAX_ROUNDS = 20
@@ -72,13 +73,24 @@ class Tracing:
         """Traces what is out of date, and tells whether that changed any table's inferred columns."""
         changed = False
         written: set[TableName] = set()
+        added = self._added_by_later_runs(instance)
         self._scripts[instance] = []
         for trace in self._tracer.traces(instance):
             self._scripts[instance].append(trace)
             for table in trace.writes.keys() - written:
-                changed |= self._inference.note_write(table, instance, trace.writes[table])
+                schema = trace.writes[table]
+                if added and table == instance.entity:
+                    schema = schema.with_columns(added)
+                changed |= self._inference.note_write(table, instance, schema)
             written.update(trace.writes)
-        return changed
+        return changed or added != self._added_by_later_runs(instance)
+
+    def _added_by_later_runs(self, instance: ActionInstance) -> tuple[Column, ...]:
+        """The columns of an incremental query, if `onSchemaChange` gives the table those that it lacks."""
+        scripts = self._scripts.get(instance, [])
+        if len(scripts) < 2 or instance.action.on_schema_change not in ("EXTEND", "SYNCHRONIZE"):
+            return ()
+        return scripts[1].writes.get(instance.entity, UNKNOWN).columns
 
     def _look_behind_stars(self, instance: ActionInstance) -> None:
         """Columns that later actions take from a `SELECT *` must come from the table behind the star."""

@@ -210,6 +210,15 @@ def test_what_may_be_valid_is_a_warning_and_unknown_sources_are_named(run_check)
     assert run_check([A]).stdout == "No errors found in 1 action.\n"
 
 
+@pytest.mark.parametrize(
+    ("setting", "found"),
+    [("EXTEND", []), ("SYNCHRONIZE", []), ("IGNORE", [("UNKNOWN_COLUMN", "d.reader")])],
+)
+def test_a_column_that_only_later_runs_add_can_be_read(check, setting, found):
+    log = incremental("d.log", "select 1 as id", "select 1 as id, 2 as late", onSchemaChange=setting)
+    assert check([table("d.reader", "select late from d.log", dependencies=["d.log"]), log]) == found
+
+
 def test_bigquery_gives_the_sources_and_an_incremental_tables_columns(check, world):
     world.tables("raw.users", "d.log", "d.a", id="INT64", email="STRING")
     actions = [

@@ -15,14 +15,18 @@ def python(code, *arguments, exit_code=0, **environment):
 
 
 @pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """Runs Python on the released code, and returns what it prints."""
+def release(tmp_path_factory):
     try:
-        folder = unpack(tmp_path_factory.mktemp("release"))
+        return unpack(tmp_path_factory.mktemp("release"))
     except LookupError as error:
         pytest.skip(str(error))
-    assert python(folder, "-c", "import dataform_catalog as d; print(d.__file__)").startswith(str(folder))
-    return partial(python, folder)
+
+
+@pytest.fixture(scope="session")
+def released(release):
+    """Runs Python on the released code, and returns what it prints."""
+    assert python(release, "-c", "import dataform_catalog as d; print(d.__file__)").startswith(str(release))
+    return partial(python, release)
 
 
 @pytest.fixture

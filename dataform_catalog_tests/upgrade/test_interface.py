@@ -6,15 +6,14 @@ from pathlib import Path
 import pytest
 
 from dataform_catalog_tests.graphs import assertion, declaration, graph, operation, table, write_graph
-from dataform_catalog_tests.release import ROOT
 
 pytestmark = pytest.mark.stack
 
 CLI = ("-m", "dataform_catalog.cli")
 
 
-def test_commands_flags_settings_codes_and_dagsters_keys_are_all_still_there(released, current):
-    script, config = Path(__file__).with_name("interface.py"), str(ROOT / "catalog.yaml")
+def test_commands_flags_settings_codes_and_dagsters_keys_are_all_still_there(release, released, current):
+    script, config = Path(__file__).with_name("interface.py"), str(release / "catalog.yaml")
     old, new = (set(run(script, DATAFORM_CATALOG_CONFIG=config).splitlines()) for run in (released, current))
     assert {line.split()[0] for line in old} >= {
         "command",
