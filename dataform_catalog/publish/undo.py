@@ -55,6 +55,18 @@ def plan_undo(
         if change.after is None:
             wholes[place] = change.whole
     _list_moved_flows(changes, now, undoing)
+    _plan_differences(now, wanted, wholes, undoing)
+    undoing.kept = sorted(set(undoing.kept))
+    return undoing
+
+
+def _plan_differences(
+    now: Mapping[Reference, CatalogObject],
+    wanted: Mapping[Reference, CatalogObject | None],
+    wholes: Mapping[Reference, Whole | None],
+    undoing: Undoing,
+) -> None:
+    """`wholes` hold all that the catalog had of each removed object, to put it back with."""
     needed = {table_of(obj) for obj in wanted.values() if isinstance(obj, Flow) and obj.target.field}
     for place, desired in wanted.items():
         current = now.get(place)
@@ -68,8 +80,6 @@ def plan_undo(
             undoing.plan.stages[_stage(desired)].append(Change(None, desired, wholes.get(place)))
         elif desired and desired != current:
             undoing.plan.put(current, desired, _UPDATES)
-    undoing.kept = sorted(set(undoing.kept))
-    return undoing
 
 
 def _by_former_identity(
@@ -160,7 +170,8 @@ def _restored(current: Any, before: Any, after: Any, undoing: Undoing) -> Catalo
         if old == new:
             return now
         if isinstance(now, frozenset):
-            return now - (new - old) | (old - new)
+            added, removed = new - old, old - new
+            return (now - added) | removed
         if _is_same(now, new):
             return old
         if not _is_same(now, old):

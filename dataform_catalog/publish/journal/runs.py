@@ -112,15 +112,7 @@ def newest_run(config: Config) -> Run | None:
 
 def find_run(config: Config, run_id: str | None) -> Run:
     """The newest run, or the one whose id starts so: Dagster shows only the start of an id."""
-    runs = all_runs(config)
-    if run_id is None:
-        named = runs
-    else:
-        named = [run for run in runs if run.id == run_id] or [
-            run for run in runs if run_id and run.id.startswith(run_id)
-        ]
-        if len(named) > 1:
-            raise InputError(f"The ids of {len(named)} runs start with {run_id!r}. Give more of it.")
+    named = all_runs(config) if run_id is None else _named(all_runs(config), run_id)
     if found := next((run for run in named if run.is_of(config)), None):
         return found
     if run_id and named and (header := named[0].header()):
@@ -133,6 +125,15 @@ def find_run(config: Config, run_id: str | None) -> Run:
         f"The journal at {config.journal.path} has {which} that changed {config.catalog_place}. "
         "`dataform-catalog revert --list` shows those that it has."
     )
+
+
+def _named(runs: list[Run], run_id: str) -> list[Run]:
+    """One at most. A whole id wins over the start of a longer one."""
+    whole = [run for run in runs if run.id == run_id]
+    named = whole or [run for run in runs if run_id and run.id.startswith(run_id)]
+    if len(named) > 1:
+        raise InputError(f"The ids of {len(named)} runs start with {run_id!r}. Give more of it.")
+    return named
 
 
 def check_journal(config: Config) -> Verdict:

@@ -107,7 +107,8 @@ class Journal:
 
     def _write(self, lines: list[str], seconds: float) -> None:
         text = "".join(f"{line}\n" for line in lines)
-        self._attempt(lambda: (self._upload if self._is_bucket else self._append)(text), seconds)
+        write = self._upload if self._is_bucket else self._append
+        self._attempt(lambda: write(text), seconds)
 
     def _attempt(self, work: Callable[[], None], seconds: float) -> None:
         with explained("write", self._config):
@@ -168,12 +169,14 @@ class Batch:
     def replacing(self, changes: Sequence[Change]) -> None:
         unsaved = []
         for change in changes:
-            number, planned = self._unsent.pop(key := identity(change.subject), (0, None))
+            key = identity(change.subject)
+            number, planned = self._unsent.pop(key, (0, None))
             if planned == change:
                 self._sent[key] = [number]
-            else:
-                self._not_made += [number] if planned else []
-                unsaved.append(change)
+                continue
+            if planned:
+                self._not_made.append(number)
+            unsaved.append(change)
         for number, change in zip(self._journal.save(unsaved), unsaved, strict=True):
             self._sent.setdefault(identity(change.subject), []).append(number)
 

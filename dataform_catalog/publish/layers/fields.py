@@ -47,55 +47,71 @@ def plan_fields(project: Project, guard: Guard, subjects: list[Subject], stored:
         if subject.stored is None:
             plan.lacks("entities", subject.key)
         elif subject.case is not Case.UNREADABLE_DECLARATION:
-            _plan_table(plan, project.pipeline, guard, computed, subject, subject.facts, stored[subject.key])
+            _TableFields(plan, project.pipeline, guard, computed, subject, subject.facts).plan_against(
+                stored[subject.key]
+            )
             if subject.case is Case.OWNED and properties.COLUMNS_PENDING in subject.stored.properties:
                 done = with_properties(subject.stored, {properties.COLUMNS_PENDING: None})
                 plan.stages[1].append(Change(subject.stored, done))
     return plan
 
 
-def _plan_table(
-    plan: Plan,
-    pipeline: Pipeline,
-    guard: Guard,
-    computed: Computed,
-    subject: Subject,
-    facts: TableFacts,
-    stored: Mapping[str, Field],
-) -> None:
-    winner = subject.winner
-    docs = documentation(winner.action.columns) if winner else {}
-    from_sql = computed.of_table(subject)
-    columns = {fold(column.name): column for column in facts.metadata.columns} if facts.metadata else {}
-    positions = {name: position for position, name in enumerate(columns, start=1)}
-    names = {name: column.name for name, column in columns.items()} or _untyped_names(subject, facts, docs)
-    # Only BigQuery, or the whole query that builds an inferred table, can tell that a column is gone.
-    whole_query = subject.is_inferred and facts.schema.complete and winner is not None
-    knows_all = bool(columns) or (whole_query and guard.may_drop(*guard.partial_environments))
-    may_drop_lines = winner is not None and guard.may_drop(winner.environment.name)
+class _TableFields:
+    """The fields of one table. Every `name` here is folded."""
 
-    for name in (*names, *(name for name in stored if name not in names)):
-        before = stored.get(name)
-        desired = before or Field(FieldKey(subject.key, names[name]))
-        if subject.case is not Case.OWNED_ELSEWHERE or before is None:
-            if name in columns:
-                desired = _typed(desired, columns[name], positions[name])
-            elif name in names:
-                tags = encode_tags(desired.key.name, docs[name].policy_tags if name in docs else ())
-                desired = with_properties(desired, {properties.MISSING: None, **tags})
-            elif knows_all and not _is_nested(desired):
-                desired = with_properties(desired, {properties.MISSING: "true"})
-                plan.put(before, computed.apply(desired, subject, None))
-                continue
-        if subject.case in (Case.OWNED, Case.MENTIONED):
-            doc = docs.get(name) or Documentation(name)
-            fallback = columns[name].description if name in columns else None
-            written = properties.split(desired.properties, properties.NESTED_FIELDS)
-            may_rebuild = may_drop_lines or written <= doc.nested.keys()
-            texts = Texts(doc.description, fallback, doc.nested if may_rebuild else None)
-            desired = describe(desired, texts, plan, keep_edits=pipeline.config.catalog.keeps_edits)
-        desired = computed.apply(desired, subject, from_sql.get(name))
-        plan.put(before, desired, is_skipped=subject.loses_collision)
+    def __init__(
+        self,
+        plan: Plan,
+        pipeline: Pipeline,
+        guard: Guard,
+        computed: Computed,
+        subject: Subject,
+        facts: TableFacts,
+    ) -> None:
+        winner = subject.winner
+        self._plan = plan
+        self._computed = computed
+        self._subject = subject
+        self._keeps_edits = pipeline.config.catalog.keeps_edits
+        self._docs = documentation(winner.action.columns) if winner else {}
+        self._columns = {fold(one.name): one for one in facts.metadata.columns} if facts.metadata else {}
+        self._positions = {name: position for position, name in enumerate(self._columns, start=1)}
+        typed = {name: column.name for name, column in self._columns.items()}
+        self._wanted = typed or _untyped_names(subject, facts, self._docs)
+        """The columns that the table is known to have, each with its spelling."""
+        # Only BigQuery, or the whole query that builds an inferred table, can tell that a column is gone.
+        has_whole_query = subject.is_inferred and facts.schema.complete and winner is not None
+        self._knows_all = bool(typed) or (has_whole_query and guard.may_drop(*guard.partial_environments))
+        self._may_drop_lines = winner is not None and guard.may_drop(winner.environment.name)
+
+    def plan_against(self, stored: Mapping[str, Field]) -> None:
+        subject, wanted = self._subject, self._wanted
+        from_sql = self._computed.of_table(subject)
+        for name in (*wanted, *(name for name in stored if name not in wanted)):
+            before = stored.get(name)
+            desired = before or Field(FieldKey(subject.key, wanted[name]))
+            if subject.case is not Case.OWNED_ELSEWHERE or before is None:
+                if name in self._columns:
+                    desired = _typed(desired, self._columns[name], self._positions[name])
+                elif name in wanted:
+                    desired = _untyped(desired, self._docs.get(name))
+                elif self._knows_all and not _is_nested(desired):
+                    missing = with_properties(desired, {properties.MISSING: "true"})
+                    self._plan.put(before, self._computed.apply(missing, subject, None))
+                    continue
+            if subject.case in (Case.OWNED, Case.MENTIONED):
+                desired = self._described(desired, name)
+            desired = self._computed.apply(desired, subject, from_sql.get(name))
+            self._plan.put(before, desired, is_skipped=subject.loses_collision)
+
+    def _described(self, stored: Field, name: str) -> Field:
+        doc = self._docs.get(name) or Documentation(name)
+        from_bigquery = self._columns[name].description if name in self._columns else None
+        # Each nested field has a line in its column's description. A partial read must lose none.
+        lines = properties.split(stored.properties, properties.NESTED_FIELDS)
+        may_rebuild = self._may_drop_lines or lines <= doc.nested.keys()
+        texts = Texts(doc.description, from_bigquery, doc.nested if may_rebuild else None)
+        return describe(stored, texts, self._plan, keep_edits=self._keeps_edits)
 
 
 def _untyped_names(subject: Subject, facts: TableFacts, docs: Mapping[str, Documentation]) -> dict[str, str]:
@@ -113,6 +129,11 @@ def _typed(stored: Field, column: ColumnMetadata, position: int) -> Field:
     if not (column.tags or stored.properties):
         return stored
     return with_properties(stored, {**encode_tags(stored.key.name, column.tags), properties.MISSING: None})
+
+
+def _untyped(stored: Field, doc: Documentation | None) -> Field:
+    tags = encode_tags(stored.key.name, doc.policy_tags if doc else ())
+    return with_properties(stored, {properties.MISSING: None, **tags})
 
 
 def _is_nested(stored: Field) -> bool:

@@ -149,25 +149,40 @@ class _Flows:
             return missing
         unread = self._guard.keeping_objects(self._plan, missing)
         evidence = decode_flow(flow.properties).evidence
-        return unread | {name for name in missing if self._is_hidden(identity, name, evidence)}
+        is_column = identity.target.field is not None
+        return unread | {
+            name for name in missing if self._could_miss(identity, name, evidence, columns=is_column)
+        }
 
-    def _is_hidden(self, identity: _Identity, environment: str, evidence: Evidence | None) -> bool:
-        """Whether this read could have missed a flow that is stored with this evidence."""
+    def _could_miss(
+        self, identity: _Identity, environment: str, evidence: Evidence | None, *, columns: bool
+    ) -> bool:
+        """Whether this read could have missed a flow that is stored with this evidence.
+
+        With `columns`, missing some of the columns that pass between its tables counts too.
+        """
         instance = self._instances.get((identity.action_id, environment))
         if instance is None or instance.action.disabled:
             return False
         if is_skipped_notebook(instance.action.kind, self._pipeline.config.capabilities):
+            # Only the flows into the notebook's own entity are found without reading its code.
             return identity.target.system != self._cataloged.systems.dataform_system
-        lineage = self._project.lineage[instance]
-        gaps = lineage.trace.gaps
-        if evidence is Evidence.RUNTIME:
-            history = lineage.history
-            if not self._pipeline.config.capabilities.runtime_lineage or (history and history.warnings):
-                return True
-            gaps = history.trace.gaps if history else gaps
+        gaps = self._gaps_behind(instance, evidence)
+        if gaps is None:
+            return True
         sources, targets = (self._tables_at(end, gaps) for end in (identity.source, identity.target))
-        columns = identity.target.field is not None and environment in self._found_in(identity.of_tables)
-        return any(could_hide(gap, sources, targets, columns=columns) for gap in gaps)
+        has_table_flow = columns and environment in self._found_in(identity.of_tables)
+        return any(could_hide(gap, sources, targets, columns=has_table_flow) for gap in gaps)
+
+    def _gaps_behind(self, instance: ActionInstance, evidence: Evidence | None) -> list[Diagnostic] | None:
+        """Those of the trace that gives such evidence. None for runs that were not all read."""
+        lineage = self._project.lineage[instance]
+        if evidence is not Evidence.RUNTIME:
+            return lineage.trace.gaps
+        history = lineage.history
+        if not self._pipeline.config.capabilities.runtime_lineage or (history and history.warnings):
+            return None
+        return history.trace.gaps if history else lineage.trace.gaps
 
     def _tables_at(self, end: End, gaps: list[Diagnostic]) -> list[TableName]:
         named = (name for gap in gaps for name in (gap.target, gap.table) if name)
@@ -197,14 +212,15 @@ class _Flows:
         """Whether the action may read more through this flow than was found."""
         if not self._guard.may_drop(*found.environments):
             return True
-        evidence = found.evidence
-        if evidence is Evidence.SQL:
+        if found.evidence is Evidence.SQL:
             if identity.action_id not in self._with_gaps:
                 return False
-        elif (evidence := decode_flow(flow.properties).evidence) is not Evidence.RUNTIME:
+            evidence = Evidence.SQL
+        elif decode_flow(flow.properties).evidence is Evidence.RUNTIME:
+            evidence = Evidence.RUNTIME
+        else:
             return True
-        any_column = identity._replace(target=identity.target._replace(field="*"))
-        return any(self._is_hidden(any_column, name, evidence) for name in found.environments)
+        return any(self._could_miss(identity, name, evidence, columns=True) for name in found.environments)
 
 
 def _added_to_stored(found: FlowFacts, stored: FlowFacts, kept: set[str]) -> FlowFacts:
