@@ -5,7 +5,6 @@ from typing import Any
 
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.insight.impact.walk import Impact
-from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.project.graph import Graph, Link, Node
 from dataform_catalog.project.graph.records import SYSTEM
 
@@ -41,14 +40,14 @@ def to_json(impact: Impact) -> dict[str, Any]:
 
 def _step(graph: Graph, source: Node, target: Node, action: str, links: list[Link]) -> dict[str, Any]:
     """Between two columns or tables, whichever of their nested fields it joins."""
-    kinds = [Transformation[link.column_how] for link in links if link.how in Transformation.__members__]
+    kinds = [kind for link in links if (kind := link.column_transformation) is not None]
     evidence = links[0].flow.evidence
     nested = {(str(link.source), str(link.target)) for link in links if link.source.path or link.target.path}
     return {
         "from": str(source),
         "to": str(target),
         "action": action or None,
-        "how": max(kinds).name if kinds else links[0].how or None,
+        "how": max(kinds).name if kinds else links[0].how,
         "file": graph.file_of(action),
         "indirect": all(link.indirect for link in links),
         "evidence": evidence.name if evidence else None,

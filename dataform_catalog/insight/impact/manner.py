@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from dataform_catalog.project.graph import FILTER, Link, LinkKind
+from dataform_catalog.project.graph import Link, LinkKind
 
 
 class Manner(StrEnum):
@@ -23,8 +23,10 @@ def manner_of(step: Link) -> Manner | None:
         return Manner.UNTRACED
     if step.kind is LinkKind.READ and not step.flow.used:
         return Manner.READ
-    if step.how == FILTER:
+    if step.is_filter:
         return Manner.FILTER
     if step.indirect:
         return Manner.INDIRECT
-    return Manner[step.how] if step.how and step.source.column else None
+    if step.transformation is None or not step.source.column:
+        return None
+    return Manner[step.transformation.name]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNREAD_CODE, Code, Diagnostic
-from dataform_catalog.project.graph import FILTER, Check, Evidence, Graph, Link, LinkKind, Node
+from dataform_catalog.project.graph import Check, Evidence, Graph, Link, LinkKind, Node
 from dataform_catalog.project.graph.gaps import gap
 
 _ALWAYS_ELSEWHERE = (Code.NO_ENVIRONMENT, Code.READS_NOT_CATALOGED)
@@ -24,7 +24,7 @@ class Move(NamedTuple):
 def carries_value(step: Link) -> bool:
     if step.kind is LinkKind.READ:
         return step.may_carry
-    return not step.indirect and step.how != FILTER
+    return not (step.indirect or step.is_filter)
 
 
 class Walker:

@@ -18,7 +18,7 @@ from dataform_catalog.catalog import properties
 from dataform_catalog.config import FormulaSetting
 from dataform_catalog.insight.openlineage.jobs import Job
 from dataform_catalog.project.formulas import lowered
-from dataform_catalog.project.graph import Field, Graph, LinkKind, Node, Table
+from dataform_catalog.project.graph import Field, Graph, Link, LinkKind, Node, Table
 from dataform_catalog.sql.types import Type, parse_type
 
 PRODUCER = f"urn:dataform-catalog:{version('dataform-catalog')}"
@@ -46,12 +46,18 @@ def column_inputs(job: Job) -> set[Input]:
         if link.kind is not LinkKind.FLOW or source.table not in job.inputs:
             continue
         if source.column and target.column:
-            kind = ("INDIRECT", link.indirect.name) if link.indirect else ("DIRECT", link.column_how)
-            inputs.add(Input(target.top, source.top, *kind))
+            inputs.add(Input(target.top, source.top, *_type_and_subtype(link)))
         elif not source.column:
             for name, how in link.flow.filters:
                 inputs.add(Input(target.whole, Node.of(source.table, name).top, "INDIRECT", how.name))
     return inputs
+
+
+def _type_and_subtype(link: Link) -> tuple[str, str]:
+    if link.indirect:
+        return "INDIRECT", link.indirect.name
+    transformation = link.column_transformation
+    return "DIRECT", "" if transformation is None else transformation.name
 
 
 def job_facets(job: Job, graph: Graph) -> Facets:

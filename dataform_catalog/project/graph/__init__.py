@@ -4,16 +4,6 @@
 """
 
 from dataform_catalog.project.graph.graph import Graph
-from dataform_catalog.project.graph.records import (
-    FILTER,
-    Action,
-    Check,
-    Evidence,
-    Field,
-    Link,
-    LinkKind,
-    Node,
-    Table,
-)
+from dataform_catalog.project.graph.records import Action, Check, Evidence, Field, Link, LinkKind, Node, Table
 
-__all__ = ["FILTER", "Action", "Check", "Evidence", "Field", "Graph", "Link", "LinkKind", "Node", "Table"]
+__all__ = ["Action", "Check", "Evidence", "Field", "Graph", "Link", "LinkKind", "Node", "Table"]

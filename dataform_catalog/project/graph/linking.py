@@ -10,7 +10,6 @@ from dataform_catalog.lineage.result import Transformation
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph.records import (
     ANY_COLUMN,
-    FILTER,
     MODEL,
     Action,
     Evidence,
@@ -76,20 +75,22 @@ class Linker:
             yield self._table_link(pair._replace(flow=facts), columns, has_filters=bool(only_read))
         yield from (link for link in columns if link.source != link.target)
         may_carry = self._may_carry_untraced(pair.action) or self._has_gap(pair.action, {Code.DATA_EXPORTED})
-        for node in only_read:
-            yield Link(node, pair.target, pair.action, FILTER, LinkKind.READ, may_carry=may_carry, flow=facts)
+        read = pair._replace(kind=LinkKind.READ, is_filter=True, may_carry=may_carry, flow=facts)
+        yield from (read._replace(source=node) for node in only_read)
 
     def _table_link(self, link: Link, columns: list[Link], *, has_filters: bool) -> Link:
         """It sums up the links between the two tables' columns."""
         is_whole = not self._may_carry_untraced(link.action)
         if columns:
-            strongest = max((Transformation[one.column_how] for one in columns if one.how), default=None)
+            transformations = (one.column_transformation for one in columns)
+            strongest = max((one for one in transformations if one is not None), default=None)
             is_indirect = is_whole and all(one.indirect for one in columns)
-            how = "" if strongest is None else strongest.name
-            return link._replace(how=how, indirect=columns[0].indirect if is_indirect else None)
+            return link._replace(
+                transformation=strongest, indirect=columns[0].indirect if is_indirect else None
+            )
         is_traced = bool(link.flow.used) or link.flow.evidence in (Evidence.SQL, Evidence.RUNTIME)
         return link._replace(
-            how=FILTER if has_filters and is_whole else "",
+            is_filter=has_filters and is_whole,
             hides_columns=self._has_only_table_flows(link.action) or not is_traced,
         )
 
@@ -100,7 +101,7 @@ class Linker:
                 self._node(source.table, source.column, path.source),
                 self._node(target.table, target.column, path.target) if target.column else target,
                 action,
-                path.transformation.name,
+                path.transformation,
                 indirect=path.indirect,
                 copies=path.copies and bool(target.column),
                 flow=facts,
@@ -115,7 +116,7 @@ class Linker:
                 self._node(*source),
                 target,
                 action,
-                "" if facts.transformation is None else facts.transformation.name,
+                facts.transformation,
                 indirect=facts.indirect,
                 copies=lists_all_paths and is_untyped and facts.transformation is Transformation.IDENTITY,
                 flow=facts,
@@ -124,8 +125,8 @@ class Linker:
     def _of_reads(self, action: Action) -> Iterator[Link]:
         """A read that trains a model leads on to the model. Any other ends at the action."""
         facts = FlowFacts(Evidence.SQL, frozenset(action.environments))
-        read = Link(Node(""), Node(action.entity), action.id, FILTER, LinkKind.READ, flow=facts)
-        through_model = read._replace(how="", kind=LinkKind.FLOW, hides_columns=True)
+        read = Link(Node(""), Node(action.entity), action.id, kind=LinkKind.READ, is_filter=True, flow=facts)
+        through_model = read._replace(kind=LinkKind.FLOW, is_filter=False, hides_columns=True)
         models = [self._model(name) for name in action.creates]
         is_exported = self._has_gap(action.id, {Code.DATA_EXPORTED})
         may_carry = bool(models) or is_exported or self._may_carry_untraced(action.id)
@@ -157,7 +158,8 @@ class Linker:
         for own in action.own_links:
             if (table := self._spell(own.table)) in self._tables:
                 source, target = (self._node(*Node.of(table, name)) for name in (own.source, own.target))
-                yield Link(source, target, action.id, own.how, indirect=own.indirect, flow=facts)
+                transformation = Transformation.__members__.get(own.transformation)
+                yield Link(source, target, action.id, transformation, indirect=own.indirect, flow=facts)
 
     def _through_wildcard(self, name: str, link: Link) -> Iterator[Link]:
         """A wildcard's link, from a table that it reads, unless that is known to lack the column."""
@@ -195,4 +197,4 @@ class Linker:
 
 
 def _order(link: Link) -> tuple[Node, Node, str, str, bool]:
-    return link.source, link.target, link.how, link.indirect or "", link.copies
+    return link.source, link.target, link.how or "", link.indirect or "", link.copies

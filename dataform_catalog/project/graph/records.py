@@ -13,7 +13,6 @@ from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
 from dataform_catalog.names import fold
 from dataform_catalog.project.pipeline import PROCESS_TYPES, REPOSITORY_TYPE
 
-FILTER = "FILTER"
 ANY_COLUMN = "*"
 """In a read: a star over columns that are not known."""
 
@@ -99,9 +98,11 @@ class Link(NamedTuple):
     target: Node
     action: str = ""
     """Empty for another job's flow."""
-    how: str = ""
-    """A transformation's name or FILTER. Empty when it is not known."""
+    transformation: Transformation | None = None
+    """None for a filter, and when it is not known."""
     kind: LinkKind = LinkKind.FLOW
+    is_filter: bool = False
+    """Whether the source is seen only to decide which rows there are."""
     indirect: Indirect | None = None
     copies: bool = False
     """Whether each leaf of the source feeds only its namesake in the target."""
@@ -120,13 +121,21 @@ class Link(NamedTuple):
         return self.source if upstream else self.target
 
     @property
-    def column_how(self) -> str:
+    def how(self) -> str | None:
+        """In one word, as `impact --json` prints it."""
+        if self.is_filter:
+            return "FILTER"
+        return None if self.transformation is None else self.transformation.name
+
+    @property
+    def column_transformation(self) -> Transformation | None:
         """Between its top-level columns, where one is no copy of the other just because a field is."""
-        is_part = (
+        copies_a_field = self.transformation is Transformation.IDENTITY and (
             self.source.path or self.target.path
-        ) and self.flow.transformation != Transformation.IDENTITY
-        is_moved = is_part and self.how == Transformation.IDENTITY.name
-        return Transformation.TRANSFORMATION.name if is_moved else self.how
+        )
+        if copies_a_field and self.flow.transformation is not Transformation.IDENTITY:
+            return Transformation.TRANSFORMATION
+        return self.transformation
 
     @property
     def leads_on(self) -> bool:
@@ -140,7 +149,8 @@ class OwnLink(NamedTuple):
     table: str
     source: str
     target: str
-    how: str
+    transformation: str
+    """Its name, as it is stored."""
     indirect: Indirect | None
 
 
