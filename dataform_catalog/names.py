@@ -37,6 +37,10 @@ class TableName(NamedTuple):
     def is_wildcard(self) -> bool:
         return self.name.endswith("*")
 
+    def matches(self, table: "TableName") -> bool:
+        """Whether a query of this wildcard reads `table`, which need not be a shard."""
+        return self._suffix(table) is not None and not table.is_wildcard
+
     def shard_suffix(self, table: "TableName") -> str | None:
         """The all-digit suffix that makes `table` a shard of this wildcard."""
         suffix = self._suffix(table)
@@ -50,7 +54,7 @@ class TableName(NamedTuple):
 
     def _suffix(self, table: "TableName") -> str | None:
         prefix = self.name[:-1]
-        if self.is_wildcard and self[:2] == table[:2] and table.name.startswith(prefix):
+        if self[:2] == table[:2] and self.is_wildcard and table.name.startswith(prefix):
             return table.name[len(prefix) :]
         return None
 

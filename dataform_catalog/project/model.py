@@ -182,9 +182,7 @@ def _with_copies(columns: set[ColumnName], traces: list[Trace]) -> set[ColumnNam
 def matched_by(wildcard: TableName, tables: Iterable[TableName]) -> list[TableName]:
     if not wildcard.is_wildcard:
         return []
-    prefix = wildcard.name[:-1]
-    near = (table for table in tables if table[:2] == wildcard[:2] and not table.is_wildcard)
-    return sorted(table for table in near if table.name.startswith(prefix))
+    return sorted(filter(wildcard.matches, tables))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
-"""The fields that are nested in a column. Arrays are transparent."""
+"""The named fields that are nested in a column. Arrays are transparent.
+
+`lineage/shapes.py` is about the values of a query, whose fields may lack names and are paired by position.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
 
+from dataform_catalog.lineage.shapes import Path
 from dataform_catalog.names import fold
 from dataform_catalog.sql.types import Type
-
-Path = tuple[str, ...]
 
 MAX_DEPTH = 15
 """BigQuery's. It ends a path that a cycle of copies would lengthen for ever."""
@@ -27,13 +29,6 @@ def descend(type_: Type | None, path: Path) -> tuple[Path, Type | None]:
         name, type_ = _fields(type_)[fold(part)]
         spelled.append(name)
     return tuple(spelled), type_
-
-
-def is_leaf(type_: Type | None) -> bool:
-    """Whether it certainly holds no fields."""
-    if type_ and type_.name == "ARRAY":
-        type_ = type_.element
-    return type_ is not None and type_.name != "STRUCT"
 
 
 def paths_in(type_: Type | None, start: Path = (), *, leaves_only: bool = False) -> Iterator[Path]:

@@ -5,9 +5,10 @@ from math import inf
 from typing import Any
 
 from dataform_catalog.catalog import properties
+from dataform_catalog.lineage.shapes import Path
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Check, Field, Graph, Node, Table
-from dataform_catalog.project.nesting import Path, descend, paths_in, starts_of
+from dataform_catalog.project.nesting import descend, paths_in, starts_of
 from dataform_catalog.sql.types import Type, parse_type
 
 Json = dict[str, Any]

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from dataform_catalog.errors import InputError
+from dataform_catalog.lineage.shapes import Path
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Graph, Node
-from dataform_catalog.project.nesting import Path
 
 _MAX_SUGGESTIONS = 5
 _GLOB_MARKS = frozenset("*?[")

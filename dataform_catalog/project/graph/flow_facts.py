@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from dataform_catalog.lineage.result import ColumnEdge, FieldPath, TableEdge, Trace
+from dataform_catalog.lineage.shapes import is_flat
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.graph.records import Evidence, FlowFacts
 from dataform_catalog.project.model import ActionLineage, Project
-from dataform_catalog.project.nesting import descend, is_leaf
+from dataform_catalog.project.nesting import descend
 from dataform_catalog.project.pipeline import ActionInstance
 
 _shared_facts = lru_cache(maxsize=256)(FlowFacts)
@@ -56,7 +57,7 @@ def _paths(trace: Trace, edge: ColumnEdge) -> frozenset[FieldPath]:
 
     def is_of_leaf(path: FieldPath) -> bool:
         ends = zip(edge, (path.source, path.target), strict=True)
-        return any(is_leaf(descend(trace.types.get(column), below)[1]) for column, below in ends)
+        return any(is_flat(descend(trace.types.get(column), below)[1]) for column, below in ends)
 
     return frozenset(path._replace(copies=False) if is_of_leaf(path) else path for path in trace.paths[edge])
 

@@ -8,21 +8,14 @@ from functools import cached_property
 from dataform_catalog.config import Capabilities
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code, Diagnostic
+from dataform_catalog.lineage.shapes import Path, is_flat
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph.action_facts import merge_environments
 from dataform_catalog.project.graph.gaps import capability_gaps, gap
 from dataform_catalog.project.graph.linking import Linker
 from dataform_catalog.project.graph.records import Action, Check, Field, Flow, Link, Node, Table
 from dataform_catalog.project.graph.wildcards import Wildcards
-from dataform_catalog.project.nesting import (
-    MAX_DEPTH,
-    Path,
-    descend,
-    is_leaf,
-    paths_by_name,
-    paths_in,
-    starts_of,
-)
+from dataform_catalog.project.nesting import MAX_DEPTH, descend, paths_by_name, paths_in, starts_of
 from dataform_catalog.project.pipeline import PROCESS_TYPES, is_skipped_notebook
 from dataform_catalog.sql.types import parse_type
 
@@ -107,7 +100,7 @@ class Graph:
         if path:
             known, _ = descend(type_ := parse_type(fields[folded].type), path)
             others = path[len(known) : MAX_DEPTH]
-            if others and is_leaf(descend(type_, known)[1]):
+            if others and is_flat(descend(type_, known)[1]):
                 others = ()
             path = (*known, *(self._spellings.setdefault(fold(name), name) for name in others))
         return Node(table, fields[folded].name, path)

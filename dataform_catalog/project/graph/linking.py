@@ -7,6 +7,7 @@ from itertools import chain
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import UNKNOWN_COLUMNS, UNREAD_CODE, Code
 from dataform_catalog.lineage.result import Transformation
+from dataform_catalog.lineage.shapes import Path
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph.records import (
     ANY_COLUMN,
@@ -21,7 +22,7 @@ from dataform_catalog.project.graph.records import (
     Table,
 )
 from dataform_catalog.project.graph.wildcards import Wildcards
-from dataform_catalog.project.nesting import Path, starts_of
+from dataform_catalog.project.nesting import starts_of
 
 _HIDE_WHERE_VALUES_GO = UNKNOWN_COLUMNS | UNREAD_CODE
 
