@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from dataform_catalog.names import fold
 from dataform_catalog.sql.syntax import Constant, Expression, Item, Join, Node, Operation, Path, Query
 from dataform_catalog.sql.tokens import SqlError
 from dataform_catalog.sql.types import Column, Type
@@ -100,6 +101,10 @@ class Alter(Node):
     @property
     def changes_columns(self) -> bool:
         return bool(self.added or self.dropped or self.renamed or self.retyped)
+
+    def folded(self) -> tuple[frozenset[str], dict[str, str]]:
+        """The folded names of the dropped columns, and the new name of each renamed one by its folded name."""
+        return frozenset(map(fold, self.dropped)), {fold(old): new for old, new in self.renamed}
 
 
 @dataclass(slots=True)

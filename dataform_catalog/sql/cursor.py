@@ -19,7 +19,8 @@ from dataform_catalog.sql.tokens import (
 
 T = TypeVar("T")
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_CLOSERS = frozenset(_BRACKETS.values())
 _KINDS = {STRING: "a string", NUMBER: "a number", ";": "the end of the statement"}
 _new_tuple = tuple.__new__
 
@@ -138,7 +139,9 @@ class Cursor:
                 parts[-1] += self.texts[at]
             self.at += 1
         if not all(parts):
-            self.unsupported() if self.peek() == "(" else self.fail("a name")
+            if self.peek() == "(":
+                self.unsupported()
+            self.fail("a name")
         return parts
 
     def words_since(self, first: int) -> tuple[str, ...]:
@@ -163,17 +166,17 @@ class Cursor:
         """Moves to the next stop outside brackets, to an unmatched bracket, or to the statement's end."""
         keys, depth = self.keys, 0
         while (key := keys[self.at]) != ";":
-            if not depth and (key in stops or key in (")", "]", "}")):
+            if not depth and (key in stops or key in _CLOSERS):
                 return
             if key == BROKEN:
                 self.fail()
-            depth += (key in _CLOSERS) - (key in (")", "]", "}"))
+            depth += (key in _BRACKETS) - (key in _CLOSERS)
             self.at += 1
 
     def skip_brackets(self, opener: str = "(") -> None:
         self.expect(opener)
         self.skip_to(())
-        self.expect(_CLOSERS[opener])
+        self.expect(_BRACKETS[opener])
 
     def skip_hint(self) -> None:
         if self.keys[self.at] == "@" and self.peek(1) in ("{", NUMBER):

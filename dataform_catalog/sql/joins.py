@@ -7,6 +7,7 @@ from dataform_catalog.sql.expressions import RESHAPES, ExpressionParser
 from dataform_catalog.sql.operators import COMPARISON
 from dataform_catalog.sql.tokens import NOT_NAMES
 
+_SYSTEM_TIME = (("SYSTEM_TIME",), ("SYSTEM", "TIME"))
 _SUFFIXES = frozenset({*RESHAPES, "WITH", "FOR", "TABLESAMPLE"})
 
 
@@ -99,9 +100,7 @@ class JoinParser(ExpressionParser, ABC):
     def _suffix(self, join: s.Join) -> bool:
         if self.take_all("WITH", "OFFSET"):
             join.offset = self.alias() or "offset"
-        elif self.take_all("FOR", "SYSTEM_TIME", "AS", "OF") or self.take_all(
-            "FOR", "SYSTEM", "TIME", "AS", "OF"
-        ):
+        elif any(self.take_all("FOR", *words, "AS", "OF") for words in _SYSTEM_TIME):
             join.moment = self.expression()
             join.alias = self.alias() or join.alias
         elif self.take("TABLESAMPLE"):

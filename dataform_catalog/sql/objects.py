@@ -3,12 +3,12 @@
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql import tables
-from dataform_catalog.sql.statements import StatementParser, reading
+from dataform_catalog.sql.statements import TEMPORARY, StatementParser, reading
 from dataform_catalog.sql.tokens import NOT_NAMES
 from dataform_catalog.sql.types import Type, read_type
 
 _QUALIFIERS = frozenset(
-    {"TEMP", "TEMPORARY", "MATERIALIZED", "EXTERNAL", "SNAPSHOT", "AGGREGATE", "SEARCH", "VECTOR", "UNIQUE"}
+    {*TEMPORARY, "MATERIALIZED", "EXTERNAL", "SNAPSHOT", "AGGREGATE", "SEARCH", "VECTOR", "UNIQUE"}
 )
 _WITHOUT_LINEAGE = frozenset({"SCHEMA", "CAPACITY", "RESERVATION", "ASSIGNMENT", "CONNECTION", "DATA_POLICY"})
 
@@ -19,7 +19,7 @@ def create(parser: StatementParser) -> c.Statement:
     qualifiers = set()
     while qualifier := parser.take_any(_QUALIFIERS):
         qualifiers.add(qualifier)
-    temporary = not qualifiers.isdisjoint(("TEMP", "TEMPORARY"))
+    temporary = not qualifiers.isdisjoint(TEMPORARY)
     if parser.peek(2) not in (".", "-") and parser.take_all("TABLE", "FUNCTION"):
         return _routine(parser, "TABLE FUNCTION", temporary)
     if kind := parser.take_any(("FUNCTION", "PROCEDURE")):
@@ -86,6 +86,7 @@ def _parameter(parser: StatementParser, kind: str) -> c.RoutineParameter:
 
 
 def _any_type(parser: StatementParser) -> Type | None:
+    """None for ANY TYPE and ANY TABLE."""
     return None if parser.take("ANY") and parser.word() else read_type(parser)
 
 

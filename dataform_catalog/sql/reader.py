@@ -7,7 +7,7 @@ from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import dml, objects, scripting, tables
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.recursion import headroom
-from dataform_catalog.sql.statements import StatementParser
+from dataform_catalog.sql.statements import TEMPORARY, StatementParser
 from dataform_catalog.sql.tokens import MAX_DEPTH, SYMBOLS, TOO_DEEP, SqlError, Tokens
 
 _Read = Callable[[StatementParser], c.Statement]
@@ -124,7 +124,7 @@ class _Script:
     def _creates_procedure(self) -> bool:
         """One in SQL, whose body holds semicolons."""
         words = self.keys[self.at + 1 : self.at + 5]
-        kinds = [word for word in words if word not in ("OR", "REPLACE", "TEMP", "TEMPORARY")]
+        kinds = [word for word in words if word not in ("OR", "REPLACE", *TEMPORARY)]
         return kinds[:1] == ["PROCEDURE"] and self.keys[self._find("BEGIN")] == "BEGIN"
 
     def _read(self, read: _Read, end: int, closer: str = ";") -> c.Statement:
@@ -169,11 +169,8 @@ class _Script:
         label = self.tokens.texts[self.at - 2].upper() if self.keys[self.at - 1] == ":" else None
         block = c.Block(kind, label=label, span=opener)
         self.at += 1
-        if kind == "CASE":
-            if self.keys[self.at] == "WHEN":
-                self.at += 1
-            else:
-                block.heads.append(self._head_until("WHEN"))
+        if kind == "CASE" and not self._take("WHEN"):
+            block.heads.append(self._head_until("WHEN"))
         if kind in ("IF", "CASE", "WHILE", "FOR"):
             read = scripting.for_each if kind == "FOR" else scripting.condition
             block.heads.append(self._head_until("THEN" if kind in ("IF", "CASE") else "DO", read))
@@ -199,22 +196,30 @@ class _Script:
                 block.has_else = True
             elif key == "EXCEPTION":
                 self.at = self._find("THEN")
-                self.at += self.keys[self.at] == "THEN"
+                self._take("THEN")
             else:
                 block.heads.append(self._head_until("THEN"))
 
     def _close(self, kind: str) -> bool:
+        """Starts after the word END. False if that ends another kind of block."""
         keys = self.keys
         is_closed = kind == "BEGIN" or keys[self.at] == kind
-        self.at += keys[self.at] in _OPENERS and keys[self.at] != "BEGIN"
+        if keys[self.at] in _OPENERS and keys[self.at] != "BEGIN":
+            self.at += 1  # As in END IF.
         if keys[self.at] != ";" and keys[self.at + 1] == ";":
             self.at += 1  # The block's label.
         return is_closed
 
     def _head_until(self, closer: str, read: _Read = scripting.condition) -> c.Statement:
         head = self._read(read, self._find(closer), closer)
-        self.at += self.keys[self.at] == closer
+        self._take(closer)
         return head
+
+    def _take(self, key: str) -> bool:
+        is_there = self.keys[self.at] == key
+        if is_there:
+            self.at += 1
+        return is_there
 
     def _find(self, word: str) -> int:
         """The next such word outside brackets and CASE expressions, or else the statement's end."""

@@ -8,6 +8,8 @@ from dataform_catalog.sql.tokens import NOT_NAMES
 
 SET_OPERATORS = ("UNION", "INTERSECT", "EXCEPT")
 SET_MODES = ("INNER", "LEFT", "FULL", "OUTER")
+GROUPING_SETS = ("ROLLUP", "CUBE", "GROUPING SETS")
+"""The items of GROUP BY that are read as calls of these names."""
 AFTER_LIST = frozenset(
     {"FROM", ")", ";", "|>", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT"}
     | {*SET_OPERATORS}
@@ -133,7 +135,7 @@ def _grouping_keys(expression: s.Expression) -> list[s.Item]:
     span = expression.span
     if isinstance(expression, s.StructOf) and span.sql[span.start] == "(":
         inner = [item.expression for item in expression.fields]
-    elif isinstance(expression, s.Call) and expression.name in ("ROLLUP", "CUBE", "GROUPING SETS"):
+    elif isinstance(expression, s.Call) and expression.name in GROUPING_SETS:
         inner = expression.arguments
     else:
         return [s.Item(expression, s.implicit_name(expression), span=span)]

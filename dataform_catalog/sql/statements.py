@@ -5,6 +5,8 @@ from dataform_catalog.sql import syntax as s
 from dataform_catalog.sql.queries import QueryParser
 from dataform_catalog.sql.tokens import BROKEN, SqlError
 
+TEMPORARY = ("TEMP", "TEMPORARY")
+
 
 class StatementParser(QueryParser):
     first = 0

@@ -20,6 +20,11 @@ class Node:
 class Path(Node):
     parts: list[str]
 
+    @property
+    def table_name(self) -> str:
+        """Without its project and dataset, which one quoted part can hold too."""
+        return self.parts[-1].rpartition(".")[2]
+
 
 @dataclass(slots=True)
 class Constant(Node):

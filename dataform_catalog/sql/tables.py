@@ -2,7 +2,7 @@
 
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
-from dataform_catalog.sql.statements import StatementParser, reading
+from dataform_catalog.sql.statements import TEMPORARY, StatementParser, reading
 from dataform_catalog.sql.types import Column, read_type
 
 
@@ -15,7 +15,7 @@ def create(parser: StatementParser, temporary: bool) -> c.Create:
 def load(parser: StatementParser) -> c.Create:
     parser.expect("DATA")
     appends = parser.take_any(("INTO", "OVERWRITE")) != "OVERWRITE"
-    temporary = parser.peek(1) == "TABLE" and bool(parser.take_any(("TEMP", "TEMPORARY")))
+    temporary = parser.peek(1) == "TABLE" and bool(parser.take_any(TEMPORARY))
     if parser.peek(1) not in (".", "-"):
         parser.take("TABLE")
     return _definition(parser, c.Create(parser.table(), temporary, if_missing=appends, span=parser.here()))
@@ -103,17 +103,16 @@ def _references(parser: StatementParser, key: c.Key) -> None:
 
 def _column(parser: StatementParser) -> Column:
     name = parser.name()
-    return Column(
-        name, None if parser.peek() in (",", ")", "OPTIONS", "AS", "GENERATED") else read_type(parser)
-    )
+    is_untyped = parser.peek() in (",", ")", "OPTIONS", "AS", "GENERATED")
+    return Column(name, None if is_untyped else read_type(parser))
 
 
 def _column_attributes(parser: StatementParser, name: str, table: c.Create) -> None:
     while parser.peek() not in (",", ")", ";"):
         first = parser.at
-        if (parser.peek() == "AS" and parser.peek(1) == "(") or (
-            parser.peek() == "DEFAULT" and parser.peek(1) != "AS"
-        ):
+        is_generated = parser.peek() == "AS" and parser.peek(1) == "("
+        has_default = parser.peek() == "DEFAULT" and parser.peek(1) != "AS"
+        if is_generated or has_default:
             parser.at += 1
             table.defaults.append(s.Item(parser.expression(), name, span=parser.span(first)))
         elif parser.take_all("PRIMARY", "KEY") or parser.peek() == "REFERENCES":
@@ -152,7 +151,7 @@ def _alteration(parser: StatementParser, change: c.Alter) -> None:
         if parser.take_all("SET", "DATA", "TYPE"):
             change.retyped.append(Column(name, read_type(parser)))
     elif parser.take_all("RENAME", "TO"):
-        change.new_name = parser.table_path()[-1].rpartition(".")[2]
+        change.new_name = parser.table().table_name
     elif parser.take("ADD"):
         for key in _key(parser):
             change.required += [(change.table, name) for name in key.columns]
@@ -180,9 +179,9 @@ def drop(parser: StatementParser) -> c.Empty | c.Other:
 def truncate(parser: StatementParser) -> c.Empty | c.Other:
     parser.expect("TABLE")
     table = parser.table()
-    return (
-        c.Empty(table, drop=False, span=parser.span(parser.first)) if parser.peek() == ";" else parser.other()
-    )
+    if parser.peek() != ";":
+        return parser.other()
+    return c.Empty(table, drop=False, span=parser.span(parser.first))
 
 
 def _is_function(parser: StatementParser) -> bool:

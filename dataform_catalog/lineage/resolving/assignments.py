@@ -72,9 +72,9 @@ class Assignments:
 
     def _unroll_while(self, condition: s.Expression, body: Callable[[], None], size: int) -> bool:
         has_run = False
-        while (holds := self._constants.holds(condition, self._variables.bindings)) and self._may_repeat(
-            size
-        ):
+        while holds := self._constants.holds(condition, self._variables.bindings):
+            if not self._may_repeat(size):
+                return False
             body()
             has_run = True
         return has_run and holds is False

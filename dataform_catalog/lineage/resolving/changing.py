@@ -38,7 +38,7 @@ class Changing:
 
     def change(self, change: c.Change) -> None:
         table = self._writer.destination(change.table)
-        alias = change.alias or change.table.parts[-1].rpartition(".")[2]
+        alias = change.alias or change.table.table_name
         scopes = self._scopes(change, table, alias)
         if isinstance(table, Temp) and change.meets_every_row:
             places = [_place(place, alias) for place, _ in change.clauses[0].sets]
@@ -113,8 +113,9 @@ class Changing:
         elif isinstance(insert.rows, s.Query):
             relation = self._query(insert.rows, scope)
             if relation.value:
-                is_one = len(listed.values) == 1 != len(relation.row.values) and not listed.rests
-                return [Row([None], [relation.value]) if is_one else relation.row]
+                has_one_column = len(listed.values) == 1 and not listed.rests
+                goes_in_whole = has_one_column and len(relation.row.values) != 1
+                return [Row([None], [relation.value]) if goes_in_whole else relation.row]
             rows = [relation.row]
         else:
             labelled = self._expressions.labelled
@@ -136,4 +137,5 @@ def _place(place: s.Expression, alias: str) -> tuple[list[str], list[s.Expressio
         place = place.base
     if not isinstance(place, s.Path):
         raise SqlError("the left side of a SET is no column")
-    return place.parts[len(place.parts) > 1 and fold(place.parts[0]) == fold(alias) :] + names, indexes
+    is_qualified = len(place.parts) > 1 and fold(place.parts[0]) == fold(alias)
+    return (place.parts[1:] if is_qualified else place.parts) + names, indexes

@@ -95,7 +95,7 @@ class Creating:
         counts = Counter(fold(name) for name in row.names if name)
         for key, name in {fold(name): name for name in row.names if name and counts[fold(name)] > 1}.items():
             named = [item for item in items if isinstance(item, s.Item) and fold(item.name or "") == key]
-            self._problems.duplicate(name, _span(named[-1:], items, query))
+            self._problems.duplicate(name, _span(named, items, query))
         unnamed = [item for item in items if isinstance(item, s.Item) and not item.name]
         if any(
             not name and type(value) is not Rest for name, value in zip(row.names, row.values, strict=True)
@@ -124,13 +124,14 @@ class Creating:
             if isinstance(owner, TableName | Temp) and fold(name) not in added:
                 self._problems.require(self._tables.columns(owner), [name], alter.span)
                 self._note_required(owner, [name])
-        if not (alter.added or alter.dropped or alter.renamed or alter.retyped or alter.new_name):
+        if not (alter.changes_columns or alter.new_name):
             return
         table = self._tables.identify(alter.table)
         if isinstance(table, Temp):
             self._changed(self._alter_temp(table, alter))
         elif isinstance(table, TableName):
-            self._note_required(table, self._tables.columns(table).names if alter.new_name else ())
+            if alter.new_name:
+                self._note_required(table, self._tables.columns(table).names)
             self._changed(self._alter_table(table, alter))
 
     def _note_required(self, table: Table, columns: Iterable[str | None]) -> None:
@@ -155,8 +156,8 @@ class Creating:
         return name
 
     def _alter_temp(self, table: Temp, alter: c.Alter) -> Temp:
-        row = self._tables.columns(table).without(frozenset(map(fold, alter.dropped)))
-        renamed = {fold(old): new for old, new in alter.renamed}
+        dropped, renamed = alter.folded()
+        row = self._tables.columns(table).without(dropped)
         added = _empty([column for column in alter.added if fold(column.name) not in row.index])
         names = [name and renamed.get(fold(name), name) for name in row.names]
         row = Row(names + added.names, row.values + added.values, row.rests, row.tables)
@@ -172,7 +173,7 @@ def _empty(columns: Sequence[Column]) -> Row:
 
 
 def _altered(schema: Schema, alter: c.Alter) -> Schema:
-    dropped, renamed = set(map(fold, alter.dropped)), {fold(old): new for old, new in alter.renamed}
+    dropped, renamed = alter.folded()
     types = {fold(name): type_ for name, type_ in alter.retyped}
     kept = [
         Column(renamed.get(fold(name), name), types.get(fold(name), type_))
@@ -193,5 +194,6 @@ def _last_items(query: s.Query) -> list[s.Item | s.Star]:
 
 
 def _span(found: Sequence[s.Node], items: list[s.Item | s.Star], query: s.Query) -> Span:
-    """Failing an item, the last star, which brought the column in."""
-    return [query, *(item for item in items if isinstance(item, s.Star)), *found][-1].span
+    """That of the last item found. Failing one, of the last star, which brought the column in."""
+    blamed = found or [item for item in items if isinstance(item, s.Star)]
+    return blamed[-1].span if blamed else query.span

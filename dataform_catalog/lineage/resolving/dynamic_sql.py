@@ -23,11 +23,9 @@ Run = Callable[[list[c.Statement]], None]
 
 class DynamicSql:
     def __init__(self, resolver: Resolver, assignments: Assignments, run: Run) -> None:
-        self._variables, self._problems, self._outputs = (
-            resolver.variables,
-            resolver.problems,
-            resolver.outputs,
-        )
+        self._variables = resolver.variables
+        self._problems = resolver.problems
+        self._outputs = resolver.outputs
         self._assignments = assignments
         self._run = run
         self._budget = resolver.max_sql_bytes

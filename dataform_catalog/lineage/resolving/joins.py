@@ -87,7 +87,7 @@ class Joins:
     def _add(self, join: s.Join, scope: Scope, left: Scope, outer: Scope) -> None:
         source, alias, start = join.source, join.alias, len(self._usage.rows)
         if isinstance(source, s.Path):
-            alias, first = alias or source.parts[-1].rpartition(".")[2], source.parts[0].lower()
+            alias, first = alias or source.table_name, source.parts[0].lower()
             if len(source.parts) > 1 and left.has(first):
                 # A column could merely have the name of a dataset.
                 is_alias = any(first in level.ranges for level in left.levels())
@@ -142,7 +142,10 @@ class Joins:
 
 def _merged(sides: list[Value], side: str | None) -> Value:
     """The column that USING makes of two."""
-    return either(sides, (), TRANSFORMATION) if side == "FULL" else sides[side == "RIGHT"]
+    if side == "FULL":
+        return either(sides, (), TRANSFORMATION)
+    left, right = sides
+    return right if side == "RIGHT" else left
 
 
 def _outline(join: s.Join) -> list[str | Span]:

@@ -48,7 +48,8 @@ class Lookup:
     def path(self, path: Path, scope: Scope) -> Value:
         parts = path.parts
         if scope.seen is not None:
-            scope.seen.add(parts[len(parts) > 1 and parts[0].lower() in scope.ranges].lower())
+            is_qualified = len(parts) > 1 and parts[0].lower() in scope.ranges
+            scope.seen.add((parts[1] if is_qualified else parts[0]).lower())
         value = self.name(parts[0], scope, path.span)
         if len(parts) > 1:
             value = self._below(value, path, is_certain=not scope.may_hide(parts[0].lower()))

@@ -2,6 +2,9 @@
 
 A walk carries the fields that are wanted of the value it has come to. A pick adds one, a struct that the SQL
 builds answers one, and what is left at a table's column is the path below it.
+
+There are two walks. `Origins` tells how each field of one written value is fed, which edges need. `sources`
+tells only what is read, so it can take all of a script's filters and names in one pass.
 """
 
 from collections.abc import Iterable, Iterator
@@ -199,8 +202,8 @@ def _pairs(ours: Type | None, theirs: Type | None) -> Iterator[tuple[Path, Path,
     elif structs := matched(ours, theirs):
         one, other = structs
         for name, own, their_name, their in zip(one.names, one.types, other.names, other.types, strict=True):
-            for our_path, their_path, how in _pairs(own, their):
-                yield (name, *our_path), (their_name, *their_path), how
+            for our_path, their_path, feeds in _pairs(own, their):
+                yield (name, *our_path), (their_name, *their_path), feeds
     else:
         yield (), (), _ALL
 
@@ -238,6 +241,7 @@ def sources(values: Iterable[Value]) -> set[Source | OpenTable]:
 
 
 def _suppliers(value: Value, wanted: Path) -> list[tuple[Value, Path]]:
+    """`_steps_after`, with only the values and what is wanted of each."""
     if type(value) is Pick:
         return [(value.inputs[0], (value.name, *wanted))]
     if isinstance(value, Row | OpenTable):

@@ -48,6 +48,9 @@ _OF_FIELDS = {
     AGGREGATION: Transformation.AGGREGATION,
 }
 _OF_COLUMNS = _OF_FIELDS | {MOVED: Transformation.TRANSFORMATION}
+_MAX_SHARED_WAYS = 2
+"""An edge with more is seldom like another."""
+
 _Way = tuple[Path, Path, bool, int, Indirect | None]
 """What becomes a FieldPath."""
 
@@ -150,7 +153,7 @@ class _Edges:
             written = ColumnName(target, column.name if column else "")
             if column and column.type and not column.type.is_flat:
                 self.trace.types[written] = column.type
-            for source, ways in self._by_column(value, 0 if column else HIDDEN, written).items():
+            for source, ways in self._by_column(value, IDENTITY if column else HIDDEN, written).items():
                 edges.append(edge := ColumnEdge(source.column, written))
                 self._paths.setdefault(edge, []).extend(ways)
                 tables.add(source.column.table)
@@ -197,7 +200,7 @@ class _Edges:
     def finished(self) -> Trace:
         trace = self.trace
         for edge, ways in self._paths.items():
-            paths = _shared_paths if len(ways) < 3 else _paths
+            paths = _shared_paths if len(ways) <= _MAX_SHARED_WAYS else _paths
             trace.paths[edge], trace.transformations[edge] = paths(*ways)
         trace.column_edges = set(trace.paths)
         if trace.conditional:
@@ -222,7 +225,10 @@ def _paths(*ways: _Way) -> tuple[frozenset[FieldPath], Transformation]:
     for source, target, copies, kind, role in ways:
         if kind > kinds.get(key := (source, target, copies, role), -1):
             kinds[key] = kind
-    paths = [FieldPath(key[0], key[1], key[2], _OF_FIELDS[kind], key[3]) for key, kind in kinds.items()]
+    paths = [
+        FieldPath(source, target, copies, _OF_FIELDS[kind], role)
+        for (source, target, copies, role), kind in kinds.items()
+    ]
     return frozenset(paths), _OF_COLUMNS[max(kinds.values())]
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import dropwhile
 
 from dataform_catalog.diagnostics import Span
 from dataform_catalog.lineage.resolving import control_flow
@@ -127,7 +128,7 @@ class Procedures:
 
     def _never_ends(self, caller: _Activation) -> bool:
         """Whether nothing since that run began could have kept it from calling itself."""
-        since = self._active[[one is caller for one in self._active].index(True) :]
+        since = dropwhile(lambda one: one is not caller, self._active)
         return caller.branches == self._resolver.outputs.branches and not any(one.returns for one in since)
 
     def _enter(self, activation: _Activation, body: c.Block) -> _Bindings:

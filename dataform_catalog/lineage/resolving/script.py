@@ -45,7 +45,8 @@ class Script:
     def trace(self, statements: list[c.Statement], own: OwnQuery | None) -> Trace:
         self._own, self._own_statement = own, own and _last_query(statements, own.sql)
         if own and own.target:
-            self._own = own._replace(target=(target := self._resolver.tables.look_up(own.target)[0]))
+            target, _ = self._resolver.tables.look_up(own.target)
+            self._own = own._replace(target=target)
             if not self._own_statement:
                 self._problems.fault(self._not_analyzed(SqlError("it is empty"), Span(own.sql, 0, 0)))
                 self._resolver.writer.add_to(target, [])
@@ -66,11 +67,11 @@ class Script:
 
     def _labelled(self, block: c.Block) -> None:
         if block.kind != "BEGIN" or not block.label:  # A loop counts as ending anywhere.
-            return self._block(block)
+            self._block(block)
+            return
         outer, self._exits = self._exits, self._exits | {block.label: []}
         control_flow.leavable(self._variables, partial(self._block, block), self._exits[block.label])
         self._exits = outer
-        return None
 
     def _block(self, block: c.Block) -> None:
         variables, resolver = self._variables, self._resolver

@@ -14,8 +14,8 @@ from dataform_catalog.lineage.resolving.variables import Variables
 from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
+from dataform_catalog.sql.selects import GROUPING_SETS
 
-_SETS = ("ROLLUP", "CUBE", "GROUPING SETS")
 _Aliases = list[tuple[str | None, Value]]
 
 
@@ -136,7 +136,7 @@ class Selects:
             sets = [
                 item
                 for item in group.items
-                if isinstance(item.expression, s.Call) and item.expression.name in _SETS
+                if isinstance(item.expression, s.Call) and item.expression.name in GROUPING_SETS
             ]
             self._labels.clause(("GROUP BY", keys, sets), group.span)
 

@@ -78,14 +78,17 @@ class Writer:
             written.created = written.created.with_columns(given)
         else:
             written.created, written.named = Schema(tuple(given), not row.rests, lacks), {}
-        if not (stored.complete and (keeps_schema or row.rests)) and not table.is_wildcard:
+        needs_stored = keeps_schema or bool(row.rests)  # The row alone does not tell the table's columns.
+        if not (needs_stored and stored.complete) and not table.is_wildcard:
             self._tables.create(table, Schema(tuple(readable), not row.rests, lacks))
-        if keeps_schema != stored.complete and (keeps_schema or row.rests):
+        may_keep_unknown_columns = keeps_schema and not stored.complete
+        may_outdate_stored = not keeps_schema and row.rests and stored.complete
+        if may_keep_unknown_columns or may_outdate_stored:
             self._tables.doubtful.add(table)
 
     def move_columns(self, table: TableName, alter: c.Alter) -> None:
         """What was written to a column goes with it. The source of a dropped one was still read."""
-        dropped, renamed = set(map(fold, alter.dropped)), {fold(old): new for old, new in alter.renamed}
+        dropped, renamed = alter.folded()
         for write in self._outputs.written[table].writes:
             columns, write.columns = write.columns, []
             for column, value in columns:
