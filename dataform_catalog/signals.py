@@ -7,6 +7,21 @@ from contextlib import contextmanager
 
 
 @contextmanager
+def handled_by(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """For the main thread. A signal that is ignored, or handled outside Python, stays so."""
+    previous = {
+        number: signal.signal(number, handler)
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if signal.getsignal(number) not in (None, signal.SIG_IGN)
+    }
+    try:
+        yield
+    finally:
+        for number, former in previous.items():
+            signal.signal(number, former)
+
+
+@contextmanager
 def held_signals(on_signal: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Holds a signal back until the block ends, then hands it to the handler that was there before.
 
@@ -21,15 +36,9 @@ def held_signals(on_signal: Callable[[], object] = lambda: None) -> Iterator[Non
         held.append(number)
         on_signal()
 
-    previous = {
-        number: signal.signal(number, hold)
-        for number in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(number) not in (None, signal.SIG_IGN)
-    }
     try:
-        yield
+        with handled_by(hold):
+            yield
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
         if held:
             signal.raise_signal(held[0])

@@ -54,11 +54,11 @@ def run_check(
     findings, unchecked = locate(rules.findings(diagnostics), files), rules.unchecked(diagnostics)
     unknown = list(map(str, unknown_sources(project)))
     blocking = [finding for finding in findings if rules.blocks(finding.diagnostic)]
-    is_failed = bool(blocking)
+    warnings = [finding for finding in findings if not rules.blocks(finding.diagnostic)]
     if form == "json":
         gaps = [Finding(gap, files.place(gap)).to_json() for gap in unchecked]
         print_json({"findings": [one.to_json() for one in findings], "gaps": gaps, "unknownSources": unknown})
-        return int(is_failed)
+        return 1 if blocking else 0
     output = console()
     if form == "github":
         for finding in findings:
@@ -67,20 +67,18 @@ def run_check(
         caveats = [(gap.code.value, gap.file or gap.subject, gap.message) for gap in unchecked]
         caveats += [("Sources whose columns are not known", name, "") for name in unknown]
         lines = caveat_lines("What could hide an error", caveats)
-        for line in (*lines, *finding_lines(blocking, findings[len(blocking) :])):
+        for line in (*lines, *finding_lines(blocking, warnings)):
             output.print(line)
     actions = sum(not instance.action.disabled for instance in project.lineage)
     ignored = [one for one in diagnostics if one.code in rules.ignore]
     verdict = _verdict(findings, actions, ignored, is_whole=not (unchecked or unknown))
-    console(stderr=form == "github").print(verdict, style="bold red" if is_failed else "bold")
-    return int(is_failed)
+    console(stderr=form == "github").print(verdict, style="bold red" if blocking else "bold")
+    return 1 if blocking else 0
 
 
 def _verdict(findings: list[Finding], actions: int, ignored: list[Diagnostic], *, is_whole: bool) -> str:
     counts = Counter(finding.severity for finding in findings)
     found = " and ".join(counted(count, severity) for severity, count in sorted(counts.items()))
-    return (
-        f"{found or 'No errors'} found in {counted(actions, 'action')}"
-        f"{f', {len(ignored):,} more ignored' if ignored else ''}."
-        f"{'' if is_whole else ' Not everything could be checked.'}"
-    )
+    more = f", {len(ignored):,} more ignored" if ignored else ""
+    doubt = "" if is_whole else " Not everything could be checked."
+    return f"{found or 'No errors'} found in {counted(actions, 'action')}{more}.{doubt}"

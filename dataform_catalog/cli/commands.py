@@ -9,6 +9,7 @@ import click
 from dataform_catalog.cli.options import (
     EXISTING,
     FILE,
+    FORMULAS,
     config_option,
     formulas_option,
     gate_options,
@@ -191,7 +192,7 @@ def check(
 @gate_options
 @click.option(
     "--formulas",
-    type=click.Choice(["none", "masked", "full"]),
+    type=FORMULAS,
     help="How to show changed logic. [default: masked with --markdown and --github, else full]",
 )
 @override_options

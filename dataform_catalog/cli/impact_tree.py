@@ -14,7 +14,7 @@ from dataform_catalog.insight.impact.manner import Manner, manner_of
 from dataform_catalog.insight.impact.walk import Impact
 from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Evidence, Link, Node
-from dataform_catalog.project.graph.table_names import scope_of, split_action_id
+from dataform_catalog.project.graph.table_names import repository_id, scope_of, split_action_id
 from dataform_catalog.project.keys import key_columns
 from dataform_catalog.project.pipeline import PROCESS_TYPES
 from dataform_catalog.wording import counted
@@ -56,6 +56,17 @@ class _Line(NamedTuple):
     def manner(self) -> Manner | None:
         manners = set(map(manner_of, self.steps))
         return next((manner for manner in Manner if manner in manners), None)
+
+
+class _Branch(NamedTuple):
+    """A line that is still to be printed."""
+
+    item: _Line | Text
+    parent: Node
+    indent: str
+    is_last: bool
+    scope: str
+    """Of the repository that the parent is in. A line names its own only if that is another."""
 
 
 class _Tree:
@@ -106,7 +117,7 @@ class _Tree:
     def _has_more(self, node: Node) -> bool:
         return bool(self._impact.steps.get(node) or self._impact.checks.get(node))
 
-    def _open(self, node: Node, indent: str, scope: str) -> list[tuple[_Line | Text, Node, str, bool, str]]:
+    def _open(self, node: Node, indent: str, scope: str) -> list[_Branch]:
         """The lines under a node, last first."""
         self._opened.add(node)
         table = self._graph.tables[node.table]
@@ -117,7 +128,7 @@ class _Tree:
         for check in self._impact.checks.get(node, ()):
             items.append(text(("check ", "yellow"), check.name, (f"  {check.file or ''}".rstrip(), "dim")))
         items += self._folded(self._lines_from(node))
-        return [(item, node, indent, item is items[-1], scope) for item in reversed(items)]
+        return [_Branch(item, node, indent, item is items[-1], scope) for item in reversed(items)]
 
     def _lines_from(self, node: Node) -> list[_Line]:
         steps: defaultdict[tuple[Node, str, bool], list[Link]] = defaultdict(list)
@@ -150,7 +161,7 @@ class _Tree:
         own_scope, target = split_action_id(step.action)
         place = self._graph.file_of(step.action) or target or "another job's flow"
         is_obvious = self._is_one_repository or own_scope in (scope, "")
-        repository = "" if is_obvious else f" in {own_scope.rpartition('/')[2]}"
+        repository = "" if is_obvious else f" in {repository_id(own_scope)}"
         yield f"  {place}{repository}", "dim"
 
     def _name(self, places: list[Node]) -> list[tuple[str, str]]:

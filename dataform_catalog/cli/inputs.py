@@ -28,10 +28,10 @@ def explicit_config(config_file: Path | None) -> Config:
     return load_config(config_file) if config_file else parse_config(_NO_ACCOUNT, Path.cwd())
 
 
-def with_path(config: Config, path: Path, overrides: dict[str, Any], name: str | None = None) -> Config:
+def with_path(config: Config, path: Path, overrides: dict[str, Any]) -> Config:
     """`config`, with the path as its only repository."""
     environment = {"path": path, **{to_camel(key): value for key, value in overrides.items()}}
-    repository = {"name": name or repository_id(path), "environments": {"default": environment}}
+    repository = {"name": repository_id(path), "environments": {"default": environment}}
     settings = {"local": [repository], "retired": config.dataform.retired}
     dataform = parse_config({"dataform": settings}, Path.cwd(), "The command").dataform
     return config.model_copy(update={"dataform": dataform})

@@ -10,6 +10,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path)
 EXISTING = click.Path(path_type=Path, exists=True)
+FORMULAS = click.Choice(["none", "masked", "full"])
 
 config_option = click.option(
     "--config",
@@ -32,19 +33,17 @@ _TEXT_OVERRIDES = (
 def override_options(command: Command) -> Command:
     """The Dataform CLI's own flags. The command takes them as `**overrides`."""
     passed_on = "Passed to `dataform compile` for a folder."
-    options = [
+    return _with_options(
+        command,
         *(click.option(f"--{name}", help=passed_on) for name in _TEXT_OVERRIDES),
         click.option("--vars", metavar="A=1,B=2", multiple=True, callback=_parse_vars, help=passed_on),
         click.option("--disable-assertions", is_flag=True, help=passed_on),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    )
 
 
 formulas_option = click.option(
     "--formulas",
-    type=click.Choice(["none", "masked", "full"]),
+    type=FORMULAS,
     help="How much of columns' SQL to keep. [default: capabilities.formulas; masked with no configuration]",
 )
 routines_option = click.option(
@@ -60,21 +59,19 @@ def source_options(command: Command) -> Command:
         metavar="PATH",
         help="A folder or compiled graph, in place of the catalog.",
     )
-    return config_option(project(formulas_option(routines_option(override_options(command)))))
+    return _with_options(command, config_option, project, formulas_option, routines_option, override_options)
 
 
 def gate_options(command: Command) -> Command:
     """Those that `check` and `diff` share."""
-    options = [
+    return _with_options(
+        command,
         click.option("--json", "as_json", is_flag=True, help="Print JSON."),
         click.option("--github", is_flag=True, help="Print annotations for GitHub Actions."),
         click.option("--fail-on", metavar="CODE,...", multiple=True, help="Warnings that also exit with 1."),
         click.option("--ignore", metavar="CODE,...", multiple=True, help="Findings to leave out."),
         click.option("--with-catalog", is_flag=True, help="Also use what the catalog knows."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    )
 
 
 def output_form(**flags: bool) -> str:
@@ -82,6 +79,13 @@ def output_form(**flags: bool) -> str:
     if len(chosen) > 1:
         raise click.UsageError(f"Give either --{chosen[0]} or --{chosen[1]}.")
     return chosen[0]
+
+
+def _with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
+    """`--help` lists them in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def _parse_vars(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

@@ -33,22 +33,23 @@ def revert_config(config_file: Path | None, run_id: str | None) -> Config:
     if config_file:
         return config
     with explained("read", config):
-        ours, theirs = _found(config, run_id), _found(unconfigured, run_id)
-        if ours is None:
-            return unconfigured if theirs else config
+        configured_run, unconfigured_run = _found(config, run_id), _found(unconfigured, run_id)
+        if configured_run is None:
+            return unconfigured if unconfigured_run else config
         if run_id is not None:
             return config
         # Whoever names neither a run nor a configuration means the run that they have just made.
-        newest = max(filter(None, (newest_run(config), theirs)), key=lambda run: run.began, default=ours)
-        if newest.id == ours.id or (header := newest.header()) is None:
+        candidates = filter(None, (newest_run(config), unconfigured_run))
+        newest = max(candidates, key=lambda run: run.began, default=configured_run)
+        if newest.id == configured_run.id or (header := newest.header()) is None:
             return config
-    if newest == theirs:
+    if newest == unconfigured_run:
         place, remedy = unconfigured.catalog_place, "Name the one to take back."
     else:
         place, remedy = header.catalog, "Name the one to take back, and for the first its --config too."
     raise InputError(
-        f"The newest run is {newest.id}, which changed {place}. The configuration's newest is {ours.id}, "
-        f"which changed {config.catalog_place}. {remedy}"
+        f"The newest run is {newest.id}, which changed {place}. "
+        f"The configuration's newest is {configured_run.id}, which changed {config.catalog_place}. {remedy}"
     )
 
 
@@ -102,16 +103,19 @@ def run_revert(config: Config, run_id: str | None, config_file: Path | None, *, 
     stopping.exit(0 if is_whole else 1)
 
 
+def _counted_kind(count: int, kind: str) -> str:
+    if count == 1:
+        return f"1 {_SINGULARS.get(kind, kind)}"
+    return f"{count:,} {_PLURALS.get(kind, f'{kind}s')}"
+
+
 def _print_summary(
     messages: Console, revert: Revert, config: Config, config_file: Path | None, *, is_whole: bool
 ) -> None:
     for warning in revert.outcome.warnings:
         messages.print(text((warning.code, "yellow"), " ", (warning.subject, "cyan"), f"  {warning.text}"))
     if created := revert.undoing.created:
-        listed = ", ".join(
-            f"1 {_SINGULARS.get(kind, kind)}" if count == 1 else f"{count:,} {_PLURALS.get(kind, f'{kind}s')}"
-            for kind, count in sorted(created.items())
-        )
+        listed = ", ".join(_counted_kind(count, kind) for kind, count in sorted(created.items()))
         messages.print(text(f"Created by that run, and staying: {listed}."))
     counts, run_id = revert.outcome.counts, revert.reverted.id
     done = (

@@ -46,12 +46,12 @@ class Source:
         # A dry run keeps its changes in memory, over a catalog that is never created.
         with scratch_folder() as nowhere:
             config = self.config.model_copy(update={"blindata": None})
-            config = config.with_section("catalog", path=nowhere / "catalog.db").with_section(
-                "sync", fail_on=()
-            )
-            sweep = Sweep(config, Options(dry_run=True))
-            for failed in (one for one in (*sweep.run().repositories, sweep.report.run) if one.error):
-                raise (InputError if failed.has_bad_input else SyncError)(failed.error)
+            config = config.with_section("catalog", path=nowhere / "catalog.db")
+            sweep = Sweep(config.with_section("sync", fail_on=()), Options(dry_run=True))
+            report = sweep.run()
+            for part in (*report.repositories, report.run):
+                if part.error:
+                    raise InputError(part.error) if part.has_bad_input else SyncError(part.error)
             yield sweep.connections.previewed
 
     def graph(self) -> Graph:

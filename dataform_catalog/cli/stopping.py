@@ -1,12 +1,13 @@
 """Ctrl-C and SIGTERM stop a run's work, but never the report of what it did."""
 
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+from dataform_catalog.signals import handled_by
 
 
 @dataclass
@@ -31,9 +32,8 @@ class Stopping:
 
     def exit(self, code: int) -> None:
         """Python would wait for threads that a hanging server still holds."""
-        if self.was_stopped and not all(
-            thread.daemon or thread is threading.current_thread() for thread in threading.enumerate()
-        ):
+        others = (thread for thread in threading.enumerate() if thread is not threading.current_thread())
+        if self.was_stopped and not all(thread.daemon for thread in others):
             sys.stdout.flush()
             sys.stderr.flush()
             os._exit(code)
@@ -43,13 +43,5 @@ class Stopping:
 @contextmanager
 def stoppable() -> Iterator[Stopping]:
     stopping = Stopping()
-    previous = {
-        number: signal.signal(number, stopping.on_signal)
-        for number in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(number) != signal.SIG_IGN
-    }
-    try:
+    with handled_by(stopping.on_signal):
         yield stopping
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
