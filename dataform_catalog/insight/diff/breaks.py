@@ -44,8 +44,10 @@ def readers_in_project(old: Project, new: Project, removals: Removals) -> Iterat
     for instance in new.pipeline.instances:
         action = instance.action
         if not action.disabled:
-            # The first reason stands: a table that is read is usually a dependency too.
-            for name, reason in dict(reversed(list(search.needs(instance)))).items():
+            reasons: dict[Name, str] = {}
+            for name, reason in search.needs(instance):
+                reasons.setdefault(name, reason)  # A table that is read is usually a dependency too.
+            for name, reason in reasons.items():
                 yield name, Reader(str(action.target), reason, instance.id, action.file_path or "")
 
 
@@ -63,9 +65,10 @@ class _Search:
         self._referred: defaultdict[TableName | str | None, list[TableName]] = defaultdict(list)
         """By the action that Dataform blames for a `ref()` to nothing, else by the file."""
         for error in new.compilation_errors:
-            for instance in gone[error.unresolved.name] if error.unresolved else ():
-                if error.unresolved and error.unresolved.could_mean(instance.action.canonical_target):
-                    self._referred[error.target or error.file].append(instance.action.target)
+            if reference := error.unresolved:
+                for instance in gone[reference.name]:
+                    if reference.could_mean(instance.action.canonical_target):
+                        self._referred[error.target or error.file].append(instance.action.target)
 
     def needs(self, instance: ActionInstance) -> Iterator[tuple[Name, str]]:
         """Each removed name that it needs, with the reason."""
@@ -81,7 +84,7 @@ class _Search:
         yield from ((name, reads) for name in self._named(trace) if not self._passes_on(instance, name))
         if earlier:
             yield from self._still_needed(earlier, instance, reads)
-        if bodies := instance in self._new.lineage and self._new.lineage[instance].bodies:
+        if (lineage := self._new.lineage.get(instance)) and (bodies := lineage.bodies):
             needed: list[Name] = [*self._tables_read(bodies), *self._named(bodies)]
             yield from ((name, "reads it in a routine") for name in needed)
 

@@ -8,7 +8,7 @@ from dataform_catalog.insight.diff.breaks import READS, TESTS, Name, Reader
 from dataform_catalog.insight.impact.walker import Walker
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.graph import Graph, Node
-from dataform_catalog.project.graph.table_names import scope_of, split_action_id
+from dataform_catalog.project.graph.table_names import repository_id, scope_of, split_action_id
 from dataform_catalog.project.pipeline import ActionInstance
 
 
@@ -39,7 +39,7 @@ class OtherReaders:
             table = name.table if isinstance(name, FieldName) else name
             if node := self._node(name) or self._node(table):
                 found += self._walker.move(node).gaps
-        own = self._own_scope.rpartition("/")[2]
+        own = repository_id(self._own_scope)
         return [
             gap
             for gap in dict.fromkeys(found)
@@ -60,6 +60,4 @@ class OtherReaders:
     def _reader(self, action: str, name: str, reason: str, file: str | None) -> Iterator[Reader]:
         if self._is_other(action):
             scope, target = split_action_id(action)
-            yield Reader(
-                target or name, reason, action, file or "", scope.rpartition("/")[2] or "another job"
-            )
+            yield Reader(target or name, reason, action, file or "", repository_id(scope) or "another job")

@@ -45,13 +45,10 @@ def plan_runs(
     enabled = {table for table, builder in new.builders.items() if not builder.action.disabled}
     rerun = sorted((t for t in enabled | new.writers.keys() if str(t) in stale or t in remade), key=str)
     action_ids = {link.action for link in reached} | {one.id for one in changes.actions if one.definitions}
-    refreshes: dict[ActionInstance, bool] = {}
+    action_ids.update(one.id for table in rerun for one in _actions_for(table, new, changes))
+    refreshes: dict[ActionInstance, bool] = {}  # Of each incremental table, whether it must be a full one.
     for table in rerun:
-        builder, writers = new.builders.get(table), new.writers.get(table, [])
-        # What other actions wrote is lost when a table is made anew.
-        action_ids.update(
-            one.id for one in ([builder, *writers] if builder else changes.actions.intersection(writers))
-        )
+        builder = new.builders.get(table)
         if builder and builder.action.kind is Kind.INCREMENTAL_TABLE and _has_rows(old, table):
             drops_columns = builder.action.on_schema_change == "SYNCHRONIZE"
             is_full = str(table) in stale or (table in narrowed and not drops_columns)
@@ -61,12 +58,20 @@ def plan_runs(
         one for one in new.pipeline.in_running_order if one.id in action_ids and not one.action.disabled
     ]
     return RunPlan(
-        list(map(str, rerun)),
-        [str(action.target) for action in refreshed],
-        [str(action.target) for action in refreshed if action.protected],
-        sorted(map(str, (changes.repartitioned - renamed) & enabled)),
-        list(_commands(actions, refreshes)),
+        rerun=list(map(str, rerun)),
+        full_refresh=[str(action.target) for action in refreshed],
+        protected=[str(action.target) for action in refreshed if action.protected],
+        repartitioned=sorted(map(str, (changes.repartitioned - renamed) & enabled)),
+        commands=list(_commands(actions, refreshes)),
     )
+
+
+def _actions_for(table: TableName, project: Project, changes: Changes) -> list[ActionInstance]:
+    """Those to run for a table. What other actions wrote is lost when its builder makes it anew."""
+    writers = project.writers.get(table, [])
+    if builder := project.builders.get(table):
+        return [builder, *writers]
+    return [writer for writer in writers if writer in changes.actions]
 
 
 def _views_of(tables: set[TableName], project: Project) -> Iterator[TableName]:

@@ -45,15 +45,13 @@ def find_removals(old: Project, new: Project) -> Removals:
             removals.unsure[table] = []
         else:
             removals.tables.add(table)
-    removals.actions = {
-        instance
-        for instance in old.pipeline.instances
-        if (
-            instance.entity in removals.tables
-            if instance.has_table
-            else instance.id not in later and instance.action.file_path not in doubtful
-        )
-    }
+    for instance in old.pipeline.instances:
+        if instance.has_table:
+            is_gone = instance.entity in removals.tables
+        else:
+            is_gone = instance.id not in later and instance.action.file_path not in doubtful
+        if is_gone:
+            removals.actions.add(instance)
     _find_fields(old, new, removals)
     return removals
 

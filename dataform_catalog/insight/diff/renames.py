@@ -26,6 +26,7 @@ def find_renames(old: Pipeline, new: Pipeline) -> dict[ActionInstance, ActionIns
     names: dict[str, str] = {}
 
     def own_file(action: Action) -> Hashable:
+        """Its file, if that gives one table in each version."""
         return action.file_path if files[action.file_path] == 2 else None
 
     def sql(action: Action) -> Hashable:
@@ -39,9 +40,10 @@ def find_renames(old: Pipeline, new: Pipeline) -> dict[ActionInstance, ActionIns
             if instance not in paired and (found := mark(instance.action)):
                 groups[instance.role, found].append(instance)
         for group in groups.values():
-            if [instance.entity in old.tables for instance in group] == [True, False]:
-                renames[group[0]] = group[1]
-                names[str(group[0].entity)] = str(group[1].entity)
+            match group:
+                case [before, after] if before.entity in old.tables and after.entity not in old.tables:
+                    renames[before] = after
+                    names[str(before.entity)] = str(after.entity)
     return renames
 
 
@@ -80,7 +82,7 @@ def summarized(pairs: Iterable[tuple[TableName, TableName]]) -> list[Rename]:
     """Tables that kept their name and moved together are one rename, of their dataset."""
     moves: defaultdict[tuple[str, str, str], list[Rename]] = defaultdict(list)
     for old, new in sorted(pairs):
-        apart = "" if old.name == new.name else old.name
+        apart = "" if old.name == new.name else old.name  # One with a new name joins no other.
         moves[".".join(old[:2]), ".".join(new[:2]), apart].append(Rename(str(old), str(new)))
     return [
         tables[0] if len(tables) == 1 else Rename(before, after, len(tables))

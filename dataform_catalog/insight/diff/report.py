@@ -24,7 +24,7 @@ class DiffReport:
         self.renames = summarized(diff.renamed.items())
         findings = locate(rules.findings(diff.introduced), files)
         self.blocking = [one for one in findings if rules.blocks(one.diagnostic)]
-        self.warnings = findings[len(self.blocking) :]
+        self.warnings = [one for one in findings if not rules.blocks(one.diagnostic)]
         self._earlier_errors = sum(one.code in ERRORS for one in rules.findings(diff.inherited))
         self._ignored_errors = sum(one.code in ERRORS & rules.ignore for one in diff.introduced)
         self._files, self._formulas = files, formulas
@@ -56,11 +56,10 @@ class DiffReport:
         if diff.unchecked:
             sentences.append(f"{counted(len(diff.unchecked), 'source column')} could not be checked.")
         sides = {caveat.side for caveat in diff.caveats if caveat.code == Code.COMPILATION_ERRORS}
-        if sides:
-            one = sides.pop() if sides in ({"old"}, {"new"}) else None
-            sentences.append(
-                f"{f'The {one} version has' if one else 'Both versions have'} compilation errors."
-            )
+        if sides in ({"old"}, {"new"}):
+            sentences.append(f"The {sides.pop()} version has compilation errors.")
+        elif sides:
+            sentences.append("Both versions have compilation errors.")
         return " ".join(sentences)
 
     @property
@@ -91,13 +90,13 @@ class DiffReport:
             unmasked = {formula and formula.text(masked=False) for formula in (change.before, change.after)}
             note = _MASKED if len(unmasked) > 1 else _UNSEEN
             return [*(f"  {line}" for line in before), note] if before else []
-        lines = list(unified_diff(before, after, n=len(before)))[3:]
+        lines = list(unified_diff(before, after, n=len(before)))[3:]  # Without the headers.
         return [f"{line[0]} {line[1:]}" for line in lines]
 
     def _text(self, formula: Formula | None) -> str | None:
-        return (
-            formula.text(masked=self._formulas == "masked") if formula and self._formulas != "none" else None
-        )
+        if formula is None or self._formulas == "none":
+            return None
+        return formula.text(masked=self._formulas == "masked")
 
     def to_json(self) -> dict[str, Any]:
         diff, plan = self.diff, self.diff.plan
@@ -117,10 +116,7 @@ class DiffReport:
             "errors": [one.to_json() for one in self.blocking],
             "findings": [one.to_json() for one in (*self.blocking, *self.warnings)],
             "logic": [str(change.node) for change in diff.logic],
-            "logicChanges": [
-                dict(zip(("name", "before", "after"), (str(change.node), *self.texts(change)), strict=True))
-                for change in diff.logic
-            ],
+            "logicChanges": list(map(self._logic_json, diff.logic)),
             "rerun": plan.rerun,
             "fullRefresh": plan.full_refresh,
             "protected": plan.protected,
@@ -129,6 +125,10 @@ class DiffReport:
             "unchecked": diff.unchecked,
             "warnings": [caveat._asdict() for caveat in diff.caveats],
         }
+
+    def _logic_json(self, change: LogicChange) -> dict[str, str | None]:
+        before, after = self.texts(change)
+        return {"name": str(change.node), "before": before, "after": after}
 
     def annotations(self) -> Iterator[str]:
         yield from (finding.annotation(self._files) for finding in self.blocking)

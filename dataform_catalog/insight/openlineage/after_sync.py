@@ -16,29 +16,27 @@ class Sender:
 
     def send(self, project: Project) -> list[Diagnostic]:
         """A failure is a warning, since the catalog is already right."""
-        config = project.pipeline.config
-        if not config.capabilities.open_lineage:
+        if not project.pipeline.config.capabilities.open_lineage:
             return []
+        if (failure := self._attempt(project)) is None:
+            return []
+        remedy, subject = "The next sync sends them all again.", str(project.pipeline.repository)
+        return [Diagnostic(Code.OPENLINEAGE_NOT_SENT, failure, remedy, subject=subject)]
+
+    def _attempt(self, project: Project) -> str | None:
+        """Why not all of its events were sent, if they were not."""
+        if self._outage:
+            return f"No events were sent, after an earlier repository's failure. {self._outage}"
         # Only its users wait for the OpenLineage client to be imported.
         from dataform_catalog.insight.openlineage.events import events_of
         from dataform_catalog.insight.openlineage.sending import send
 
-        failure = (
-            self._outage and f"No events were sent, after an earlier repository's failure. {self._outage}"
-        )
-        if failure is None:
-            try:
-                send(
-                    events_of(graph_of(project), config.open_lineage.events, config.capabilities.formulas),
-                    self._patience,
-                )
-                return []
-            except SyncError as error:
-                failure = str(error)
-                self._outage = failure if isinstance(error, OutageError) else None
-        subject = str(project.pipeline.repository)
-        return [
-            Diagnostic(
-                Code.OPENLINEAGE_NOT_SENT, failure, "The next sync sends them all again.", subject=subject
-            )
-        ]
+        config = project.pipeline.config
+        try:
+            events = events_of(graph_of(project), config.open_lineage.events, config.capabilities.formulas)
+            send(events, self._patience)
+        except SyncError as error:
+            if isinstance(error, OutageError):
+                self._outage = str(error)
+            return str(error)
+        return None

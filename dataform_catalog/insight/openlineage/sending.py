@@ -43,7 +43,7 @@ def send(events: Iterable[Event], patience: Patience = PATIENCE) -> int:
         log.tells_of_loss = False
         try:
             for event in events:
-                hint = _ONLY_RUNS if isinstance(event, event_v2.JobEvent) else ""
+                hint = _hint(event)
                 if status := _emit(calls, client, event):
                     refusals.append(f"{event.job.name} with {status}")
                 else:
@@ -105,12 +105,15 @@ def _why(error: Exception, event: Event) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"the consumer answered {error.response.status_code}. Check the key, and {_SETTINGS}."
     if isinstance(error, requests.exceptions.RetryError):
-        hint = _ONLY_RUNS if isinstance(event, event_v2.JobEvent) else ""
-        return f"the consumer kept answering with a server error. {remedy}{hint}"
+        return f"the consumer kept answering with a server error. {remedy}{_hint(event)}"
     if isinstance(error, requests.RequestException | TimeoutError):
         return f"the consumer could not be reached, or did not answer in time. {remedy}"
     cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
     return f"the transport failed ({cause}). Check {_SETTINGS}."
+
+
+def _hint(event: Event) -> str:
+    return _ONLY_RUNS if isinstance(event, event_v2.JobEvent) else ""
 
 
 def _close(calls: Calls, client: OpenLineageClient) -> bool:
