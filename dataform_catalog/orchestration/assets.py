@@ -149,7 +149,7 @@ def _write_and_check(layer: Layer, step: Step) -> None:
 def _write(layer: Layer, step: Step) -> None:
     sync = _begin(step)
     shared = [asset for asset in assets_in_run(step.context, step.run) if asset in SHARED_LAYERS]
-    if shared[:1] == [layer]:
+    if shared and layer == shared[0]:  # Once in a run.
         step.warnings += pool_warnings(step.context.instance, step.run.keys.pool)
     try:
         sync.run(layer)

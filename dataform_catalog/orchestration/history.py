@@ -76,7 +76,8 @@ class History:
             run = record.dagster_run
             if (assets := self._assets_of(run)) and not _is_abandoned(record):
                 busy.update(job for job, own in ASSETS_OF_JOB.items() if assets.intersection(own))
-                busy.update(filter(None, [run.tags.get(_PARTITION_TAG)]))
+                if partition_key := run.tags.get(_PARTITION_TAG):
+                    busy.add(partition_key)
         return busy
 
     def _last_runs(self, subject: str, runs: RunsFilter, work: Set[str]) -> LastRuns:

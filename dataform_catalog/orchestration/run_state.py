@@ -72,12 +72,13 @@ class RunState(Observer):
     def sync(self, partition_key: str) -> RepositorySync:
         """The repository, read and analyzed, with its claims published."""
         if self._sync is None:
-            pipeline, claims = self._read = self._read or self._read_and_claim(partition_key)
+            self._read = self._read or self._read_and_claim(partition_key)
+            pipeline, claims = self._read
             finished = self.materializations(self._run_id)
             bigquery = self._service(BIGQUERY_RESOURCE)
             sync = RepositorySync(
                 pipeline,
-                Guard(pipeline.snapshot, self.config, force=self.force_cleanup),
+                self._guard(pipeline),
                 bigquery.open(self.config, self._patience),
                 self.open_publisher(),
                 partial(self._owners, pipeline.repository, claims, Presence(self.config, self._discover)),
@@ -87,8 +88,9 @@ class RunState(Observer):
                 ),
             )
             # A retry may hold the pool, so it does not analyze again.
-            self._project = sync.project = self._project or sync.project
-            self._sync = sync
+            if self._project:
+                sync.project = self._project
+            self._project, self._sync = sync.project, sync
         return self._sync
 
     def open_publisher(self) -> Publisher:
@@ -108,7 +110,7 @@ class RunState(Observer):
             self._replaced.append(change)
 
     def unconfirmed(self, change: Change) -> None:
-        self.applied(change)  # It may have been.
+        self.applied(change)  # The catalog may have made it.
 
     def take_replaced(self) -> list[Change]:
         """The updates and removals since the last call."""
@@ -125,6 +127,9 @@ class RunState(Observer):
         """For a run that reads one after another."""
         self.close()
         self._read = self._project = None
+
+    def _guard(self, pipeline: Pipeline) -> Guard:
+        return Guard(pipeline.snapshot, self.config, force=self.force_cleanup)
 
     def _service(self, plain: str) -> Any:
         return getattr(self._resources, self.keys.name(plain))
@@ -152,9 +157,7 @@ class RunState(Observer):
         require_not_retired([name], self.config)
         pipeline = Pipeline(self._repositories(self.config).read(name), self.config)
         previous = self._claims.latest([name]).get(name)
-        claims = Claims.of(
-            pipeline, Guard(pipeline.snapshot, self.config, force=self.force_cleanup), previous
-        )
+        claims = Claims.of(pipeline, self._guard(pipeline), previous)
         if previous is None or previous.to_json() != claims.to_json():
             self._claims.publish(name, claims)
         return pipeline, claims
