@@ -182,7 +182,7 @@ def _with_copies(columns: set[ColumnName], traces: list[Trace]) -> set[ColumnNam
 def matched_by(wildcard: TableName, tables: Iterable[TableName]) -> list[TableName]:
     if not wildcard.is_wildcard:
         return []
-    return sorted(filter(wildcard.matches, tables))
+    return sorted(table for table in tables if table.dataset == wildcard.dataset and wildcard.matches(table))
 
 
 @dataclass(frozen=True)

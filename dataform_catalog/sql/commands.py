@@ -103,7 +103,7 @@ class Alter(Node):
         return bool(self.added or self.dropped or self.renamed or self.retyped)
 
     def folded(self) -> tuple[frozenset[str], dict[str, str]]:
-        """The folded names of the dropped columns, and the new name of each renamed one by its folded name."""
+        """The columns that it drops, and the new name of each that it renames. Old names are folded."""
         return frozenset(map(fold, self.dropped)), {fold(old): new for old, new in self.renamed}
 
 
