@@ -139,7 +139,7 @@ class ExpressionParser(CallParser):
         ends = (self._closer(inner) + 1 for inner in range(self.at + 1, at))
         return all(
             (keys[end] in _QUERY_GOES_ON and not self._joins_at(end))
-            or keys[end : end + 3 : 2] == ["AS", "|>"]
+            or (keys[end] == "AS" and keys[end + 2] == "|>")
             for end in ends
         )
 
@@ -223,7 +223,8 @@ class ExpressionParser(CallParser):
     def _constructor(self) -> s.Expression:
         first, key = self.at, self.peek()
         type_ = read_type(self) if self.peek(1) in ("<", "<>") else None
-        self.at += not type_
+        if not type_:
+            self.at += 1
         built: s.Expression
         if key == "STRUCT":
             self.descend()

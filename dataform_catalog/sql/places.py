@@ -5,6 +5,8 @@ from itertools import accumulate
 
 from dataform_catalog.diagnostics import Span
 
+FROM_A_LITERAL = "(a name built from a literal)"
+
 
 class Places:
     """The texts of one script, each under a label such as `the query`."""
@@ -32,7 +34,7 @@ class Places:
 
     def name(self, name: str, span: Span) -> str:
         """A name that is written at the span, for a message."""
-        return "(a name built from a literal)" if self.is_from_literals(span) else f"`{name}`"
+        return FROM_A_LITERAL if self.is_from_literals(span) else f"`{name}`"
 
     def mention(self, name: str, span: Span) -> str:
         """Such as "`id` at line 3 of the query"."""

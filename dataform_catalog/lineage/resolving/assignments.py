@@ -6,9 +6,8 @@ from dataform_catalog.lineage.resolving.constants import Constants
 from dataform_catalog.lineage.resolving.merging import aligned
 from dataform_catalog.lineage.resolving.options import Struct, field_at, only
 from dataform_catalog.lineage.resolving.resolver import Resolver
-from dataform_catalog.lineage.resolving.user_functions import function_key
 from dataform_catalog.lineage.resolving.values import NULL, Hole, Row
-from dataform_catalog.lineage.resolving.variables import Binding, Temp
+from dataform_catalog.lineage.resolving.variables import Binding, Temp, function_key
 from dataform_catalog.lineage.shapes import is_known
 from dataform_catalog.sql import commands as c
 from dataform_catalog.sql import syntax as s
@@ -111,7 +110,7 @@ class Assignments:
         resolver = self._resolver
         if isinstance(filled, c.CreateRoutine):
             resolver.library.create(filled, is_read=False)
-            filled = [function_key(filled)] if filled.temporary else None
+            filled = [function_key(".".join(filled.name.parts))] if filled.temporary else None
         if isinstance(filled, list):
             for name in filled:
                 self._variables.bind(name.lower(), Binding(hole, hole))

@@ -66,9 +66,9 @@ def called(name: str, arguments: Sequence[Constant], limit: int) -> Constant:
         case "SPLIT", [str(text), str(separator)] if separator:
             return tuple(text.split(separator))
         case "SUBSTR" | "SUBSTRING", [str(text), int(start)]:
-            return text[start - (start > 0) :]
+            return _starting_at(text, start)
         case "SUBSTR" | "SUBSTRING", [str(text), int(start), int(length)]:
-            return text[start - (start > 0) :][:length]
+            return _starting_at(text, start)[:length]
         case "LEFT", [str(text), int(length)]:
             return text[:length]
         case "RIGHT", [str(text), int(length)]:
@@ -84,8 +84,10 @@ def operated(name: str, operands: Sequence[Constant]) -> Constant:
     match name, operands:
         case "IS NULL" | "IS NOT NULL", [one]:
             return (one is None) == (name == "IS NULL")
-        case "AND" | "OR", _ if (name == "OR") in operands:
-            return name == "OR"
+        case "OR", _ if True in operands:
+            return True
+        case "AND", _ if False in operands:
+            return False
         case "IN", [one, *others]:
             return operated("OR", [operated("=", [one, other]) for other in others])
         case _ if None in operands and name in (*_COMPARISONS, "AND", "OR", "NOT"):
@@ -131,6 +133,11 @@ def field(struct: Constant, *path: str) -> Constant:
             raise NotConstantError
         struct = struct.values[struct.names.index(name)]
     return struct
+
+
+def _starting_at(text: str, start: int) -> str:
+    """Positions count from 1, and negative ones from the end."""
+    return text[start - 1 :] if start > 0 else text[start:]
 
 
 def _formatted(template: str, values: Sequence[Constant]) -> str | None:

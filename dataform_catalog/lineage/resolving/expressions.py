@@ -185,9 +185,9 @@ def _positional_field(struct: Value, index: s.Expression) -> Value:
     first = 0
     if isinstance(index, s.Call) and index.arguments:
         first, index = int("ORDINAL" in index.name), index.arguments[0]
-    row, place = struct.row(), (position(index) or 0) - first
-    if row and position(index) is not None and 0 <= place < row.ends()[0]:
-        return row.values[place]
+    row, number = struct.row(), position(index)
+    if row and number is not None and 0 <= number - first < row.ends()[0]:
+        return row.values[number - first]
     return Value((struct,), TRANSFORMATION, None)
 
 

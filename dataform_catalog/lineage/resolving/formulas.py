@@ -143,7 +143,8 @@ class Formulas:
             formula = self._for_field(inner, picked[0]) if picked else self._made.get(inner, _NOTHING)
             if picked and (own := _own_line(formula, picked[0])):
                 called = f"{name}.{picked[0]}" if name else None
-                found += [] if called and own.expression == called else [(called, own)]
+                if not called or own.expression != called:
+                    found.append((called, own))
             # No text of the author's shows the names of a whole row, and a literal may have made them.
             is_literal = formula.is_spliced or fold(name or "") in self._literal_names
             if not (is_literal and isinstance(value, Row)):
@@ -228,7 +229,8 @@ def _of_label(label: Label) -> _Draft:
                     continue
             pending += reversed(_parts(part))
         elif isinstance(part, list | tuple):
-            draft.words += [str(len(part))] if part else []
+            if part:
+                draft.words.append(str(len(part)))
             pending += reversed(part)
         else:
             draft.words.append(str(part).lower())

@@ -7,7 +7,7 @@ from dataform_catalog.diagnostics import Code, Diagnostic, Span
 from dataform_catalog.lineage.resolving.functions import AGGREGATES
 from dataform_catalog.lineage.resolving.problems import Problems
 from dataform_catalog.lineage.resolving.scope import Scope
-from dataform_catalog.lineage.resolving.variables import Variables
+from dataform_catalog.lineage.resolving.variables import Variables, function_key
 from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
 from dataform_catalog.wording import counted
@@ -139,7 +139,7 @@ class _Grouping:
 
     def _is_scalar(self, name: str) -> bool:
         is_listed = name in _SCALARS or (name.startswith(_SCALAR_PREFIXES) and "AGG" not in name)
-        is_own = f"{name.lower()}()" in self._variables.bindings
+        is_own = function_key(name) in self._variables.bindings
         return is_listed and not is_own and ("." not in name or name.startswith(("NET.", "HLL_COUNT.")))
 
     def _reference(self, path: s.Path) -> Reference | None:
@@ -164,9 +164,9 @@ class _Grouping:
 
     def _beyond(self, references: list[Reference], paths: Iterable[s.Path | None]) -> Iterator[Reference]:
         keys = [key for path in paths if path and (key := self._reference(path))]
-        exact = {key[:2] for key in keys}
+        exact = {(key.alias, key.path) for key in keys}
         for one in references:
-            if one[:2] not in exact and not any(self._covers(key, one) for key in keys):
+            if (one.alias, one.path) not in exact and not any(self._covers(key, one) for key in keys):
                 yield one
 
     def _is_outer(self, key: str) -> bool:

@@ -9,7 +9,7 @@ from dataform_catalog.lineage.resolving.origins import sources
 from dataform_catalog.lineage.resolving.scope import PSEUDO_COLUMNS
 from dataform_catalog.lineage.resolving.values import Hole, Row, Scan, Source, Starred, Value, ends_of
 from dataform_catalog.names import FieldName, fold
-from dataform_catalog.sql.places import Places
+from dataform_catalog.sql.places import FROM_A_LITERAL, Places
 from dataform_catalog.sql.tokens import name_span
 from dataform_catalog.wording import nearest_name
 
@@ -161,7 +161,7 @@ class Problems:
             self.error(Diagnostic(Code.COLUMN_COUNT, message, "Give both sides the same columns.", span=span))
 
     def _name(self, name: str) -> str:
-        return "(a name built from a literal)" if fold(name) in self.literal_names else f"`{name}`"
+        return FROM_A_LITERAL if fold(name) in self.literal_names else f"`{name}`"
 
     def _mention(self, name: str, span: Span) -> str:
         if fold(name) in self.literal_names:
@@ -191,5 +191,5 @@ def _could_mean(name: str, rows: list[Row]) -> Iterator[FieldName]:
         elif isinstance(end, Starred):
             fields.append(end.struct.field(name))
     for source in sources(fields):
-        if isinstance(source, Source) and source.name.path[1:][-1:] == (name,):
+        if isinstance(source, Source) and len(source.name.path) > 1 and source.name.path[-1] == name:
             yield source.name

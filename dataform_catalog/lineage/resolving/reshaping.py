@@ -12,7 +12,6 @@ from dataform_catalog.lineage.resolving.values import AGGREGATION, CONSTANT, TRA
 from dataform_catalog.lineage.result import Indirect
 from dataform_catalog.names import fold
 from dataform_catalog.sql import syntax as s
-from dataform_catalog.sql.tokens import SqlError
 
 _Columns = tuple[list[str | None], list[Value]]
 
@@ -57,7 +56,14 @@ class Reshaping:
                 elif not item.name:
                     self._problems.literal_names.add(fold(name))
                 parts = (aggregate.expression, pivot.key, item.expression)
-                text = (parts[0].span, " FOR ", parts[1].span, " IN (", parts[2].span, ")")
+                text = (
+                    aggregate.expression.span,
+                    " FOR ",
+                    pivot.key.span,
+                    " IN (",
+                    item.expression.span,
+                    ")",
+                )
                 names.append(name)
                 values.append(self._labels.label(value, parts, *text))
             check_width(values)
@@ -65,8 +71,6 @@ class Reshaping:
 
     def _unpivot(self, unpivot: s.Unpivot, scope: Scope) -> _Columns:
         groups = [[self._expressions.labelled(one, scope) for one in group] for group in unpivot.groups]
-        if any(len(group) != len(unpivot.value_names) for group in groups):
-            raise SqlError("its UNPIVOT has lists of different lengths", unpivot.span)
         values = [either(column, (), TRANSFORMATION) for column in zip(*groups, strict=True)]
         label = self._labels.expression(CONSTANT, unpivot)
         return [*unpivot.value_names, unpivot.label_name], [*values, label]

@@ -12,7 +12,7 @@ from dataform_catalog.lineage.resolving.procedures import Procedures
 from dataform_catalog.lineage.resolving.resolver import Resolver
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.values import Hole, Value
-from dataform_catalog.lineage.resolving.variables import Binding
+from dataform_catalog.lineage.resolving.variables import Binding, function_key
 from dataform_catalog.lineage.result import Trace
 from dataform_catalog.names import TableName
 from dataform_catalog.sql import commands as c
@@ -186,7 +186,7 @@ class Script:
         resolver = self._resolver
         if routine.temporary and routine.kind in user_functions.KINDS:
             binding = Binding(resolver.functions.define(routine), resolver.writer.all_rows())
-            self._variables.bind(user_functions.function_key(routine), binding)
+            self._variables.bind(function_key(".".join(routine.name.parts)), binding)
         elif isinstance(routine.body, c.Block):
             for node in s.walk(routine.body):
                 if isinstance(node, c.Unreadable):

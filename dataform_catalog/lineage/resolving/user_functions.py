@@ -11,7 +11,7 @@ from dataform_catalog.lineage.resolving.merging import either, retyped
 from dataform_catalog.lineage.resolving.scope import Scope
 from dataform_catalog.lineage.resolving.usage import Usage
 from dataform_catalog.lineage.resolving.values import AGGREGATION, IDENTITY, TRANSFORMATION, UNTRACED, Value
-from dataform_catalog.lineage.resolving.variables import Binding, Variables
+from dataform_catalog.lineage.resolving.variables import Binding, Variables, function_key
 from dataform_catalog.lineage.shapes import struct_in
 from dataform_catalog.names import digest
 from dataform_catalog.sql import commands as c
@@ -41,11 +41,6 @@ _LIKELY_DATASETS = ("ml.", "ai.")
 KINDS = ("FUNCTION", "AGGREGATE FUNCTION")
 
 
-def function_key(function: c.CreateRoutine) -> str:
-    """Among a script's variables."""
-    return f"{'.'.join(function.name.parts).lower()}()"
-
-
 @dataclass(slots=True)
 class UserFunctions:
     """Arguments feed every call, so a body adds only its shape and what it selects from tables."""
@@ -65,11 +60,12 @@ class UserFunctions:
 
     def call(self, call: s.Call, arguments: list[Value], keys: list[Value]) -> Value | None:
         if "." not in call.name:
-            if not (body := self._lookup.variable(f"{call.name.lower()}()")):
+            if not (body := self._lookup.variable(function_key(call.name))):
                 return None
             routine = self._find(call)
         elif self._library.is_on and not self._is_built_in(call):
-            body = self._stored_body(call, routine := self._find(call))
+            routine = self._find(call)
+            body = self._stored_body(call, routine)
         else:
             self._find(call)  # The library notes it as not entered.
             return None
@@ -83,16 +79,14 @@ class UserFunctions:
         """For dynamic SQL whose text a function builds."""
         routine = self._find(call)
         pairs = routine and matched(routine, call.arguments, call.argument_names)
-        if (
-            not routine
-            or pairs is None
-            or isinstance(body := routine.definition.body, s.Query | c.Block | None)
-        ):
+        if not routine or pairs is None:
+            return None
+        if isinstance(body := routine.definition.body, s.Query | c.Block | None):
             return None
         return body, {parameter.name.lower(): argument for parameter, argument in pairs}
 
     def _find(self, call: s.Call) -> Routine | None:
-        is_temp = f"{call.name.lower()}()" in self._variables.bindings
+        is_temp = function_key(call.name) in self._variables.bindings
         is_stored = "." in call.name and not self._is_built_in(call)
         return self._library.find(call.spelled, call.span) if is_temp or is_stored else None
 
@@ -111,9 +105,8 @@ class UserFunctions:
             binding = Binding(UNTRACED, refusal)
         else:
             with self._library.entering(routine), self._usage.apart() as rows:
-                binding = self._stored[id(routine.definition)] = Binding(
-                    self.define(routine.definition), rows
-                )
+                binding = Binding(self.define(routine.definition), rows)
+            self._stored[id(routine.definition)] = binding
         self._usage.rows.append(binding.rows)
         return binding.value
 

@@ -78,6 +78,11 @@ def _is_shared(key: str) -> bool:
     return key.startswith((_TEMP, "@@")) or key.endswith("()")
 
 
+def function_key(name: str) -> str:
+    """Of a temp function, among a script's variables."""
+    return f"{name.lower()}()"
+
+
 def is_temp(key: str) -> bool:
     return key.startswith(_TEMP)
 
