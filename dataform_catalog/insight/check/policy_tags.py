@@ -31,7 +31,7 @@ def lost_tags(project: Project, sources: Sources) -> Iterator[tuple[ActionInstan
             is_carried = (
                 link.kind is LinkKind.FLOW
                 and not link.indirect
-                and link.how != Transformation.AGGREGATION.name
+                and link.transformation is not Transformation.AGGREGATION
             )
             if not is_carried or not target.column or target in seen:
                 continue
