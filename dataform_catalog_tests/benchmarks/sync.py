@@ -16,6 +16,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from dataform_catalog.cli.lean import lean_process
 from dataform_catalog.publish.journal.runs import find_run
 from dataform_catalog.publish.journal.writer import Journal
 from dataform_catalog_tests.graphs import table
@@ -163,7 +164,8 @@ def journal_cpu(world):
     """Saves the first sync's changes again. The difference of two whole syncs would drown in their noise."""
     changes = find_run(world.config, None).changes()
     started = time.process_time()
-    with Journal(world.config, "again").saving(changes) as batch:
+    # With the command's settings for the garbage collector, or the stand-ins' objects would be counted too.
+    with lean_process(), Journal(world.config, "again").saving(changes) as batch:
         for change in changes:
             batch.settled(change, None)
     return time.process_time() - started
