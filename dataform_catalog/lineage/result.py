@@ -130,7 +130,7 @@ class Trace:
     creates: set[TableName] = field(default_factory=set)
     """The tables and views that a CREATE statement or LOAD DATA defines."""
     reshapes: set[TableName] = field(default_factory=set)
-    """The tables whose columns depend on what ran before: by ALTER, or by CREATE IF NOT EXISTS."""
+    """The tables that may have other columns: after ALTER, CREATE IF NOT EXISTS, or several queries."""
     models: set[TableName] = field(default_factory=set)
     """The models and property graphs that it uses."""
     calls: set[TableName] = field(default_factory=set)

@@ -219,6 +219,12 @@ def test_a_column_that_only_later_runs_add_can_be_read(check, setting, found):
     assert check([table("d.reader", "select late from d.log", dependencies=["d.log"]), log]) == found
 
 
+def test_a_stray_second_query_gives_no_error_in_a_reader_of_the_first(check):
+    assert (
+        check([table("d.a", "select 1 as id; select 2 as other"), after_a("d.b", "select id from d.a")]) == []
+    )
+
+
 def test_bigquery_gives_the_sources_and_an_incremental_tables_columns(check, world):
     world.tables("raw.users", "d.log", "d.a", id="INT64", email="STRING")
     actions = [

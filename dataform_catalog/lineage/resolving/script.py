@@ -43,13 +43,16 @@ class Script:
         self._own_statement: c.Statement | None = None
 
     def trace(self, statements: list[c.Statement], own: OwnQuery | None) -> Trace:
-        self._own, self._own_statement = own, own and _last_query(statements, own.sql)
+        queries = _queries(statements, own.sql) if own else []
+        self._own, self._own_statement = own, queries[-1] if queries else None
         if own and own.target:
             target, _ = self._resolver.tables.look_up(own.target)
             self._own = own._replace(target=target)
             if not self._own_statement:
                 self._problems.fault(self._not_analyzed(SqlError("it is empty"), Span(own.sql, 0, 0)))
                 self._resolver.writer.add_to(target, [])
+            elif len(queries) > 1:  # Dataform would fill the table from the first.
+                self._resolver.outputs.reshaped.add(target)
         self._run(statements)
         return self._resolver.trace()
 
@@ -194,10 +197,10 @@ class Script:
         resolver.library.create(routine)
 
 
-def _last_query(statements: list[c.Statement], query: str) -> c.Statement | None:
-    """The text's last query, or failing that a last statement that is nothing else either."""
+def _queries(statements: list[c.Statement], query: str) -> Sequence[c.Statement]:
+    """The text's queries, or failing that its last statement."""
     within = [statement for statement in c.simple_statements(statements) if statement.span.sql is query]
     queries = [
         one for one in within if isinstance(one, s.Query) or (isinstance(one, c.Unreadable) and one.is_query)
     ]
-    return (queries or within)[-1] if within else None
+    return queries or within[-1:]
