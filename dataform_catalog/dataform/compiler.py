@@ -18,6 +18,7 @@ from dataform_catalog.errors import InputError, OutageError, SyncError
 from dataform_catalog.files import read_bytes, scratch_folder
 
 COMPILE_SECONDS = 120
+SETTINGS_FILES = ("workflow_settings.yaml", "dataform.json")
 
 _LEGACY_FLAGS = ("--schema-suffix=", "--vars=")
 _READ_AS_A_NUMBER = re.compile(r"0|[1-9]\d*(e\d+)?|0x[\da-fA-F]+")
@@ -32,7 +33,7 @@ _REGISTRY_OUTAGE = re.compile(r"\b(ENOTFOUND|EAI_AGAIN|ECONN[A-Z]+|ETIMEDOUT|ENE
 
 def project_settings(folder: Path) -> dict[str, Any]:
     """The folder's `workflow_settings.yaml`, else its `dataform.json`."""
-    for file in (folder / "workflow_settings.yaml", folder / "dataform.json"):
+    for file in (folder / name for name in SETTINGS_FILES):
         if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises in a folder that cannot be entered)
             return _settings_in(file)
     raise InputError(

@@ -50,3 +50,13 @@ def paths_by_name(type_: Type | None) -> dict[str, list[Path]]:
 def starts_of(path: Path) -> Iterator[Path]:
     """From the empty one to the path itself."""
     return (path[:length] for length in range(len(path) + 1))
+
+
+def is_within(name: str, outer: str) -> bool:
+    """Whether a dotted name is `outer` or one of its fields, whatever their case."""
+    return f"{fold(name)}.".startswith(f"{fold(outer)}.")
+
+
+def overlap(one: str, other: str) -> bool:
+    """Whether two dotted names have a leaf in common."""
+    return is_within(one, other) or is_within(other, one)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from dataform_catalog.insight.diff.code import hides_sources
-from dataform_catalog.names import fold
 from dataform_catalog.project.graph import Link, LinkKind, Node
 from dataform_catalog.project.graph.from_project import graph_of
 from dataform_catalog.project.model import Project
+from dataform_catalog.project.nesting import overlap
 
 
 class Reach:
@@ -41,6 +41,4 @@ class Reach:
 
 
 def _chooses_rows(link: Link, node: Node) -> bool:
-    own = f"{fold(node.field)}."
-    filters = (f"{fold(name)}." for name, _ in link.flow.filters)
-    return any(name.startswith(own) or own.startswith(name) for name in filters)
+    return any(overlap(name, node.field) for name, _ in link.flow.filters)

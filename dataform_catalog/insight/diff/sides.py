@@ -5,11 +5,10 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from dataform_catalog.dataform.compiler import SETTINGS_FILES
 from dataform_catalog.errors import InputError
 from dataform_catalog.insight.check.places import ProjectFiles
 from dataform_catalog.insight.diff.git import Revision
-
-_SETTINGS = ("workflow_settings.yaml", "dataform.json")
 
 
 class Side(NamedTuple):
@@ -40,7 +39,7 @@ def find_side(given: str, other: str, scratch: Path) -> Side:
 def _committed(revision: Revision, name: str, scratch: Path) -> Side:
     path = revision.copy(name, scratch)
     files = ProjectFiles(ProjectFiles.of(path).folder, PurePosixPath(revision.folder))
-    if path.is_file() or any((path / settings).exists() for settings in _SETTINGS):
+    if path.is_file() or any((path / settings).exists() for settings in SETTINGS_FILES):
         return Side(revision.given, path, files)
     folder = "its top folder" if revision.folder == "." else revision.folder
     absence = (

@@ -9,7 +9,7 @@ from dataform_catalog.lineage.shapes import is_flat
 from dataform_catalog.names import FieldName, TableName, fold
 from dataform_catalog.project.graph.records import Evidence, FlowFacts
 from dataform_catalog.project.model import ActionLineage, Project
-from dataform_catalog.project.nesting import descend
+from dataform_catalog.project.nesting import descend, is_within
 from dataform_catalog.project.pipeline import ActionInstance
 
 _shared_facts = lru_cache(maxsize=256)(FlowFacts)
@@ -83,7 +83,7 @@ def outermost(fields: Iterable[str]) -> frozenset[str]:
     """Dotted names, without those that lie within another: `a` and `a.b` give `a`."""
     kept: list[str] = []
     for name in sorted(fields, key=lambda name: (fold(name).split("."), name)):
-        if not (kept and f"{fold(name)}.".startswith(f"{fold(kept[-1])}.")):
+        if not (kept and is_within(name, kept[-1])):
             kept.append(name)
     return frozenset(kept)
 

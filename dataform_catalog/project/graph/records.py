@@ -11,6 +11,7 @@ from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Diagnostic
 from dataform_catalog.lineage.result import FieldPath, Indirect, Transformation
 from dataform_catalog.names import fold
+from dataform_catalog.project.nesting import is_within, overlap
 from dataform_catalog.project.pipeline import PROCESS_TYPES, REPOSITORY_TYPE
 
 ANY_COLUMN = "*"
@@ -220,11 +221,10 @@ class Check:
         columns = self.tested[node.table]
         if not (node.column and columns):
             return True
-        asked, column = f"{fold(node.field)}.", f"{fold(node.column)}."
-        named = [name for one in self.fields if (name := f"{fold(one)}.").startswith(column)]
+        named = [name for name in self.fields if is_within(name, node.column)]
         if not named:
             return fold(node.column) in columns
-        return any(name.startswith(asked) or asked.startswith(name) for name in named)
+        return any(overlap(name, node.field) for name in named)
 
 
 @dataclass(slots=True)
