@@ -6,7 +6,7 @@ from dataclasses import replace
 from dataform_catalog.dataform.snapshot import Kind
 from dataform_catalog.diagnostics import Code
 from dataform_catalog.lineage.result import UNKNOWN, Trace
-from dataform_catalog.names import TableName
+from dataform_catalog.names import TableName, fold
 from dataform_catalog.project.action_tracer import ActionTracer
 from dataform_catalog.project.inference import Inference
 from dataform_catalog.project.model import ActionLineage
@@ -86,11 +86,13 @@ class Tracing:
         return changed or added != self._added_by_later_runs(instance)
 
     def _added_by_later_runs(self, instance: ActionInstance) -> tuple[Column, ...]:
-        """The columns of an incremental query, if `onSchemaChange` gives the table those that it lacks."""
+        """The columns that only the incremental query has, if `onSchemaChange` gives them to the table."""
         scripts = self._scripts.get(instance, [])
         if len(scripts) < 2 or instance.action.on_schema_change not in ("EXTEND", "SYNCHRONIZE"):
             return ()
-        return scripts[1].writes.get(instance.entity, UNKNOWN).columns
+        full, incremental = (trace.writes.get(instance.entity, UNKNOWN).columns for trace in scripts[:2])
+        known = {fold(column.name) for column in full}
+        return tuple(column for column in incremental if fold(column.name) not in known)
 
     def _look_behind_stars(self, instance: ActionInstance) -> None:
         """Columns that later actions take from a `SELECT *` must come from the table behind the star."""

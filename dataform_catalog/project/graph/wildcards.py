@@ -1,11 +1,10 @@
 """Which tables of a graph a wildcard stands for."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 
 from dataform_catalog.names import TableName
 from dataform_catalog.project.graph.records import Check, Flow, Table
@@ -41,5 +40,6 @@ class Wildcards:
 
 
 def _starting_like(wildcard: str, names: list[str]) -> list[str]:
-    later = names[bisect_left(names, wildcard[:-1]) :]
-    return list(takewhile(lambda name: name.startswith(wildcard[:-1]), later))
+    prefix = wildcard[:-1]
+    first = bisect_left(names, prefix)
+    return names[first : bisect_right(names, prefix, first, key=lambda name: name[: len(prefix)])]
